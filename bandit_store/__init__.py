@@ -1,0 +1,1 @@
+"""What is learned from outcomes, and where it is kept."""

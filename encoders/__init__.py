@@ -1,0 +1,1 @@
+"""Text to vectors to the top K tools."""

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.machine import SHARED, missing
+from tests.support.redis_server import RedisServer
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """Keep the developer's own store and settings out of the tests. The caches are shared: they go by content."""
+    for name in [name for name in os.environ if name.startswith("TURNOUT_")]:
+        del os.environ[name]
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets, catalogs and gate cases."""
+    if not (SHARED / "data").is_dir():
+        missing(f"the public data is not at {SHARED} (set SHARED)")
+    return SHARED
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_url(request, tmp_path):
+    """An empty store of each kind."""
+    if request.param == "redis":
+        return request.getfixturevalue("redis_server").url
+    return f"sqlite:///{tmp_path / 'store.db'}"
