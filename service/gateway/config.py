@@ -1,0 +1,111 @@
+"""What the operator decides about the gateway: the `[gateway]` table of the config file."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+
+def source_of(tool_id: str) -> str:
+    return tool_id.partition("/")[0]
+
+
+def _tool_id(text: str) -> str:
+    source, _, name = text.partition("/")
+    if not source or not name:
+        raise ValueError(f"{text!r} is not a tool id, which is <server>/<tool>")
+    return text
+
+
+def _pattern(text: str) -> str:
+    """A server's bare name stands for all its tools."""
+    return text if "/" in text or "*" in text else f"{text}/*"
+
+
+def _absolute(path: Path) -> Path:
+    # A desktop client starts the gateway in a folder of its own choosing.
+    if not path.expanduser().is_absolute():
+        raise ValueError(f"{path} is not an absolute path")
+    return path.expanduser()
+
+
+ToolId = Annotated[str, AfterValidator(_tool_id)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def matches(tool_id: str, pattern: str) -> bool:
+    """Only `*` is special: a server's name may hold brackets or a question mark."""
+    return fnmatchcase(tool_id, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+class _Table(BaseModel):
+    # A misspelt key would otherwise leave a tool ungated.
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Tie(_Table):
+    """The system that gates a tool. In the file, the system's name alone will do."""
+
+    system: str = Field(min_length=1)
+    action: str | None = None  # the simulator's name for the action, if it isn't the tool's
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"system": value} if isinstance(value, str) else value
+
+
+class Binding(_Table):
+    """A local command offered as a tool."""
+
+    command: tuple[str, ...] = Field(min_length=1)
+    description: str = ""
+    input_schema: dict[str, Any] = {"type": "object"}
+    output_schema: dict[str, Any] | None = None
+    read_only: bool = False
+    paths: tuple[Annotated[Path, AfterValidator(_absolute)], ...] = ()  # what it may read, beyond the system's programs
+    env: dict[str, str] = Field(default={}, repr=False)
+    timeout_s: Seconds = 10
+    memory_mb: int = Field(default=512, gt=0)
+    output_kb: int = Field(default=1024, gt=0)
+
+
+class GatewayConfig(_Table):
+    pin: tuple[ToolId, ...] = ()
+    allow: tuple[Pattern, ...] | None = None  # None allows every tool, and an empty list none
+    deny: tuple[Pattern, ...] = ()
+    gates: dict[ToolId, Tie] = {}
+    exempt: tuple[ToolId, ...] = ()
+    local: dict[ToolId, Binding] = {}
+    results: int = Field(default=5, ge=1, le=100)  # tools that a search returns
+    call_timeout_s: Seconds = 60
+    connect_timeout_s: Seconds = 120  # npx and uvx download a server when they first start it
+    start_wait_s: Seconds = 10  # how long the first requests wait for servers that are still starting
+    refresh_s: Seconds = 30  # how often a server's tools are listed again, which also shows that it lives
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for tool_id in self.exempt:
+            if tool_id in self.gates:
+                raise ValueError(f"{tool_id} is both under gates and exempt")
+            if not self.gated(source_of(tool_id)):
+                raise ValueError(f"{tool_id} is exempt, but no tool of {source_of(tool_id)} is under gates")
+        for tool_id in self.pin:
+            if refusal := self.refusal(tool_id):
+                raise ValueError(f"{tool_id} is pinned, but {refusal}")
+        return self
+
+    def gated(self, source: str) -> bool:
+        return any(source_of(tool_id) == source for tool_id in self.gates)
+
+    def refusal(self, tool_id: str) -> str | None:
+        """Why the tool is neither found nor called, if so."""
+        if any(matches(tool_id, pattern) for pattern in self.deny):
+            return "it is on the deny list"
+        if self.allow is not None and not any(matches(tool_id, pattern) for pattern in self.allow):
+            return "it is not on the allow list"
+        if self.gated(source_of(tool_id)) and tool_id not in self.gates and tool_id not in self.exempt:
+            return "its server is gated, and it is neither tied to a system nor exempt"
+        return None
