@@ -1,7 +1,12 @@
 """The one interface to shared state: versioned records, swapped atomically, and bounded logs."""
 
+import secrets
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+FORMAT = 1
+"""The layout of stored data. Only a change that an older release would misread raises it."""
 
 
 class StoreError(Exception):
@@ -9,6 +14,20 @@ class StoreError(Exception):
 
     A write that raises this may or may not have happened.
     """
+
+
+class Record(NamedTuple):
+    key: str
+    value: bytes
+    expires_at: float | None  # Unix time
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """Everything that a store holds."""
+
+    records: Sequence[Record]
+    logs: Mapping[str, Sequence[bytes]]  # oldest first
 
 
 class Store(Protocol):
@@ -38,4 +57,15 @@ class Store(Protocol):
     async def entries(self, log: str, *, before: int | None = None, limit: int = 100) -> list[tuple[int, bytes]]:
         """A log's (position, entry) pairs, newest first, from below the position `before`."""
 
+    async def dump(self) -> Contents: ...
+
     async def close(self) -> None: ...
+
+
+def new_version() -> int:
+    """Random rather than counted, so that none comes back after the store was emptied or restored."""
+    return secrets.randbits(63) or 1
+
+
+def newer_format(name: str, found: object) -> StoreError:
+    return StoreError(f"{name} has format {found}, and this release reads only format {FORMAT}: upgrade Turnout.")
