@@ -1,0 +1,6 @@
+"""Finding a model's files, and reading what they say about turning text into a vector."""
+
+from encoders.config import DEFAULT_MODEL
+from encoders.models.locate import Model, resolve
+
+__all__ = ["DEFAULT_MODEL", "Model", "resolve"]

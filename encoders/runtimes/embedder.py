@@ -1,0 +1,101 @@
+"""Choosing the runtime for a model, and giving it a role."""
+
+import ctypes
+import hashlib
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from encoders.config import EncoderConfig
+from encoders.models import Model, resolve
+from encoders.models.recipe import Unsupported, read_prompts
+from encoders.types import ModelError, Vectors
+
+
+class Runtime(Protocol):
+    description: str
+
+    def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
+        """One L2-normalised row for each of one or more texts. Safe to call from several threads."""
+
+
+@dataclass(frozen=True, slots=True)
+class PromptedEmbedder:
+    """A loaded model as the encoder of queries, or of tools."""
+
+    runtime: Runtime
+    prompt: str
+    fingerprint: str
+    dimension: int
+    device: str  # cpu, or a CUDA device as torch names it
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        return self.runtime.encode(texts, self.prompt) if len(texts) else np.empty((0, self.dimension), np.float32)
+
+
+def load_embedders(config: EncoderConfig) -> tuple[PromptedEmbedder, PromptedEmbedder]:
+    """The query encoder and the tool encoder, which share their weights if they are one model."""
+    device = choose_device(config.device)
+    runtimes: dict[str, Runtime] = {}
+    embedders = []
+    name = config.model
+    try:
+        for role, model in enumerate(resolve(config.model, config.tool_model)):
+            name = model.name
+            if model.identity not in runtimes:
+                runtimes[model.identity] = _runtime(model, config, device)
+            runtime, prompt = runtimes[model.identity], read_prompts(model.folder)[role]
+            fingerprint = hashlib.sha256(f"{model.identity}\n{prompt}".encode()).hexdigest()[:16]
+            dimension = runtime.encode(["warm up"], prompt).shape[1]
+            embedders.append(PromptedEmbedder(runtime, prompt, fingerprint, dimension, device))
+    except ModelError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        raise ModelError(f"The model {name} can't be loaded: {cause}.") from error
+    query, tool = embedders
+    if query.dimension != tool.dimension:
+        raise ModelError(
+            f"The query model makes vectors of {query.dimension} numbers and the tool model of {tool.dimension}, "
+            "so they can't be compared."
+        )
+    return query, tool
+
+
+def choose_device(wanted: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
+        raise ModelError(f"The device {wanted!r} is none of auto, cpu, cuda and cuda:N.")
+    if wanted != "cpu" and _has_cuda():
+        return wanted if ":" in wanted else "cuda:0"
+    if wanted.startswith("cuda"):
+        raise ModelError(f"The device {wanted} is not available: it needs an NVIDIA driver and a CUDA build of torch.")
+    return "cpu"
+
+
+def _has_cuda() -> bool:
+    try:  # asking torch costs seconds and hundreds of megabytes, so look for the driver first
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _runtime(model: Model, config: EncoderConfig, device: str) -> Runtime:
+    try:
+        if device == "cpu":
+            from encoders.runtimes.onnx_cpu import OnnxRuntime
+
+            return OnnxRuntime(model, config)
+        from encoders.runtimes.cuda import CudaRuntime
+
+        return CudaRuntime(model, device)
+    except Unsupported:
+        from encoders.runtimes.reference import ReferenceRuntime
+
+        return ReferenceRuntime(model, config, device)

@@ -1,0 +1,82 @@
+"""The CPU runtime: ONNX Runtime, one text to a core.
+
+A text of a dozen tokens already keeps a core's multipliers busy, so batches would gain nothing. Alone, a text needs
+no padding, and its int8 scales, and so its vector, don't depend on its neighbours.
+"""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from encoders.config import EncoderConfig
+from encoders.models import Model
+from encoders.models.network import read_network
+from encoders.models.recipe import ONNX_EXPORT, Recipe, Unsupported, read_recipe
+from encoders.types import Vectors
+
+_GRAPH_FORMAT = 1  # raise it whenever onnx_graph builds something else
+_TEXTS_A_THREAD = 8  # fewer don't repay starting one
+
+
+class OnnxRuntime:
+    def __init__(self, model: Model, config: EncoderConfig) -> None:
+        self._recipe = read_recipe(model.folder)
+        self._threads = config.cores
+        try:
+            path = _compiled(model, self._recipe, config)
+            self.description = f"ONNX Runtime, {'int8' if config.quantize else 'fp32'}"
+        except Unsupported:
+            path = self._recipe.folder / ONNX_EXPORT
+            self.description = "ONNX Runtime, the model's own export"
+            if not path.is_file():
+                raise
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # it would keep a plan for every length
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        inputs = {each.name for each in self._session.get_inputs()}
+        self._constant_inputs = {n: v for n, v in (("attention_mask", 1), ("token_type_ids", 0)) if n in inputs}
+        self._output = [self._session.get_outputs()[0].name]
+
+    def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
+        texts = [prompt + text for text in texts]
+        threads = min(self._threads, len(texts) // _TEXTS_A_THREAD)
+        if threads < 2:
+            return np.array([self._vector(text) for text in texts])
+        # New threads take their caller's priority, which is low while a catalog is indexed beside live searches.
+        with ThreadPoolExecutor(threads) as pool:
+            return np.array(list(pool.map(self._vector, texts)))
+
+    def _vector(self, text: str) -> Vectors:
+        recipe = self._recipe
+        ids = np.array(recipe.tokenize([text]), np.int64)
+        inputs = {"input_ids": ids} | {name: np.full_like(ids, v) for name, v in self._constant_inputs.items()}
+        tokens = self._session.run(self._output, inputs)[0][0]
+        vector: Vectors = tokens[0] if recipe.pooling == "cls" else getattr(tokens, recipe.pooling)(axis=0)
+        for dense in recipe.dense:
+            vector = dense.weight @ vector + (0 if dense.bias is None else dense.bias)
+            vector = np.tanh(vector) if dense.tanh else vector
+        vector = vector[: recipe.width]
+        return vector / max(float(vector @ vector) ** 0.5, 1e-12)
+
+
+def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> Path:
+    """The model's graph, built on first use."""
+    key = hashlib.sha256(model.identity.encode()).hexdigest()[:32]
+    path = config.cache / "graphs" / f"{key}-{'int8' if config.quantize else 'fp32'}-v{_GRAPH_FORMAT}.onnx"
+    if not path.is_file():
+        from encoders.runtimes.onnx_graph import build
+
+        graph = build(read_network(recipe.folder, recipe.max_length), config.quantize)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # another process may be loading the same path
+            draft = Path(scratch) / path.name
+            draft.write_bytes(graph)
+            draft.replace(path)
+    return path
