@@ -8,7 +8,7 @@ __all__ = ["EncoderConfig", "open_local"]
 
 def open_local(config: EncoderConfig) -> Retriever:
     """Retrieval inside this process. Blocks until the model is loaded."""
-    from encoders.runtimes import load_embedders
-    from encoders.search import Engine, LocalRetriever
+    from encoders.runtimes.embedder import load_embedders, open_engine
+    from encoders.search import LocalRetriever
 
-    return LocalRetriever(Engine(*load_embedders(config), config.cache))
+    return LocalRetriever(open_engine(*load_embedders(config), config))

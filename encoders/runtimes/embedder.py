@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -15,9 +15,14 @@ from encoders.models import Model, resolve
 from encoders.models.recipe import Unsupported, read_prompts
 from encoders.types import ModelError, Vectors
 
+if TYPE_CHECKING:
+    from encoders.search import Engine
+
 
 class Runtime(Protocol):
     description: str
+    workers: int  # threads that should search at once
+    max_batch: int  # queries that each should take at a time
 
     def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
         """One L2-normalised row for each of one or more texts. Safe to call from several threads."""
@@ -64,6 +69,17 @@ def load_embedders(config: EncoderConfig) -> tuple[PromptedEmbedder, PromptedEmb
             "so they can't be compared."
         )
     return query, tool
+
+
+def open_engine(query: PromptedEmbedder, tool: PromptedEmbedder, config: EncoderConfig) -> "Engine":
+    """An engine that finds the top K on the device that the embedders run on."""
+    from encoders.search import Engine
+
+    if query.device == "cpu":
+        return Engine(query, tool, config.cache)
+    from encoders.runtimes.device_nearest import nearest_on
+
+    return Engine(query, tool, config.cache, nearest_on(query.device))
 
 
 def choose_device(wanted: str) -> str:

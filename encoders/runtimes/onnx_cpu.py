@@ -24,9 +24,11 @@ _TEXTS_A_THREAD = 8  # fewer don't repay starting one
 
 
 class OnnxRuntime:
+    max_batch = 4  # shares the hand-over between threads, at the price of waiting for three more texts
+
     def __init__(self, model: Model, config: EncoderConfig) -> None:
         self._recipe = read_recipe(model.folder)
-        self._threads = config.cores
+        self.workers = config.cores
         try:
             path = _compiled(model, self._recipe, config)
             self.description = f"ONNX Runtime, {'int8' if config.quantize else 'fp32'}"
@@ -46,7 +48,7 @@ class OnnxRuntime:
 
     def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
         texts = [prompt + text for text in texts]
-        threads = min(self._threads, len(texts) // _TEXTS_A_THREAD)
+        threads = min(self.workers, len(texts) // _TEXTS_A_THREAD)
         if threads < 2:
             return np.array([self._vector(text) for text in texts])
         # New threads take their caller's priority, which is low while a catalog is indexed beside live searches.

@@ -15,6 +15,9 @@ _TEXTS_A_TURN = 32
 
 
 class ReferenceRuntime:
+    workers = 1
+    max_batch = _TEXTS_A_TURN
+
     def __init__(self, model: Model, config: EncoderConfig, device: str) -> None:
         if config.threads:
             torch.set_num_threads(config.threads)
