@@ -1,0 +1,143 @@
+"""This process's view of the stored catalogs, and the changes to them."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from bandit_store.store import Store, StoreError
+from encoders.types import Progress, Retriever
+from service.catalog import stored
+from service.catalog.indexing import Indexing
+from service.catalog.snapshot import Catalog, Contents, Snapshot
+from service.catalog.tool import Tool
+from service.errors import NotFound, TooLarge
+
+MAX_TOOLS = 2_000_000  # in all catalogs together
+MAX_CATALOGS = 10_000
+
+
+class Catalogs:
+    def __init__(self, store: Store, retriever: Retriever) -> None:
+        self._store = store
+        self.indexing = Indexing(retriever)
+        self.last_seen = Snapshot()  # what a degraded route goes by
+        self._seen_as = 0  # the store's version of the manifest that gave it
+        self._draft: Contents | None = None  # the last put: whoever reads it back needn't build it again
+        self._reading = asyncio.Lock()
+        self._changing = asyncio.Lock()
+
+    async def current(self) -> Snapshot:
+        """What the store holds now. One small read, unless the catalogs have changed."""
+        [(version, _)] = await self._store.get([stored.MANIFEST])
+        if version != self._seen_as:
+            # Shielded, so that callers who give up don't make the next one start again.
+            await asyncio.shield(self._read({}))
+        return self.last_seen
+
+    async def disabled(self) -> frozenset[str]:
+        """The disabled tools' ids, for a process that has no use for the stored catalogs themselves."""
+        [(_, record)] = await self._store.get([stored.MANIFEST])
+        return stored.Manifest.load(record).disabled
+
+    async def put(self, name: str, tools: Sequence[Tool], progress: Progress | None = None) -> Snapshot:
+        return await self.change({name: tools}, progress)
+
+    async def delete(self, name: str) -> Snapshot:
+        return await self.change({name: None})
+
+    async def change(
+        self,
+        changes: Mapping[str, Sequence[Tool] | None],
+        progress: Progress | None = None,
+        check: Callable[[Snapshot], None] | None = None,
+        index: bool = True,
+    ) -> Snapshot:
+        """Replace catalogs, or delete them with None, all at once. Returns when the result can be routed to.
+
+        `check` sees the snapshot that is about to be replaced, and may raise. Without `index`, each replica indexes the
+        result when it next needs it.
+        """
+        dumped = {
+            name: await asyncio.to_thread(stored.dump_catalog, tools)
+            for name, tools in changes.items()
+            if tools is not None
+        }
+        new = {name: catalog for name, (catalog, _) in dumped.items()}
+        async with self._changing:
+            while True:
+                base, version = await self._read(new)
+                if check:
+                    check(base)
+                contents = await _changed(base.contents, new, deleted=[name for name in changes if name not in new])
+                if index:
+                    await self.indexing.load(contents, progress)
+                if contents is base.contents:
+                    return base
+                records = {
+                    stored.tools_key(name): dumped[name][1] if name in dumped else None
+                    for name in changes
+                    if contents.digests.get(name) != base.contents.digests.get(name)
+                }
+                self._draft = contents
+                draft = Snapshot(base.version + 1, contents, base.disabled)
+                if await self._commit(version, draft, records):
+                    return draft
+
+    async def set_disabled(self, tool_id: str, disabled: bool) -> Snapshot:
+        """Needs no encoder, and doesn't wait for an upload."""
+        while True:
+            base, version = await self._read({})
+            if disabled == (tool_id in base.disabled):
+                return base
+            draft = replace(base, version=base.version + 1, disabled=base.disabled ^ {tool_id})
+            if await self._commit(version, draft, {}):
+                return draft
+
+    async def _commit(self, version: int, draft: Snapshot, records: Mapping[str, bytes | None]) -> bool:
+        put = {stored.MANIFEST: stored.dump_manifest(draft), **records}
+        swapped = await self._store.swap({stored.MANIFEST: version}, put)
+        with suppress(StoreError):  # the change stands, and the next request reads it
+            await self._read({})
+        return swapped
+
+    async def _read(self, known: Mapping[str, Catalog]) -> tuple[Snapshot, int]:
+        """Bring `last_seen` up to date, parsing only the catalogs that are neither in it nor `known`."""
+        async with self._reading:
+            wanted: list[str] = []
+            while True:
+                (version, record), *records = await self._store.get([stored.MANIFEST, *map(stored.tools_key, wanted)])
+                if version == self._seen_as:
+                    return self.last_seen, version
+                manifest = stored.Manifest.load(record)
+                at_hand = [contents for contents in (self.last_seen.contents, self._draft) if contents]
+                held = {
+                    name: catalog
+                    for catalogs in (known, *(contents.catalogs for contents in at_hand))
+                    for name, catalog in catalogs.items()
+                    if manifest.digests.get(name) == catalog.digest
+                }
+                missing = [name for name in manifest.digests if name not in held]
+                if missing == wanted:
+                    break
+                wanted = missing  # read them at one instant with the manifest
+            for name, (_, tools) in zip(wanted, records, strict=True):
+                if tools is None:
+                    raise StoreError(f"the store has lost the catalog {name!r}: it must never evict keys")
+                held[name] = await asyncio.to_thread(stored.load_catalog, manifest.digests[name], tools)
+            same = next((contents for contents in at_hand if contents.digests == manifest.digests), None)
+            contents = same or await asyncio.to_thread(Contents, held)
+            self.last_seen, self._seen_as = Snapshot(manifest.version, contents, manifest.disabled), version
+            return self.last_seen, version
+
+
+async def _changed(base: Contents, new: Mapping[str, Catalog], deleted: Sequence[str]) -> Contents:
+    catalogs = base.catalogs | dict(new)
+    for name in deleted:
+        if catalogs.pop(name, None) is None:
+            raise NotFound(f"name: there is no catalog {name!r}")
+    if len(catalogs) > MAX_CATALOGS or sum(len(catalog.tools) for catalog in catalogs.values()) > MAX_TOOLS:
+        raise TooLarge(f"a store holds at most {MAX_TOOLS:,} tools in {MAX_CATALOGS:,} catalogs")
+    if {name: catalog.digest for name, catalog in catalogs.items()} == base.digests:
+        return base
+    return await asyncio.to_thread(Contents, catalogs)

@@ -1,0 +1,181 @@
+"""Routing and feedback: the one object behind HTTP, the gateway and the command line."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from bandit_store import (
+    Bandit,
+    Candidate,
+    NotListed,
+    Outcome,
+    OutcomeConflict,
+    Ranking,
+    Route,
+    TooManyCalls,
+    UnknownRoute,
+    metadata_prior,
+)
+from bandit_store.store import StoreError
+from encoders.types import Filter, Found, Hit, Query
+from service.access import ANYONE, Caller
+from service.catalog.definitions import definition, safe_name
+from service.catalog.registry import Catalogs
+from service.catalog.snapshot import Snapshot
+from service.catalog.tool import Tool
+from service.errors import Conflict, Invalid, NotFound
+from service.messages import FeedbackRequest, Filters, RouteRequest
+from service.metrics import Metrics
+
+UNKNOWN_SOURCE_WEIGHT = 0.6
+_NO_FILTERS = Filters()
+
+
+class Router:
+    def __init__(
+        self, catalogs: Catalogs, bandit: Bandit, metrics: Metrics, source_weights: Mapping[str, float] | None = None
+    ) -> None:
+        self.catalogs = catalogs
+        self.bandit = bandit
+        self._metrics = metrics
+        self._weights = source_weights or {}
+
+    async def route(self, request: RouteRequest, caller: Caller = ANYONE) -> dict[str, Any]:
+        """A `RouteReply`, as a plain dict. With the store down it ranks by meaning alone."""
+        filters = request.filters or _NO_FILTERS
+        allowed = Filter(caller.narrow(filters.sources), tuple(filters.tags), tuple(filters.exclude), filters.read_only)
+        include = tuple(dict.fromkeys(request.include))
+        query = Query(request.query, self.bandit.breadth(request.k), allowed, request.min_relevance, include)
+
+        started = time.perf_counter()
+        try:
+            latest, degraded = await self.catalogs.current(), False
+        except StoreError:
+            latest, degraded = self.catalogs.last_seen, True
+        store_s = time.perf_counter() - started
+
+        while True:
+            found, snapshot = await self.catalogs.indexing.search(latest, query)
+            candidates, included = self._candidates(snapshot, found.hits), self._candidates(snapshot, found.included)
+            route = None
+            started = time.perf_counter()
+            if not degraded:
+                try:
+                    ranking = await self.bandit.rank(found.vector, candidates, request.k, included)
+                    if ranking.short and len(found.hits) == query.k:  # most are held back, and more may match
+                        query = replace(query, k=4 * query.k)
+                        continue
+                    route = await self.bandit.open(ranking)
+                except StoreError:
+                    degraded = True
+            ranking = (
+                route.ranking if route else self.bandit.rank_offline(found.vector, candidates, request.k, included)
+            )
+            self._count(found, ranking, route, store_s + time.perf_counter() - started - ranking.rerank_s)
+            return _reply(request, snapshot, found, ranking, route)
+
+    async def feedback(self, request: FeedbackRequest, caller: Caller = ANYONE) -> dict[str, Any]:
+        """A `FeedbackReply`, as a plain dict."""
+        tools = (await self.catalogs.current()).tools
+        try:
+            tool_id = request.tool
+            if tool_id not in tools:  # the name in a definition, or a tool that has since been removed
+                listed = await self.bandit.listed(request.route_id)
+                tool_id = next((other for other in listed if safe_name(other) == tool_id), tool_id)
+            outcome = request.outcome
+            if tool := tools.get(tool_id):
+                caller.check_source(tool.source)
+                outcome = await _checked_outcome(tool, request)
+            receipt = await self.bandit.feedback(
+                request.route_id, tool_id, outcome, call_id=request.call_id, retry_after_s=request.retry_after_s
+            )
+        except UnknownRoute:
+            raise NotFound(f"route_id: {request.route_id!r} is unknown, or has expired") from None
+        except NotListed:
+            raise Invalid(f"tool: this route didn't list {request.tool[:300]!r}") from None
+        except TooManyCalls as error:
+            raise Invalid(f"call_id: {error}") from None
+        except OutcomeConflict as error:
+            raise Conflict(f"outcome: {error}") from None
+        if receipt.applied:
+            self._metrics.outcome[outcome].inc()
+            self._metrics.routes_with_feedback.inc(receipt.first)
+        return {"applied": receipt.applied, "outcome": outcome}
+
+    async def observe(self, tool: Tool, outcome: Outcome, retry_after_s: float | None = None) -> None:
+        """The outcome of a call that no route led to. It says whether the tool works, and nothing of any query."""
+        await self.bandit.observe(tool.id, tool.source, outcome, retry_after_s=retry_after_s)
+        self._metrics.outcome[outcome].inc()
+
+    def _candidates(self, snapshot: Snapshot, hits: Iterable[Hit]) -> list[Candidate]:
+        contents, weights = snapshot.contents, self._weights
+        candidates = []
+        for hit in hits:
+            tool = contents.tools[hit.id]
+            prior = metadata_prior(
+                hit.coherence,
+                weights.get(tool.id, weights.get(tool.source, UNKNOWN_SOURCE_WEIGHT)),
+                contents.description_length.z(len(tool.description)),
+                contents.tag_count.z(len(tool.tags)),
+            )
+            candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior))
+        return candidates
+
+    def _count(self, found: Found, ranking: Ranking, route: Route | None, store_s: float) -> None:
+        metrics = self._metrics
+        metrics.stage["encode"].observe(found.encode_s)
+        metrics.stage["search"].observe(found.search_s)
+        metrics.stage["store"].observe(store_s)
+        metrics.stage["rerank"].observe(ranking.rerank_s)
+        metrics.batch_size.observe(found.batch_size)
+        metrics.queue_depth.observe(found.queue_depth)
+        (metrics.routes if route else metrics.degraded).inc()
+        if ranking.substituted:
+            metrics.substituted.inc()
+
+
+async def _checked_outcome(tool: Tool, request: FeedbackRequest) -> Outcome:
+    """A success whose output breaks the tool's schema is an error."""
+    if request.outcome != "success" or tool.output_schema is None or request.output is None:
+        return request.outcome
+    from service.catalog.schemas import violation
+
+    return "error" if await violation(tool.output_schema, request.output) else "success"
+
+
+def _reply(
+    request: RouteRequest, snapshot: Snapshot, found: Found, ranking: Ranking, route: Route | None
+) -> dict[str, Any]:
+    relevance = {hit.id: hit.relevance for hit in (*found.hits, *found.included)}
+    tools = []
+    for ranked in ranking.tools:
+        tool = snapshot.tools[ranked.id]
+        entry = {
+            "id": tool.id,
+            "name": tool.name,
+            "source": tool.source,
+            "description": tool.description,
+            "input_schema": tool.input_schema or {},
+            "score": round(ranked.score, 6),
+            "relevance": round(relevance[tool.id], 6),
+        }
+        if request.format:
+            entry["definition"] = definition(tool, request.format)
+        if request.explain:
+            entry["explain"] = {term: round(value, 6) for term, value in ranked.terms.items()}
+        tools.append(entry)
+    return {
+        "route_id": route.id if route else None,
+        "expires_at": datetime.fromtimestamp(route.expires_at, UTC).isoformat(timespec="seconds") if route else None,
+        "selected": tools[0]["id"] if tools else None,
+        "substituted": ranking.substituted,
+        "degraded": route is None,
+        "catalog_version": snapshot.version,
+        "tools": tools,
+        "unavailable": [
+            {"id": held.id, "rank": held.rank, "retry_after_s": round(held.retry_after_s, 3)}
+            for held in ranking.unavailable
+        ],
+    }

@@ -1,0 +1,117 @@
+"""Everything an operator decides. A flag wins over a `TURNOUT_*` variable, which wins over the config file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from encoders import EncoderConfig
+from encoders.models import DEFAULT_MODEL
+from service.admission.config import SimulatorConfig, SystemDefinition
+from service.errors import Invalid, describe
+from service.gateway.config import GatewayConfig
+
+Role = Literal["agent", "telemetry", "operator"]
+Policy = Literal["stable", "paper", "static"]
+Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
+
+
+class Token(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    token: SecretStr = Field(min_length=16)
+    role: Role
+    name: str | None = None  # for the logs
+    sources: tuple[str, ...] | None = Field(None, min_length=1)  # None: all
+    systems: tuple[str, ...] | None = Field(None, min_length=1)
+    rate_per_s: float | None = Field(None, gt=0, allow_inf_nan=False)
+
+
+def _default_store() -> str:
+    return f"sqlite:///{user_data_path('turnout', ensure_exists=True) / 'turnout.db'}"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TURNOUT_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8700, ge=1, le=65_535)
+    workers: int = Field(1, ge=1, le=256)
+    store: str = Field(default_factory=_default_store, repr=False)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    model: str = DEFAULT_MODEL
+    tool_model: str | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: int | None = Field(None, ge=1)
+    cache_dir: Path | None = None
+    encoder: str | None = None  # where an encoder process listens; None starts one
+    encoder_token: SecretStr | None = None
+
+    policy: Policy = "stable"
+    cooldown_s: Seconds = 30
+    route_ttl_s: Seconds = 900
+    source_weights: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}  # by source or tool id
+
+    tokens: tuple[Token, ...] = ()
+    allow_anonymous: bool = False  # serve beyond loopback without tokens
+    allowed_hosts: tuple[str, ...] = ()
+
+    systems: dict[str, SystemDefinition] = {}
+    simulators: dict[str, SimulatorConfig] = {}
+    simulator_timeout_s: Seconds = 5
+
+    gateway: GatewayConfig = GatewayConfig()
+
+    @field_validator("log_level", "device", "policy", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _distinct_tokens(self) -> Self:
+        if len({token.token for token in self.tokens}) < len(self.tokens):
+            raise ValueError("two entries of tokens hold the same token")
+        return self
+
+    def encoder_config(self) -> EncoderConfig:
+        return EncoderConfig(
+            model=self.model,
+            tool_model=self.tool_model,
+            device=self.device,
+            threads=self.threads,
+            cache_dir=self.cache_dir,
+        )
+
+    def encoder_secret(self) -> str | None:
+        return self.encoder_token.get_secret_value() if self.encoder_token else None
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The file's top-level keys, which may be spelt like flags (`cooldown-s`) or variables (`COOLDOWN_S`)."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise Invalid(f"can't read the config file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Invalid(f"the config file {path} is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(f"the config file {path} is not valid TOML: {error}") from None
+    config = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(config) < len(table):
+        raise Invalid(f"the config file {path} gives one setting twice, in two spellings")
+    return config
+
+
+def build_settings(config: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
+    try:
+        given = {**config, **EnvSettingsSource(Settings)(), **flags}
+        return Settings(**{key: value for key, value in given.items() if key in Settings.model_fields})
+    except ValidationError as error:
+        raise Invalid(f"bad setting: {describe(error.errors())}") from None
+    except SettingsError as error:
+        raise Invalid(f"{error}: a variable that holds a list or a table is written as JSON") from None

@@ -1,0 +1,89 @@
+"""A real `turnout serve`, in a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx
+
+from tests.support.machine import ROOT, free_port, wait_for
+
+TURNOUT = [sys.executable, "-m", "service"]
+
+
+def turnout(*arguments, env=None, timeout_s=240):
+    """Run a command to its end."""
+    command = [*TURNOUT, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=ROOT, env=os.environ | (env or {}), capture_output=True, text=True, timeout=timeout_s
+    )
+
+
+class Server:
+    """`with Server("--demo") as server: server.http.post("/route", ...)`. Has a store of its own unless given one."""
+
+    def __init__(self, *arguments, store=None, config=None, env=None, command=TURNOUT, cwd=ROOT):
+        self._folder = tempfile.TemporaryDirectory(prefix="turnout-test-")
+        folder = Path(self._folder.name)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=120)
+        self._log = folder / "log"
+        self._command = [*command, "serve", "--port", self.port, "--store", store or f"sqlite:///{folder}/store.db"]
+        self._command += arguments
+        if config is not None:
+            (folder / "turnout.toml").write_text(config)
+            self._command += ["--config", folder / "turnout.toml"]
+        self._env = os.environ | {"TMPDIR": str(folder)} | (env or {})
+        self._cwd = cwd
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def start(self, wait=True):
+        with self._log.open("a") as log:
+            command = list(map(str, self._command))
+            self.process = subprocess.Popen(command, cwd=self._cwd, env=self._env, stdout=log, stderr=log)
+        if wait:
+            try:
+                wait_for(self.ready, 280)
+            except BaseException:
+                self.kill()
+                raise
+
+    def ready(self):
+        assert self.process.poll() is None, f"the server ended:\n{self.log}"
+        try:
+            return self.http.get("/readyz").status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            return self.process.wait(60)
+        finally:
+            self.kill()
+
+    def post(self, path, **body):
+        """The reply to a request that must succeed."""
+        response = self.http.post(path, json=body)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.stop()
+        self._folder.cleanup()
