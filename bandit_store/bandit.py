@@ -1,0 +1,213 @@
+"""Ranking and learning over a store. It keeps no state of its own, so any number of these act as one."""
+
+import asyncio
+import random
+import re
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import orjson
+
+from bandit_store import availability, records
+from bandit_store.availability import Outcome, SourceState, ToolState
+from bandit_store.learning import Report, Values, arm_changes, health_changes
+from bandit_store.policies import POLICIES, Array, Candidate, PolicyName
+from bandit_store.ranker import Ranker
+from bandit_store.ranking import Choice, Ranking
+from bandit_store.routes import NotListed, SavedRoute, UnknownRoute
+from bandit_store.store import Store, StoreError
+
+ROUTE_ID = re.compile(r"[0-9a-f]{32}")
+CLAIM_TRIES = 2
+UPDATE_WAIT_S = 10.0
+
+
+class Route(NamedTuple):
+    id: str
+    expires_at: float
+    ranking: Ranking
+
+
+class Receipt(NamedTuple):
+    applied: bool  # False for a call that was reported before
+    first: bool  # the route's first feedback
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    state: Literal["healthy", "failing", "held", "probing", "suspected", "rate_limited"]
+    successes: int
+    failures: int
+    others: Mapping[str, int]  # the remaining outcomes, by name
+
+
+class Bandit:
+    """`space` names the query encoder, whose vectors the arms belong to."""
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        policy: PolicyName = "stable",
+        space: str,
+        cooldown_s: float = 30.0,
+        route_ttl_s: float = 900.0,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        if policy not in POLICIES:
+            raise ValueError(f"the policy must be one of {', '.join(POLICIES)}, not {policy!r}")
+        self._store, self._policy, self._clock = store, policy, clock
+        self._cooldown_s, self._route_ttl_s = cooldown_s, route_ttl_s
+        self._ranker = Ranker(store, POLICIES[policy], records.space_key(policy, space), cooldown_s, clock)
+        # One tool's updates queue here, so that only those of other processes can make a swap fail.
+        self._turns = [asyncio.Lock() for _ in range(64)]
+
+    def breadth(self, k: int) -> int:
+        """How many candidates to fetch for a ranking of `k`."""
+        return max(self._ranker.policy.breadth, k)
+
+    async def rank(
+        self, vector: Array, candidates: Sequence[Candidate], k: int, included: Sequence[Candidate] = ()
+    ) -> Ranking:
+        """Only reads. `vector` is the query's, L2-normalised."""
+        return await self._ranker.rank(Choice.of(vector, candidates, k, included))
+
+    def rank_offline(
+        self, vector: Array, candidates: Sequence[Candidate], k: int, included: Sequence[Candidate] = ()
+    ) -> Ranking:
+        """As if nothing had been learned: for when the store is down."""
+        return self._ranker.rank_offline(Choice.of(vector, candidates, k, included))
+
+    async def open(self, ranking: Ranking) -> Route:
+        """Save the route and take its probes. If another request was first to one, the route has a new ranking."""
+        tries = 0
+        while True:
+            now = self._clock()
+            # The time goes first, so that new routes lie next to each other in SQLite's index.
+            route = Route(f"{int(now) % 2**32:08x}{secrets.token_hex(12)}", now + self._route_ttl_s, ranking)
+            listed = {tool.id: (tool.source, float(tool.prior)) for tool in ranking._listed}
+            saved = SavedRoute(ranking._choice.query, self._policy, self._ranker.space, route.expires_at, listed)
+            key = records.ROUTE + route.id
+            ttl_s = dict.fromkeys(ranking._claims, records.IDLE_TTL_S) | {key: self._route_ttl_s}
+            if await self._store.swap(ranking._expect, {key: saved.dump(), **ranking._claims}, ttl_s=ttl_s):
+                return route
+            tries += 1
+            ranking = await self._ranker.rank(ranking._choice, may_probe=tries < CLAIM_TRIES)
+
+    async def listed(self, route_id: str) -> tuple[str, ...]:
+        """The tools that the route takes feedback on."""
+        return tuple((await self._route(route_id)).tools)
+
+    async def feedback(
+        self,
+        route_id: str,
+        tool_id: str,
+        outcome: Outcome,
+        *,
+        call_id: str | None = None,
+        retry_after_s: float | None = None,
+    ) -> Receipt:
+        """The call is noted in the same swap that learns from it, so after a StoreError it is safe to report again."""
+        route = await self._route(route_id)
+        if tool_id not in route.tools:
+            raise NotListed(tool_id)
+        report = Report(tool_id, route.tools[tool_id][0], outcome, retry_after_s)
+        key, receipt = records.ROUTE + route_id, Receipt(False, False)
+
+        def change(read: Values, now: float) -> Values:
+            nonlocal receipt
+            before = self._live(route_id, read[key])
+            after = before.with_call(tool_id, call_id, outcome)
+            receipt = Receipt(applied=after is not None, first=not before.calls)
+            if after is None:
+                return {}
+            repeat = tool_id in before.blamed
+            if report.is_error(read) and not repeat:
+                after = replace(after, blamed=(*after.blamed, tool_id))
+            health = health_changes(report, read, now, self._cooldown_s, repeat=repeat)
+            return {key: after.dump(), **health, **arm_changes(report, after, read)}
+
+        keys = [key, *report.health_keys(), *report.arm_keys(route.space)]
+        await self._update(tool_id, keys, change, {key: route.expires_at - self._clock()})
+        return receipt
+
+    async def observe(self, tool_id: str, source: str, outcome: Outcome, *, retry_after_s: float | None = None) -> None:
+        """An outcome that came from no route. With no query to learn from, it bears on availability alone."""
+        report = Report(tool_id, source, outcome, retry_after_s)
+        await self._update(
+            tool_id, report.health_keys(), lambda read, now: health_changes(report, read, now, self._cooldown_s)
+        )
+
+    async def health(self, ids: Sequence[str], sources: Sequence[str] | None = None) -> list[Health]:
+        """Without `sources`, one for each id, a tool that has never been reported on can't be seen as suspected."""
+        tools = [records.load_tool(value) for _, value in await self._store.get([records.TOOL + i for i in ids])]
+        sources = sources or [tool.source for tool in tools]
+        names = [*set(sources)]
+        found = await self._store.get([records.SOURCE + name for name in names])
+        states = {name: records.load_source(value) for name, (_, value) in zip(names, found, strict=True)}
+        return [self._health(tool, states[name]) for tool, name in zip(tools, sources, strict=True)]
+
+    async def troubled(self) -> list[str]:
+        """The tools whose last call failed, or that are rate limited. One read."""
+        found, now = await self._store.get(records.TROUBLED), self._clock()
+        return sorted(tool_id for _, value in found for tool_id in records.load_troubled(value, now))
+
+    async def reset(self, tool_id: str, source: str | None = None) -> None:
+        """Forget the tool's outcomes, under every policy and encoder, and lift any suspicion of its source."""
+        tool_key, troubled_key = records.TOOL + tool_id, records.troubled_key(tool_id)
+        [(_, value)] = await self._store.get([tool_key])
+        source_key = records.SOURCE + (source or records.load_tool(value).source)
+        arms = [key for key in await self._store.keys(records.ARM) if key.split(":", 3)[3] == tool_id]
+        forgotten = [tool_key, *arms, *(records.KINDS + key.removeprefix(records.ARM) for key in arms)]
+
+        def change(read: Values, now: float) -> Values:
+            state = records.load_source(read[source_key])
+            state = replace(state, run=0, failed=(), witnesses=availability.without(state.witnesses, tool_id))
+            troubled = availability.without(records.load_troubled(read[troubled_key], now), tool_id)
+            return {**dict.fromkeys(forgotten), source_key: orjson.dumps(state), troubled_key: orjson.dumps(troubled)}
+
+        await self._update(tool_id, [source_key, troubled_key], change)
+
+    def _health(self, tool: ToolState, source: SourceState) -> Health:
+        now, counts = self._clock(), (tool.successes, tool.failures, dict(tool.others))
+        held = availability.hold(tool, source, source.suspected(now), now, self._cooldown_s)
+        if held is None or not self._ranker.policy.holds_back:
+            return Health("failing" if tool.run else "healthy", *counts)
+        if held.down:
+            return Health("probing" if held.until <= max(now, tool.probe_until) else "held", *counts)
+        return Health("suspected" if held.suspected else "rate_limited", *counts)
+
+    async def _route(self, route_id: str) -> SavedRoute:
+        if not ROUTE_ID.fullmatch(route_id):
+            raise UnknownRoute(route_id)
+        [(_, value)] = await self._store.get([records.ROUTE + route_id])
+        return self._live(route_id, value)
+
+    def _live(self, route_id: str, value: bytes | None) -> SavedRoute:
+        if value is None or (route := SavedRoute.load(value)).expires_at <= self._clock():
+            raise UnknownRoute(route_id)
+        return route
+
+    async def _update(
+        self,
+        tool_id: str,
+        keys: Sequence[str],
+        change: Callable[[Values, float], Values],
+        ttl_s: Mapping[str, float] | None = None,
+    ) -> None:
+        deadline, pause_s = time.monotonic() + UPDATE_WAIT_S, 0.001
+        async with self._turns[hash(tool_id) % len(self._turns)]:
+            while time.monotonic() < deadline:
+                found = dict(zip(keys, await self._store.get(keys), strict=True))
+                put = change({key: value for key, (_, value) in found.items()}, self._clock())
+                # The share is an average over the whole catalog. It can spare a sample; its writers can't all queue.
+                expect = {key: found[key][0] for key in put if key in found and not key.startswith(records.SHARE)}
+                lifetimes = {**dict.fromkeys(put, records.IDLE_TTL_S), **(ttl_s or {})}
+                if not put or await self._store.swap(expect, put, ttl_s=lifetimes):
+                    return
+                await asyncio.sleep(random.uniform(0, pause_s))
+                pause_s = min(2 * pause_s, 0.05)
+        raise StoreError("The store is too busy to take this update.")

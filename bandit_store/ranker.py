@@ -1,0 +1,92 @@
+"""The read side of the bandit: a policy and the stored state, applied to one request."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import orjson
+
+from bandit_store import records
+from bandit_store.availability import NEVER, Hold, SourceState, ToolState, hold
+from bandit_store.policies import Candidate, Policy
+from bandit_store.ranking import Choice, Ranking, choose
+from bandit_store.store import Store
+
+PROBE_S = 5.0  # for which one route has a probe to itself, unless the cooldown is shorter
+
+
+@dataclass(frozen=True, slots=True)
+class Ranker:
+    store: Store
+    policy: Policy
+    space: str
+    cooldown_s: float
+    clock: Callable[[], float]
+
+    async def rank(self, choice: Choice, *, may_probe: bool = True) -> Ranking:
+        started, candidates, arm_prefix = time.perf_counter(), choice.candidates, records.ARM + self.space
+        count, names = len(candidates), [*{candidate.source for candidate in candidates}]
+        keys = [arm_prefix + candidate.id for candidate in candidates]
+        if self.policy.holds_back:
+            keys += [records.TOOL + candidate.id for candidate in candidates]
+            keys += [records.SOURCE + name for name in names]
+        found = await self.store.get(keys)
+        read_at, now = time.perf_counter(), self.clock()
+
+        values = [value for _, value in found]
+        tried = [i for i in range(count) if values[i]]
+        arms = records.load_arms([value for value in values[:count] if value], len(choice.query))
+        tools = [*map(records.load_tool, values[count : 2 * count])]
+        sources = dict(zip(names, map(records.load_source, values[2 * count :]), strict=False))
+        holds = self._holds(candidates, tools, sources, now) if tools else {}
+        probed: dict[int, dict[str, ToolState | SourceState]] = {}  # the records that a probe of each would claim
+        for i, (until, down, suspected) in holds.items():
+            tool_id, name = candidates[i][:2]
+            probed[i] = {records.TOOL + tool_id: tools[i]} if down else {}
+            if suspected:
+                probed[i][records.SOURCE + name] = sources[name]
+            if not may_probe:
+                holds[i] = Hold(max(until, now + self._probe_s), down, suspected)
+        offered = {i: max((state.offer_until for state in probed[i].values()), default=NEVER) for i in holds}
+        ranking = choose(choice, self.policy.terms(choice.query, candidates, tried, arms), holds, offered, now)
+
+        if probes := {candidates[i].id: probed[i] for i, held in holds.items() if held.until <= now}:
+            ranking._claims = self._claims(ranking, probes, now)
+            ranking._expect = {key: found[keys.index(key)][0] for key in ranking._claims}
+        ranking.store_s, ranking.rerank_s = read_at - started, time.perf_counter() - read_at
+        return ranking
+
+    def rank_offline(self, choice: Choice) -> Ranking:
+        started, no_arms = time.perf_counter(), records.load_arms([], len(choice.query))
+        ranking = choose(choice, self.policy.terms(choice.query, choice.candidates, [], no_arms), {}, {}, 0.0)
+        ranking.rerank_s = time.perf_counter() - started
+        return ranking
+
+    @property
+    def _probe_s(self) -> float:
+        return min(PROBE_S, self.cooldown_s)
+
+    def _holds(
+        self, candidates: Sequence[Candidate], tools: Sequence[ToolState], sources: dict[str, SourceState], now: float
+    ) -> dict[int, Hold]:
+        suspected = {name for name, source in sources.items() if source.suspected(now)}
+        if len(suspected) == len(sources):  # with nothing else to offer, a tool that may work beats none
+            suspected.clear()
+        holds = {}
+        for i, tool in enumerate(tools):
+            if tool.run or suspected or tool.limited_until > now:
+                name = candidates[i].source
+                if held := hold(tool, sources[name], name in suspected, now, self.cooldown_s):
+                    holds[i] = held
+        return holds
+
+    def _claims(
+        self, ranking: Ranking, probes: dict[str, dict[str, ToolState | SourceState]], now: float
+    ) -> dict[str, bytes]:
+        claims: dict[str, bytes] = {}
+        until = now + self._probe_s
+        for place, ranked in enumerate(ranking.tools):
+            for key, state in probes.get(ranked.id, {}).items():
+                claimed = replace(state, offer_until=until) if place else replace(state, probe_until=until)
+                claims.setdefault(key, orjson.dumps(claimed))
+        return claims

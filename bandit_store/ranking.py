@@ -1,0 +1,103 @@
+"""From scores and availability to the list that an agent gets. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bandit_store.availability import Hold
+from bandit_store.policies import Array, Candidate, Terms
+
+MAX_UNAVAILABLE = 100
+# More than errors and use can have cost an arm. Without it a tool that is held back could sit just behind its twin,
+# where no reply would call it the best match, and no probe of it would be run.
+BENEFIT_OF_THE_DOUBT = 0.004
+
+
+class Ranked(NamedTuple):
+    id: str
+    score: float
+    terms: dict[str, float]  # they add up to the score
+
+
+class Held(NamedTuple):
+    id: str
+    rank: int  # that it would have had, from 1
+    retry_after_s: float
+
+
+class Choice(NamedTuple):
+    """What there is to choose from."""
+
+    query: Array
+    candidates: Sequence[Candidate]  # the nearest tools, then the included ones that aren't among them
+    nearest: int
+    included: Sequence[int]  # positions in `candidates`
+    k: int
+
+    @classmethod
+    def of(cls, query: Array, nearest: Sequence[Candidate], k: int, included: Sequence[Candidate]) -> "Choice":
+        if not included:
+            return cls(query, nearest, len(nearest), (), k)
+        by_id = {candidate.id: candidate for candidate in (*nearest, *included)}
+        position = {tool_id: i for i, tool_id in enumerate(by_id)}
+        return cls(query, [*by_id.values()], len(nearest), [position[candidate.id] for candidate in included], k)
+
+
+@dataclass(slots=True)
+class Ranking:
+    tools: list[Ranked]  # at most k, best first, then the included
+    unavailable: list[Held]
+    substituted: bool  # the best match is unavailable
+    short: bool  # fewer than k are sure to be available: a wider search may find more
+    _choice: Choice = field(repr=False)
+    _listed: list[Candidate] = field(repr=False)  # those of `tools`, then those of `unavailable`
+    _expect: Mapping[str, int] = field(default_factory=dict, repr=False)
+    _claims: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # records that take this ranking's probes
+    store_s: float = 0.0
+    rerank_s: float = 0.0
+
+
+def choose(
+    choice: Choice, terms: Terms, holds: Mapping[int, Hold], offered: Mapping[int, float], now: float
+) -> Ranking:
+    """`holds` and `offered` go by position. A tool that is due for a probe and already on offer in some route's lower
+    places, until the time in `offered`, is returned only in first place.
+    """
+    candidates, k = choice.candidates, choice.k
+    if doubted := [i for i, hold in holds.items() if hold.down]:
+        terms["probe"] = np.zeros(len(candidates))
+        terms["probe"][doubted] = BENEFIT_OF_THE_DOUBT
+    table = np.array([*terms.values()])
+    scores = table.sum(axis=0)
+    order: list[int] = (-scores).argsort(kind="stable").tolist()
+
+    chosen: list[int] = []
+    held: dict[int, float] = {}
+
+    def consider(i: int) -> None:
+        until = now if i not in holds else max(holds[i].until, offered[i]) if chosen else holds[i].until
+        if until <= now:
+            chosen.append(i)
+        elif len(held) < MAX_UNAVAILABLE or i in choice.included:
+            held[i] = until - now
+
+    nearest = [i for i in order if i < choice.nearest] if choice.included else order
+    for i in nearest:
+        if len(chosen) == k:
+            break
+        consider(i)
+    for i in choice.included:
+        if i not in chosen and i not in held:
+            consider(i)
+
+    rows = zip(chosen, scores[chosen].tolist(), table.T[chosen].tolist(), strict=True)
+    return Ranking(
+        [Ranked(candidates[i].id, score, dict(zip(terms, row, strict=True))) for i, score, row in rows],
+        [Held(candidates[i].id, order.index(i) + 1, wait_s) for i, wait_s in held.items()],
+        substituted=bool(nearest) and nearest[0] in held,
+        short=choice.nearest - sum(i < choice.nearest for i in holds) < k,
+        _choice=choice,
+        _listed=[candidates[i] for i in (*chosen, *held)],
+    )
