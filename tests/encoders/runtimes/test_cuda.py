@@ -1,0 +1,117 @@
+"""The GPU path. Plain unittest, so that `make smoke-gpu` can run it where only torch and sentence-transformers are.
+
+GPU_DEVICE and GPU_MODEL say where and what to run. Without a GPU the same code runs on the CPU, eagerly.
+"""
+
+import functools
+import os
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+
+from encoders import EncoderConfig
+from encoders.models import DEFAULT_MODEL, resolve
+from encoders.runtimes import cuda, device_nearest, load_embedders
+from encoders.runtimes.cuda import CudaRuntime
+from encoders.runtimes.embedder import choose_device
+
+DEVICE = choose_device(os.environ.get("GPU_DEVICE", "auto"))
+MODEL = os.environ.get("GPU_MODEL", DEFAULT_MODEL)
+ON_GPU = DEVICE != "cpu"
+
+TEXTS = [
+    "refund order 1182",
+    "",
+    "Wie wird das Wetter morgen in Zürich? 天气",
+    "list the pods that keep restarting " * 6,
+]
+if ON_GPU:  # every length bucket, the cut at the model's limit, and more texts than one graph holds
+    TEXTS += [f"ticket {number} " + "needs an answer " * (number % 110) for number in range(600)]
+
+
+@functools.cache
+def unquantised():
+    return SentenceTransformer(str(resolve(MODEL)[0].folder), device=DEVICE).float().encode(TEXTS)
+
+
+def runtime(dtype=torch.float16 if ON_GPU else torch.float32):
+    return CudaRuntime(resolve(MODEL)[0], DEVICE, dtype)
+
+
+def rerun_into_fixed_buffers(network, inputs):
+    """What a CUDA graph does, for a machine that can't capture one."""
+
+    def graph(ids):
+        vectors = torch.empty(len(ids), unquantised().shape[1], device=ids.device)
+        return cuda.Graph(ids, lambda: vectors.copy_(network(ids)), vectors)
+
+    return [graph(ids) for ids in inputs]
+
+
+class Encoding(unittest.TestCase):
+    def assert_agrees(self, vectors):
+        self.assertEqual(vectors.dtype, np.float32)
+        self.assertGreaterEqual((vectors * unquantised()).sum(axis=1).min(), 0.999)
+        np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+
+    def test_half_precision_agrees_with_the_unquantised_model(self):
+        self.assert_agrees(runtime(torch.float16).encode(TEXTS, ""))
+
+    def test_graphs_answer_each_thread_with_its_own_vector(self):
+        with mock.patch.object(cuda, "capture", cuda.capture if ON_GPU else rerun_into_fixed_buffers):
+            captured = runtime()
+        self.assertTrue(captured.graphs, "capture failed")
+        with ThreadPoolExecutor(4) as pool:
+            self.assert_agrees(np.concatenate(list(pool.map(lambda text: captured.encode([text], ""), TEXTS))))
+
+    def test_a_failed_capture_falls_back_to_eager(self):
+        with mock.patch.object(torch.cuda, "CUDAGraph", side_effect=RuntimeError), self.assertLogs(cuda.log):
+            eager = runtime()
+        self.assertIn("eager", eager.description)
+        self.assert_agrees(eager.encode(TEXTS, ""))
+
+    if ON_GPU:
+
+        def test_the_gpu_is_chosen_by_itself(self):
+            query, _ = load_embedders(EncoderConfig(model=MODEL))
+            self.assertIn("CUDA graphs", query.runtime.description)
+            self.assert_agrees(query.encode(TEXTS))
+
+
+class TopK(unittest.TestCase):
+    def setUp(self):
+        vectors = np.random.default_rng(0).standard_normal((3000 + 5, 64), np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        self.queries, self.scores = vectors[:5], vectors[:5] @ vectors[5:].T
+        # Small limits, so that copying and scoring go in several parts.
+        patch = mock.patch.multiple(device_nearest, _ROWS_A_COPY=1024, _MAX_SCORES=6000)
+        patch.start()
+        self.addCleanup(patch.stop)
+        # The second is faiss-gpu where that is installed.
+        self.indexes = [
+            device_nearest.TorchNearest(vectors[5:], DEVICE),
+            device_nearest.nearest_on(DEVICE)(vectors[5:]),
+        ]
+
+    def assert_finds(self, k, allowed=None):
+        scores = self.scores if allowed is None else np.where(allowed, self.scores, -np.inf)
+        best = -np.sort(-scores)[:, : min(k, np.isfinite(scores[0]).sum())]
+        for index in self.indexes:
+            rows = index.search(self.queries, k, allowed)
+            self.assertEqual([len(set(each)) for each in rows], [best.shape[1]] * len(best))
+            np.testing.assert_allclose(-np.sort(-np.take_along_axis(scores, rows, axis=1)), best, atol=2e-3)
+
+    def test_the_top_k_is_exact(self):
+        for k in (1, 10, 2048):
+            self.assert_finds(k)
+
+    def test_a_filter_applies_before_the_cut(self):
+        for every in (2, 1000):
+            self.assert_finds(10, np.arange(3000) % every == 0)
+
+    def test_a_filter_may_allow_nothing(self):
+        self.assert_finds(10, np.zeros(3000, bool))
