@@ -25,7 +25,7 @@ install: .venv/installed
 
 .venv/installed:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -c constraints.txt -e '.[dev]' -e client
 	touch $@
 
 -include mk/*.mk

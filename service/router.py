@@ -14,15 +14,16 @@ from bandit_store import (
     OutcomeConflict,
     Ranking,
     Route,
+    StoreError,
     TooManyCalls,
     UnknownRoute,
     metadata_prior,
 )
-from bandit_store.store import StoreError
 from encoders.types import Filter, Found, Hit, Query
 from service.access import ANYONE, Caller
 from service.catalog.definitions import definition, safe_name
 from service.catalog.registry import Catalogs
+from service.catalog.schemas import BrokenSchema, CheckTooCostly, violation
 from service.catalog.snapshot import Snapshot
 from service.catalog.tool import Tool
 from service.errors import Conflict, Invalid, NotFound
@@ -114,13 +115,14 @@ class Router:
         candidates = []
         for hit in hits:
             tool = contents.tools[hit.id]
+            weight = weights.get(tool.id, weights.get(tool.source, UNKNOWN_SOURCE_WEIGHT))
             prior = metadata_prior(
                 hit.coherence,
-                weights.get(tool.id, weights.get(tool.source, UNKNOWN_SOURCE_WEIGHT)),
+                weight,
                 contents.description_length.z(len(tool.description)),
                 contents.tag_count.z(len(tool.tags)),
             )
-            candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior))
+            candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior, weight))
         return candidates
 
     def _count(self, found: Found, ranking: Ranking, route: Route | None, store_s: float) -> None:
@@ -138,11 +140,14 @@ class Router:
 
 async def _checked_outcome(tool: Tool, request: FeedbackRequest) -> Outcome:
     """A success whose output breaks the tool's schema is an error."""
-    if request.outcome != "success" or tool.output_schema is None or request.output is None:
+    if request.outcome != "success" or tool.output_schema is None or "output" not in request.model_fields_set:
         return request.outcome
-    from service.catalog.schemas import violation
-
-    return "error" if await violation(tool.output_schema, request.output) else "success"
+    try:
+        return "error" if await violation(tool.output_schema, request.output) else "success"
+    except BrokenSchema:  # says nothing of this output
+        return "success"
+    except CheckTooCostly as error:
+        raise Invalid(f"output: {error}") from None
 
 
 def _reply(

@@ -9,6 +9,7 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from bandit_store import PolicyName
 from encoders import EncoderConfig
 from encoders.models import DEFAULT_MODEL
 from service.admission.config import SimulatorConfig, SystemDefinition
@@ -16,7 +17,6 @@ from service.errors import Invalid, describe
 from service.gateway.config import GatewayConfig
 
 Role = Literal["agent", "telemetry", "operator"]
-Policy = Literal["stable", "paper", "static"]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 
 
@@ -46,13 +46,15 @@ class Settings(BaseSettings):
 
     model: str = DEFAULT_MODEL
     tool_model: str | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    quantize: bool = True
+    max_queue: int = Field(256, ge=1)
     threads: int | None = Field(None, ge=1)
     cache_dir: Path | None = None
     encoder: str | None = None  # where an encoder process listens; None starts one
     encoder_token: SecretStr | None = None
 
-    policy: Policy = "stable"
+    policy: PolicyName = "stable"
     cooldown_s: Seconds = 30
     route_ttl_s: Seconds = 900
     source_weights: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}  # by source or tool id
@@ -84,6 +86,8 @@ class Settings(BaseSettings):
             tool_model=self.tool_model,
             device=self.device,
             threads=self.threads,
+            quantize=self.quantize,
+            max_queue=self.max_queue,
             cache_dir=self.cache_dir,
         )
 

@@ -59,7 +59,7 @@ async def _readings(running: Runtime) -> list[tuple[str, str, float]]:
     store_up = encoder_up = True
     try:
         health = await bandit.health([i for i in await bandit.troubled() if i in snapshot.tools])
-        held = sum(tool.state in ("held", "probing") for tool in health)
+        held = sum(tool.state in ("held", "probing", "suspected", "rate_limited") for tool in health)
         readings.append(("tools_held", "Tools held back after failing", held))
     except StoreError:
         store_up = False

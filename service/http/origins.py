@@ -19,9 +19,7 @@ def is_loopback(host: str) -> bool:
 def listen(settings: Settings) -> socket.socket:
     host, port = settings.host, settings.port
     if not (is_loopback(host) or settings.tokens or settings.allow_anonymous):
-        raise Invalid(
-            f"anyone who can reach {host} could change the tools and systems: configure tokens, or pass --allow-anonymous"
-        )
+        raise Invalid(f"anyone who reaches {host} would be an operator: configure tokens, or pass --allow-anonymous")
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048

@@ -1,4 +1,4 @@
-"""/route and /feedback. They call what other handlers declare, since resolving dependencies costs as much as a search."""
+"""/route and /feedback. They call what other handlers declare: resolving dependencies is slow for this path."""
 
 from fastapi import APIRouter, Request, Response
 

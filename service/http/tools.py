@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from service.access import Caller
 from service.catalog.snapshot import Snapshot
@@ -21,9 +21,10 @@ router = APIRouter(tags=["tools"])
 
 
 class Health(BaseModel):
-    state: str
+    state: Literal["healthy", "failing", "held", "probing", "suspected", "rate_limited", "disabled"]
     successes: int
     failures: int
+    others: dict[str, int] = Field(description="Counts of the remaining outcomes")
 
 
 class ListedTool(BaseModel):
@@ -47,10 +48,11 @@ class ToolPage(BaseModel):
 
 async def _listed(running: Runtime, snapshot: Snapshot, ids: Sequence[str]) -> list[ListedTool]:
     listed = []
-    for tool_id, known in zip(ids, await running.router.bandit.health(ids), strict=True):
+    sources = [snapshot.tools[tool_id].source for tool_id in ids]
+    for tool_id, known in zip(ids, await running.router.bandit.health(ids, sources), strict=True):
         tool = snapshot.tools[tool_id]
         state = "disabled" if tool_id in snapshot.disabled else known.state
-        health = Health(state=state, successes=known.successes, failures=known.failures)
+        health = Health(state=state, successes=known.successes, failures=known.failures, others=dict(known.others))
         listed.append(ListedTool(**{field.name: getattr(tool, field.name) for field in fields(tool)}, health=health))
     return listed
 
@@ -99,7 +101,7 @@ async def control_tool(
     """`disable` keeps a tool out of every route until `enable`. `reset` forgets what was learned about it."""
     snapshot = await _holding(running, id, operator)
     if control == "reset":
-        await running.router.bandit.reset(id)
+        await running.router.bandit.reset(id, snapshot.tools[id].source)
     else:
         changed = await running.catalogs.set_disabled(id, control == "disable")
         snapshot = Snapshot(changed.version, snapshot.contents, changed.disabled)

@@ -1,5 +1,6 @@
 """A real `turnout serve`, in a process of its own."""
 
+import json
 import os
 import signal
 import subprocess
@@ -87,3 +88,20 @@ class Server:
         self.http.close()
         self.stop()
         self._folder.cleanup()
+
+
+def problem(response, status):
+    """The detail of what must be a problem document."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == status
+    return response.json()["detail"]
+
+
+def ids(reply):
+    return [tool["id"] for tool in reply["tools"]]
+
+
+def lines(*tools):
+    """A JSON Lines catalog."""
+    return "\n".join(map(json.dumps, tools))

@@ -1,0 +1,103 @@
+import asyncio
+
+import pytest
+
+from bandit_store import open_store
+from encoders import EncoderConfig, open_local
+from encoders.types import EncoderUnavailable, Query, UnknownIndex
+from service.catalog.registry import Catalogs
+from service.catalog.tool import Tool
+
+
+class Faulty:
+    """The real retriever, with loads that can be paused and indexes that can be lost."""
+
+    def __init__(self, real):
+        self.real = real
+        self.held = set()
+        self.may_load = asyncio.Event()
+        self.may_load.set()
+        self.down = False
+
+    async def load(self, index, documents, progress=None):
+        await self.may_load.wait()
+        if self.down:
+            raise EncoderUnavailable("down")
+        await self.real.load(index, documents, progress)
+        self.held.add(index)
+
+    async def search(self, index, query):
+        if index not in self.held:
+            raise UnknownIndex(index)
+        return await self.real.search(index, query)
+
+
+@pytest.fixture(scope="module")
+def retriever():
+    return open_local(EncoderConfig())
+
+
+@pytest.fixture
+async def replicas(store_url, retriever):
+    stores = [await open_store(store_url) for _ in range(2)]
+    encoders = [Faulty(retriever) for _ in stores]
+    yield list(map(Catalogs, stores, encoders)), encoders
+    for store in stores:
+        await store.close()
+
+
+def tools(*names):
+    return [Tool(name, name, "farm", tags=("t",), input_schema={"type": "object"}) for name in names]
+
+
+async def found(catalogs):
+    result, _ = await catalogs.indexing.search(await catalogs.current(), Query("anything"))
+    return {hit.id for hit in result.hits}
+
+
+async def test_a_lagging_replica_routes_on_without_removed_or_disabled_tools(replicas):
+    (one, two), (_, slow) = replicas
+    await one.put("farm", tools("milk", "shear", "feed"))
+    assert await found(two) == {"milk", "shear", "feed"}
+    slow.may_load.clear()
+    await one.put("farm", tools("milk", "feed", "plough"))
+    await one.set_disabled("feed", True)
+    assert await found(two) == {"milk"}
+    slow.may_load.set()
+    while await found(two) != {"milk", "plough"}:
+        await asyncio.sleep(0.01)
+    assert (await two.current()).tools == (await one.current()).tools
+
+
+async def test_an_upload_holds_up_neither_routes_nor_an_operator(replicas):
+    (one, _), (encoder, _) = replicas
+    await one.put("farm", tools("milk", "shear"))
+    encoder.may_load.clear()
+    upload = asyncio.create_task(one.put("field", tools("sow")))
+    await asyncio.sleep(0.05)
+    await one.set_disabled("shear", True)
+    assert await found(one) == {"milk"}
+    encoder.may_load.set()
+    await upload
+    assert await found(one) == {"milk", "sow"}
+
+
+async def test_concurrent_changes_on_two_replicas_are_all_kept(replicas):
+    catalogs, _ = replicas
+    await asyncio.gather(*(catalogs[n % 2].put(f"c{n}", tools(f"t{n}")) for n in range(6)))
+    for replica in catalogs:
+        snapshot = await replica.current()
+        assert (snapshot.version, set(snapshot.tools)) == (6, {f"t{n}" for n in range(6)})
+
+
+async def test_an_encoder_that_lost_its_index_is_given_it_again(replicas):
+    (one, _), (encoder, _) = replicas
+    await one.put("farm", tools("milk"))
+    encoder.held.clear()
+    encoder.down = True
+    with pytest.raises(EncoderUnavailable):
+        await found(one)
+    with pytest.raises(EncoderUnavailable):
+        await one.put("farm", tools("shear"))
+    encoder.down = False
+    assert await found(one) == {"milk"}
