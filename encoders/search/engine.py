@@ -5,15 +5,18 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from encoders.search.entries import Entry, prepare
 from encoders.search.index import Index
 from encoders.search.nearest import FaissNearest, Nearest
 from encoders.search.recent import Recent
+from encoders.search.texts import query_text
 from encoders.search.vector_cache import VectorCache
 from encoders.types import Document, Embedder, EncoderError, Found, Progress, Query, UnknownIndex, Vectors
 
+LEXICAL_WEIGHT = 0.024  # cosine for one point of BM25
 INDEXES_KEPT = 3  # replicas move to a new catalog version at slightly different times
 QUERY_VECTORS_KEPT = 4096
-MAX_ENCODED = 4000  # characters of a query: more than a small encoder reads
+_STEP = 64  # tools prepared between reports of progress
 
 
 class Engine:
@@ -24,40 +27,63 @@ class Engine:
         query_embedder: Embedder,
         tool_embedder: Embedder,
         cache_dir: Path | None,
-        nearest: Callable[[Vectors], Nearest] | None = None,
+        nearest: Callable[[Vectors], Nearest] = FaissNearest,
+        *,
+        lexical_weight: float = LEXICAL_WEIGHT,
     ) -> None:
         self._embedder = query_embedder
         self._cache = VectorCache(tool_embedder, cache_dir)
-        self._nearest = nearest or FaissNearest
+        self._nearest = nearest
+        self._lexical_weight = lexical_weight
         self._indexes: Recent[Index] = Recent(INDEXES_KEPT)
         self._query_vectors: Recent[Vectors] = Recent(QUERY_VECTORS_KEPT)
         self._loading = threading.Lock()
 
     @property
     def fingerprint(self) -> str:
+        """The query encoder's."""
         return self._embedder.fingerprint
 
+    def holds(self, index: str) -> bool:
+        """Whether the index can be searched. Asking counts as using it."""
+        return self._indexes.get(index) is not None
+
     def load(self, index: str, documents: Sequence[Document], progress: Progress | None = None) -> None:
-        if self._indexes.get(index):
+        """Make the documents searchable as `index`. `progress` counts the tools that no index held already."""
+        if self.holds(index):
             return
         with self._loading:
-            if not self._indexes.get(index):
-                self._indexes.put(index, Index(documents, self._cache, self._nearest, progress))
+            if not self.holds(index):
+                entries = self._entries(documents, progress)
+                self._indexes.put(index, Index(entries, self._cache, self._nearest, self._lexical_weight))
+
+    def _entries(self, documents: Sequence[Document], progress: Progress | None) -> list[Entry]:
+        held = {entry.document.id: entry for index in self._indexes.values() for entry in index.entries}
+        new = [document for document in documents if document.id not in held or held[document.id].document != document]
+        for start in range(0, len(new), _STEP):
+            held |= {entry.document.id: entry for entry in prepare(new[start : start + _STEP], self._cache)}
+            if progress:
+                progress(min(start + _STEP, len(new)), len(new))
+        return [held[document.id] for document in documents]
 
     def search(self, requests: Sequence[tuple[str, Query]]) -> list[Found | EncoderError]:
         """One answer a request, in order. The queries are encoded together."""
+        answers: dict[int, Found | EncoderError] = {}
+        indexes = {name: self._indexes.get(name) for name, _ in requests}
         started = time.perf_counter()
-        vectors = self._encode([query.text.strip()[:MAX_ENCODED] for _, query in requests])
+        vectors = self._encode([query_text(query.text) for _, query in requests])
         encode_s = time.perf_counter() - started
-        answers: list[Found | EncoderError] = []
-        for (name, query), vector in zip(requests, vectors, strict=True):
+        for name, index in indexes.items():
+            places = [place for place, request in enumerate(requests) if request[0] == name]
+            if index is None:
+                answers |= {place: UnknownIndex(f"The encoder holds no index named {name!r}.") for place in places}
+                continue
             started = time.perf_counter()
-            if index := self._indexes.get(name):
-                hits, included = index.search(query, vector)
-                answers.append(Found(vector, hits, included, encode_s, time.perf_counter() - started, len(requests)))
-            else:
-                answers.append(UnknownIndex(f"The encoder holds no index named {name!r}."))
-        return answers
+            found = index.search([requests[place][1] for place in places], [vectors[place] for place in places])
+            search_s = time.perf_counter() - started
+            for place, (hits, included) in zip(places, found, strict=True):
+                answers[place] = Found(vectors[place], hits, included, encode_s, search_s, len(requests))
+        return [answers[place] for place in range(len(requests))]
 
     def _encode(self, texts: Sequence[str]) -> list[Vectors]:
         known = {text: vector for text in texts if (vector := self._query_vectors.get(text)) is not None}

@@ -1,35 +1,82 @@
-"""BM25 over hashed terms."""
+"""BM25 over stems and pairs of neighbouring stems, built and searched in whole-array steps."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from encoders.types import Vectors
-
-Terms = NDArray[np.uint32]
+from encoders.search.terms import Terms
 
 K1, B = 1.2, 0.75
+PAIR_WEIGHT = 0.35  # a pair's stems have both been counted already
+LONG_QUERY = 100  # distinct stems and pairs; past this a query is scaled down, or chance matches would add up
 
 
 class LexicalIndex:
     def __init__(self, documents: Sequence[Terms]) -> None:
-        self._size = len(documents)
-        lengths = np.array([len(terms) for terms in documents])
-        owners = np.repeat(np.arange(self._size, dtype=np.uint64), lengths)
-        pairs, counts = np.unique(np.concatenate(documents).astype(np.uint64) << 32 | owners, return_counts=True)
-        self._rows = (pairs & 0xFFFFFFFF).astype(np.int64)
-        vocabulary, starts, spread = np.unique(pairs >> 32, return_index=True, return_counts=True)
-        self._spans = {
-            t: (s, s + n) for t, s, n in zip(vocabulary.tolist(), starts.tolist(), spread.tolist(), strict=True)
-        }
-        idf = np.log1p((self._size - spread + 0.5) / (spread + 0.5))
-        saturation = K1 * (1 - B + B * lengths / max(lengths.mean(), 1))
-        self._weights = (np.repeat(idf, spread) * counts / (counts + saturation[self._rows])).astype(np.float32)
+        size = self._size = len(documents)
+        terms, rows, counts = _postings(documents)
+        starts = _run_starts(terms)
+        spread = np.diff(starts, append=len(terms))  # how many documents hold each term
+        self._vocabulary = terms[starts]
+        idf = np.log1p((size - spread + 0.5) / (spread + 0.5)) * np.where(self._vocabulary & 1, 1, PAIR_WEIGHT)
+        lengths = np.bincount(rows, counts, size)
+        saturation = (K1 * (1 - B + B * lengths / max(lengths.mean(), 1))).astype(np.float32)
+        self._rows = rows
+        self._weights = np.repeat(idf.astype(np.float32), spread) * counts / (counts + saturation[rows])
+        self._starts = np.append(starts, len(terms))
+        # Adding a whole column is quicker than scattering a long list of postings.
+        self._columns: dict[int, NDArray[np.float32]] = {}
+        for term in np.flatnonzero(spread > max(size // 10, 256)):
+            start, end = self._starts[term : term + 2].tolist()
+            column = self._columns[start] = np.zeros(size, np.float32)
+            column[rows[start:end]] = self._weights[start:end]
 
-    def scores(self, terms: Sequence[int]) -> Vectors:
+    def scores(self, query: Terms) -> NDArray[np.float32]:
+        """Every document's score."""
         scores = np.zeros(self._size, np.float32)
-        for term in dict.fromkeys(terms):
-            if span := self._spans.get(term):
-                np.add.at(scores, self._rows[span[0] : span[1]], self._weights[span[0] : span[1]])
-        return scores / max(float(scores.max()), 8.0)
+        wanted = np.array(sorted({*query.tolist(), *_pairs(query).tolist()} - {0}), np.uint32)
+        if not len(self._vocabulary):
+            return scores
+        places = self._vocabulary.searchsorted(wanted)
+        places = places[self._vocabulary.take(places, mode="clip") == wanted]
+        spans = []
+        for start, end in zip(self._starts[places].tolist(), self._starts[places + 1].tolist(), strict=True):
+            if start in self._columns:
+                scores += self._columns[start]
+            else:
+                spans.append(slice(start, end))
+        if spans:
+            rows = np.concatenate([self._rows[span] for span in spans], dtype=np.intp)
+            np.add.at(scores, rows, np.concatenate([self._weights[span] for span in spans]))
+        if len(wanted) > LONG_QUERY:
+            scores *= (LONG_QUERY / len(wanted)) ** 0.5
+        return scores
+
+
+def _pairs(stems: Terms) -> Terms:
+    """An even hash for each stem and the next, or 0 across the end of a field."""
+    first, second = stems[:-1], stems[1:]
+    pairs: Terms = (first * np.uint32(0x9E3779B1) + second) * (first & second & 1)
+    return pairs
+
+
+def _postings(documents: Sequence[Terms]) -> tuple[Terms, NDArray[np.uint32], NDArray[np.float32]]:
+    """Each (term, row, count), sorted by term and then by row."""
+    stems = np.frombuffer(b"".join(documents), np.uint32)
+    owners = np.repeat(np.arange(len(documents), dtype=np.uint32), [len(document) for document in documents])
+    keys = np.concatenate([stems, _pairs(stems)], dtype=np.uint64)
+    keys <<= 32
+    keys |= np.concatenate([owners, owners[:-1]])
+    keys.sort()
+    keys = keys[keys.searchsorted(np.uint64(1 << 32)) :]
+    starts = _run_starts(keys)
+    counts = np.diff(starts, append=len(keys)).astype(np.float32)
+    keys = keys[starts]
+    return (keys >> 32).astype(np.uint32), keys.astype(np.uint32), counts
+
+
+def _run_starts(values: NDArray[np.unsignedinteger]) -> NDArray[np.intp]:
+    new = np.ones(len(values), bool)
+    new[1:] = values[1:] != values[:-1]
+    return np.flatnonzero(new)

@@ -6,14 +6,18 @@ import unicodedata
 import zlib
 from functools import lru_cache
 
+import numpy as np
 import Stemmer
+from numpy.typing import NDArray
 
 from encoders.search.texts import spell
 
-# Kana, Han, Hangul and Thai, which put no spaces between words or glue endings to them.
+Terms = NDArray[np.uint32]
+"""Stems in order, as hashes, so that indexes share no vocabulary. A stem's hash is odd; 0 ends a field."""
+
+# Thai, kana, Han and Hangul put no spaces between words, or glue endings to them: there each character is a term.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,64}}|[^\W_{_UNSPACED}]{{1,64}}")
-_IS_UNSPACED = re.compile(rf"[{_UNSPACED}]").match
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]{{1,64}}|[\0{_UNSPACED}]")
 _IS_CYRILLIC = re.compile("[а-я]").match
 
 _STOP_WORDS = frozenset(
@@ -28,23 +32,18 @@ _english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0
 _stemming = threading.Lock()  # a stemmer has one buffer
 
 
-def terms(text: str) -> list[int]:
-    """The text's stems in order, as 32-bit hashes, so that indexes need no shared vocabulary."""
-    return [term for word in _WORD.findall(unicodedata.normalize("NFKC", text)) for term in _word_terms(word)]
+def terms(*fields: str) -> Terms:
+    words = _WORD.findall(unicodedata.normalize("NFKC", "\0".join((*fields, ""))))
+    return np.frombuffer(b"".join(map(_word_terms, words)), "<u4")
 
 
 @lru_cache(maxsize=65536)
-def _word_terms(word: str) -> tuple[int, ...]:
-    if _IS_UNSPACED(word):
-        stems = [*word, *(word[start : start + 2] for start in range(len(word) - 1))]
-    else:
-        parts = spell(word).casefold().replace("ё", "е").split()
-        if len(parts) > 1:
-            parts.append("".join(parts))  # "GitHub" also matches "github"
-        with _stemming:
-            stems = [
-                (_russian if _IS_CYRILLIC(part) else _english).stemWord(part)
-                for part in parts
-                if part not in _STOP_WORDS
-            ]
-    return tuple(zlib.crc32(stem.encode()) for stem in stems)
+def _word_terms(word: str) -> bytes:
+    if word == "\0":
+        return bytes(4)
+    parts = spell(word).casefold().replace("ё", "е").split()
+    if len(parts) > 1:
+        parts.append("".join(parts))  # "GitHub" also matches "github"
+    with _stemming:
+        stems = [(_russian if _IS_CYRILLIC(p) else _english).stemWord(p) for p in parts if p not in _STOP_WORDS]
+    return b"".join((zlib.crc32(stem.encode()) | 1).to_bytes(4, "little") for stem in stems)

@@ -3,74 +3,66 @@
 import hashlib
 import logging
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 
-from encoders.types import Embedder, Progress, Vectors
+from encoders.types import Embedder, Vectors
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
-_BATCH = 32  # texts encoded at a time
-_LOOKUP = 500  # keys in one statement
+FORMAT = 1  # in the file's name, so that releases with different formats can share a folder
+_BATCH = 256  # texts looked up, encoded and stored at a time
 _STORED = np.dtype("<f2")
 
 
 class VectorCache:
-    """An SQLite file a model, which any number of processes may share. If it is unusable, texts are encoded anew."""
+    """One SQLite file a model, which any number of processes may share. A fault in it costs only time."""
 
     def __init__(self, embedder: Embedder, folder: Path | None) -> None:
         self._embedder = embedder
-        model = _key(embedder.fingerprint).hex()
-        self._path = folder / "vectors" / f"{model}.v{FORMAT}.sqlite" if folder else None
+        self._path = folder / "vectors" / f"{_key(embedder.fingerprint).hex()}.v{FORMAT}.sqlite" if folder else None
+        self._warned = False
 
-    def encode(self, texts: Sequence[str], progress: Progress | None = None) -> Vectors:
+    def encode(self, texts: Sequence[str]) -> Vectors:
         """One row a text. Fresh vectors are rounded as stored ones are, so that a restart ranks the same."""
-        rows: dict[str, int] = {}
-        order = [rows.setdefault(text, len(rows)) for text in texts]
-        distinct = list(rows)
-        keys = [_key(text) for text in distinct]
-        vectors = np.empty((len(keys), self._embedder.dimension), _STORED)
-        stored = self._read(keys)
-        missing = []
-        for row, key in enumerate(keys):
-            if key in stored:
-                vectors[row] = np.frombuffer(stored[key], _STORED)
-            else:
-                missing.append(row)
-        missing.sort(key=lambda row: len(distinct[row]))  # texts of one length need no padding
-        for start in range(0, len(missing), _BATCH):
-            batch = missing[start : start + _BATCH]
-            vectors[batch] = self._embedder.encode([distinct[row] for row in batch])
-            with self._database() as database:
-                database.executemany(
-                    "INSERT OR IGNORE INTO vectors VALUES (?, ?)", [(keys[row], vectors[row].data) for row in batch]
-                )
-            if progress:
-                progress(start + len(batch), len(missing))
-        return vectors[order].astype(np.float32)
+        distinct = list(dict.fromkeys(texts))
+        vectors: dict[str, bytes] = {}
+        for start in range(0, len(distinct), _BATCH):
+            vectors |= self._batch(distinct[start : start + _BATCH])
+        joined = np.frombuffer(b"".join(vectors[text] for text in texts), _STORED)
+        return joined.reshape(-1, self._embedder.dimension).astype(np.float32)
 
-    def _read(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        stored: dict[bytes, bytes] = {}
-        with self._database() as database:
-            for start in range(0, len(keys), _LOOKUP):
-                batch = keys[start : start + _LOOKUP]
-                marks = ",".join("?" * len(batch))
-                stored.update(database.execute(f"SELECT key, vector FROM vectors WHERE key IN ({marks})", batch))
-        return stored
+    def _batch(self, texts: Sequence[str]) -> dict[str, bytes]:
+        keys = {_key(text): text for text in texts}
+        select = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
+        stored = dict(self._transact(lambda database: database.execute(select, list(keys))))
+        if missing := [key for key in keys if key not in stored]:
+            encoded = self._embedder.encode([keys[key] for key in missing]).astype(_STORED)
+            fresh = [(key, vector.tobytes()) for key, vector in zip(missing, encoded, strict=True)]
+            self._transact(lambda database: database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh))
+            stored.update(fresh)
+        return {text: stored[key] for key, text in keys.items()}
 
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, whose failure is logged and otherwise ignored."""
-        if self._path:
+    def _transact(self, statement: Callable[[sqlite3.Connection], sqlite3.Cursor]) -> list[tuple[bytes, bytes]]:
+        """The statement's rows, or none if the file is unusable. A damaged file is dropped, to be filled again."""
+        if self._path is None:
+            return []
+        try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self._path or ":memory:", timeout=30)) as database, database:
-            database.execute("PRAGMA synchronous = OFF")
-            database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
-            yield database
+            with closing(sqlite3.connect(self._path, timeout=10)) as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+                return statement(database).fetchall()
+        except (OSError, sqlite3.Error) as error:
+            if not self._warned:
+                self._warned = True
+                logger.warning("The vector cache %s can't be used (%s), so tools are encoded anew.", self._path, error)
+            if getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                with suppress(OSError):
+                    self._path.unlink()
+            return []
 
 
 def _key(text: str) -> bytes:
