@@ -1,1 +1,45 @@
-"""Admission: try an action on a fork of a simulator, and admit it only if no constraint gets worse."""
+"""Admission: try an action on a fork of a simulator, and let it through only if no violation is new or worse."""
+
+from gate.admission import Gate
+from gate.checker import Check, Checker
+from gate.decision import Decision
+from gate.errors import (
+    Conflict,
+    GateError,
+    InvalidAction,
+    InvalidState,
+    NoSolution,
+    NotFound,
+    SimulatorFault,
+    UnknownSimulator,
+)
+from gate.plugins import Plugin
+from gate.records import Storage
+from gate.reward import advantages, episode_return
+from gate.simulator import Action, Family, Simulator, Trial, exactly
+from gate.system import System
+
+__all__ = [
+    "Action",
+    "Check",
+    "Checker",
+    "Conflict",
+    "Decision",
+    "Family",
+    "Gate",
+    "GateError",
+    "InvalidAction",
+    "InvalidState",
+    "NoSolution",
+    "NotFound",
+    "Plugin",
+    "Simulator",
+    "SimulatorFault",
+    "Storage",
+    "System",
+    "Trial",
+    "UnknownSimulator",
+    "advantages",
+    "episode_return",
+    "exactly",
+]

@@ -1,0 +1,1 @@
+"""The simulators that ship with Turnout. Each is imported only by the worker that runs it."""
