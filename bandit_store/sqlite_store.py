@@ -37,9 +37,11 @@ class SqliteStore:
         self._tidying: asyncio.Task[None] | None = None
 
     @classmethod
-    async def open(cls, path: str) -> Self:
+    async def open(cls, path: str, create: bool) -> Self:
         store = cls(path if path == MEMORY else str(Path(path).expanduser().absolute()))
         try:
+            if not (create or Path(store._path).exists()):
+                raise StoreError(f"{store._name} doesn't exist.")
             if path != MEMORY:
                 Path(store._path).parent.mkdir(parents=True, exist_ok=True)
             store._db = await asyncio.to_thread(tables.connect, store._path, THREAD_LOCK_WAIT_S)
@@ -102,8 +104,8 @@ class SqliteStore:
             await self._in_thread(tables.tidy, TIDY_LOCK_WAIT_S)
         self._tidying = None
 
-    async def _on_loop(self, work: Work[T], wait_s: float = LOCK_WAIT_S) -> T:
-        deadline, pause_s = time.monotonic() + wait_s, 0.001
+    async def _on_loop(self, work: Work[T], wait_s: float | None = None) -> T:
+        deadline, pause_s = time.monotonic() + (wait_s or LOCK_WAIT_S), 0.001
         while self._db:
             try:
                 return work(self._db)

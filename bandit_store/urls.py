@@ -4,10 +4,13 @@ from bandit_store.sqlite_store import SqliteStore
 from bandit_store.store import Store, StoreError
 
 
-async def open_store(url: str) -> Store:
-    """`sqlite:///relative.db`, `sqlite:////absolute.db`, `sqlite:///:memory:`, `redis://...` or `rediss://...`."""
+async def open_store(url: str, *, create: bool = True) -> Store:
+    """`sqlite:///relative.db`, `sqlite:////absolute.db`, `sqlite:///:memory:`, `redis://...` or `rediss://...`.
+
+    Without `create`, an SQLite file must exist.
+    """
     if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
-        return await SqliteStore.open(path)
+        return await SqliteStore.open(path, create)
     if url.startswith(("redis://", "rediss://")):
         from bandit_store.redis_store import RedisStore  # redis-py is slow to import
 

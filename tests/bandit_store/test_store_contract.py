@@ -8,13 +8,6 @@ import pytest
 from bandit_store import StoreError, open_store
 
 
-@pytest.fixture
-async def store(store_url):
-    opened = await open_store(store_url)
-    yield opened
-    await opened.close()
-
-
 async def values(store, *keys):
     return [value for _, value in await store.get(keys)]
 

@@ -1,0 +1,71 @@
+"""`turnout replay`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from service.cli.options import AsJson, Config, Cooldown, Model, ToolModel, load_settings, read_catalogs
+from service.errors import Invalid
+
+
+def replay(
+    catalog: Annotated[list[Path], typer.Option(help="A file of tools. May be repeated.")],
+    queries: Annotated[Path, typer.Option(help="Queries with their right tools: JSON Lines or CSV.")],
+    world: Annotated[
+        Literal["plain", "noise", "twins", "reports", "source"],
+        typer.Option(help="What else happens beside the outage.", case_sensitive=False),
+    ] = "plain",
+    seed: Annotated[int, typer.Option(help="Of the queries' order and the noise.")] = 0,
+    steps: Annotated[
+        int, typer.Option(min=100, max=1_000_000, help="Queries in the 1,000 simulated seconds.")
+    ] = 10_000,
+    plot: Annotated[
+        Path | None, typer.Option(help="The PNG file to draw.", show_default="replay-WORLD.png; none with --json")
+    ] = None,
+    model: Model = None,
+    tool_model: ToolModel = None,
+    cooldown_s: Cooldown = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Replay an outage in simulated time, and compare how each policy copes."""
+    import asyncio
+    import json
+
+    from encoders import open_local
+    from service.catalog.snapshot import Catalog, Contents
+    from service.evaluation import read_queries
+    from service.progress import progress
+    from service.replay import POLICIES, Recording, Trace, World, experiment, report
+
+    settings = load_settings(
+        config, model=model, tool_model=tool_model, cooldown_s=cooldown_s, store="sqlite:///:memory:"
+    )
+    catalogs = {name: Catalog.of(name, tools) for name, tools in read_catalogs(catalog).items()}
+    tools = list(Contents(catalogs).tools.values())
+    scene = World(world, tools, read_queries(queries, tools), seed, steps)
+
+    async def run() -> dict[str, Trace]:
+        retriever, traces = open_local(settings.encoder_config()), {}
+        with progress("Indexing and searching") as advance:
+            recording = await Recording.make(retriever, tools, (query.text for query in scene.queries), advance)
+        for policy in POLICIES:
+            with progress(f"Replaying {policy}") as advance:
+                traces[policy] = await experiment.replay(scene, recording, policy, settings.cooldown_s, advance)
+        return traces
+
+    traces = asyncio.run(run())
+    figures = {policy: trace.figures(scene) for policy, trace in traces.items()}
+    if as_json:
+        print(json.dumps({policy: row._asdict() for policy, row in figures.items()}, indent=2))
+    else:
+        print(report.table(figures))
+    if plot or not as_json:
+        path = plot or Path(f"replay-{world}.png")
+        try:
+            report.plot(scene, {policy: [trace] for policy, trace in traces.items()}, path)
+        except OSError as error:
+            raise Invalid(f"can't write the plot {path}: {error.strerror}") from None
+        print(f"Drew {path}", file=sys.stderr)
