@@ -78,7 +78,7 @@ class Index:
         found: list[Rows | None] = [None] * len(queries)
         unfiltered = defaultdict(list)
         for place, (query, mask) in enumerate(zip(queries, allowed, strict=True)):
-            depth, count = self._depth(query.k), np.count_nonzero(mask)
+            depth, count = self._depth(query.k), int(np.count_nonzero(mask))
             barred = len(mask) - count
             if count <= max(SCORED_IN_FULL, 2 * depth) or depth > MAX_K:
                 continue
