@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from service.cli.encoder import encoder
+from service.cli.gateway import gateway
 from service.cli.options import options_of, setting_name
 from service.cli.route import route
 from service.cli.serve import serve
@@ -17,6 +18,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True)
 app.command()(serve)
 app.command()(route)
 app.command()(encoder)
+app.command()(gateway)
 
 
 def _print_version(wanted: bool) -> None:

@@ -80,6 +80,7 @@ class GatewayConfig(_Table):
     exempt: tuple[ToolId, ...] = ()
     local: dict[ToolId, Binding] = {}
     results: int = Field(default=5, ge=1, le=100)  # tools that a search returns
+    publish: bool = True  # list the tools in the store's catalogs too, where the console finds them
     call_timeout_s: Seconds = 60
     connect_timeout_s: Seconds = 120  # npx and uvx download a server when they first start it
     start_wait_s: Seconds = 10  # how long the first requests wait for servers that are still starting

@@ -1,0 +1,60 @@
+"""The operator's local commands, as a provider of tools."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import orjson
+from mcp import types
+
+from service.gateway import sandbox
+from service.gateway.config import Binding
+from service.gateway.provider import Exchange, Failure, Reply
+
+MAX_RUNNING = 8  # commands of one source at a time, which bounds their memory together
+
+log = logging.getLogger(__name__)
+
+
+class LocalTools:
+    def __init__(self, name: str, bindings: Mapping[str, Binding]) -> None:
+        self.name = name
+        self.tools: Mapping[str, types.Tool] = {
+            tool: types.Tool(
+                name=tool,
+                description=binding.description,
+                input_schema={"type": "object", **binding.input_schema},
+                output_schema=binding.output_schema,
+                annotations=types.ToolAnnotations(read_only_hint=binding.read_only, open_world_hint=False),
+            )
+            for tool, binding in bindings.items()
+        }
+        self.problem: str | None = "it is starting"
+        self._bindings = bindings
+        self._slots = asyncio.Semaphore(MAX_RUNNING)
+
+    async def run(self, changed: Callable[[], None]) -> None:
+        self.problem = await sandbox.problem()
+        if self.problem:
+            log.warning("The local tools of %s won't run: %s.", self.name, self.problem)
+        changed()
+
+    async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
+        if self.problem:
+            raise Failure("error", self.problem, started=False)
+        binding = self._bindings[name]
+        async with self._slots:
+            ended = await sandbox.run(binding, json.dumps(arguments).encode() + b"\n")
+        text = ended.stdout.decode(errors="replace")
+        if ended.status:
+            said = ended.stderr.decode(errors="replace").strip() or text.strip()
+            raise Failure("error", f"it exited with status {ended.status}" + (f": {said}" if said else ""))
+        content: list[types.ContentBlock] = [types.TextContent(text=text)]
+        if binding.output_schema is None:
+            return types.CallToolResult(content=content)
+        try:
+            return types.CallToolResult(content=content, structured_content=orjson.loads(ended.stdout))
+        except orjson.JSONDecodeError:
+            raise Failure("error", "its output is not JSON, which its output schema calls for") from None

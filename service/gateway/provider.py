@@ -1,0 +1,51 @@
+"""What the gateway needs of anything that runs tools: an MCP server, or the operator's local commands."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from mcp import types
+from mcp.shared.dispatcher import ProgressFnT
+
+from bandit_store import Outcome
+
+Reply = types.CallToolResult | types.InputRequiredResult
+
+
+class Failure(Exception):
+    """A call gave no result. The message is for the agent."""
+
+    def __init__(
+        self, outcome: Outcome, message: str, *, started: bool = True, retry_after_s: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.outcome: Outcome = outcome
+        self.started = started  # False only when the tool certainly didn't run
+        self.retry_after_s = retry_after_s
+
+
+def first_of(error: BaseException) -> BaseException:
+    """The error itself, out of the groups that task groups wrap it in."""
+    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """What passes between the agent and the tool during a call, besides its arguments and result."""
+
+    progress: ProgressFnT | None = None
+    elicitation: dict[str, Any] | None = None  # the client's capability, if a server's questions can reach it
+    input_responses: types.InputResponses | None = None
+    request_state: str | None = None
+
+
+class Provider(Protocol):
+    name: str
+    tools: Mapping[str, types.Tool]  # by name, as last listed; they stay while the provider is down
+    problem: str | None  # why it is down, fit for the agent; None while it is up
+
+    async def run(self, changed: Callable[[], None]) -> None:
+        """Keep the provider up until cancelled, calling `changed` when its tools or its problem change."""
+
+    async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
+        """Run one tool within its time limit, or raise Failure. Only a `repeatable` call may be sent twice."""

@@ -1,0 +1,58 @@
+"""The gateway's HTTP server: `/mcp` behind the API's own guard, with health and metrics beside it."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+
+import uvicorn
+from fastapi import FastAPI
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from service.gateway.gateway import Gateway
+from service.gateway.mcp_server import McpServer
+from service.http import operations
+from service.http.bodies import MAX_BODY_BYTES
+from service.http.guard import Guard
+from service.http.problems import answer_with_problems
+
+_PUBLIC = ("/healthz", "/readyz", "/metrics")
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()  # uvicorn raises the signal again, which would leave the servers running
+
+
+class _Endpoint:
+    path_format = "/mcp"  # the guard's metrics go by this
+
+
+@asynccontextmanager
+async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[uvicorn.Server]:
+    # Older clients get no session either, so that any replica can answer any request.
+    mcp = StreamableHTTPSessionManager(server.sdk, stateless=True, max_request_body_size=MAX_BODY_BYTES)
+    started = gateway.started
+    others = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+    others.state.started, others.state.metrics = started, gateway.metrics
+    others.include_router(operations.router)
+    answer_with_problems(others)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].rstrip("/") != _Endpoint.path_format:
+            await others(scope, receive, send)
+            return
+        scope["route"] = _Endpoint
+        scope["caller"].check_role("agent")
+        await mcp.handle_request(scope, receive, send)
+
+    guarded = Guard(
+        app,
+        gateway.settings,
+        gateway.metrics,
+        lambda: started.result().store if started.done() else None,
+        lambda path: "public" if path in _PUBLIC else "json",
+    )
+    config = uvicorn.Config(guarded, lifespan="off", ws="none", log_config=None, access_log=False, proxy_headers=False)
+    config.server_header, config.timeout_keep_alive, config.timeout_graceful_shutdown = False, 75, 25
+    async with mcp.run():
+        yield _Server(config)

@@ -1,0 +1,60 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from service.errors import Invalid
+from service.gateway.config import GatewayConfig
+from service.gateway.servers import Server
+from service.gateway.toolbox import Toolbox
+
+
+def test_deny_wins_over_allow_and_a_bare_name_is_a_whole_server():
+    config = GatewayConfig(allow=["git", "*/read_*", "a [b]?/c"], deny=["git/git_reset", "*/read_secret"])
+    ids = ["git/log", "git/git_reset", "github/log", "files/read_text", "files/read_secret", "a [b]?/c", "a bx/c"]
+    assert [id for id in ids if not config.refusal(id)] == ["git/log", "files/read_text", "a [b]?/c"]
+
+
+def test_an_empty_allow_list_allows_nothing():
+    assert GatewayConfig(allow=[]).refusal("a/b")
+    assert not GatewayConfig().refusal("a/b")
+
+
+@given(st.text(min_size=1).filter(lambda name: name not in ("set", "read")))
+def test_on_a_gated_server_every_other_name_is_refused(name):
+    config = GatewayConfig(gates={"plant/set": "grid"}, exempt=["plant/read"], allow=["*"])
+    assert "neither tied" in config.refusal(f"plant/{name}")
+    assert [config.refusal(id) for id in ("plant/set", "plant/read", f"other/{name}")] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"gate": {"a/b": "grid"}}, "Extra inputs"),
+        ({"gates": {"a/b": {"sytem": "grid"}}}, "Extra inputs"),
+        ({"gates": {"b": "grid"}}, "not a tool id"),
+        ({"gates": {"a/b": "grid"}, "exempt": ["a/b"]}, "both under gates and exempt"),
+        ({"gates": {"aa/b": "grid"}, "exempt": ["a/c"]}, "no tool of a is under gates"),
+        ({"gates": {"a/b": "grid"}, "pin": ["a/c"]}, "pinned, but its server is gated"),
+        ({"deny": ["a"], "pin": ["a/c"]}, "pinned, but it is on the deny list"),
+        ({"local": {"a/b": {"command": "ls | wc"}}}, "valid tuple"),
+        ({"local": {"a/b": {"command": ["ls"], "paths": ["data"]}}}, "not an absolute path"),
+    ],
+)
+def test_a_doubtful_config_is_refused(table, message):
+    with pytest.raises(ValidationError, match=message):
+        GatewayConfig(**table)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"gates": {"Plant/set": "grid"}}, "gateway.gates: 'Plant/set' names no server; there are plant"),
+        ({"gates": {"*/set": "grid"}}, "names no server"),
+        ({"deny": ["set_generator"]}, "gateway.deny"),
+        ({"local": {"plant/set": {"command": ["true"]}}}, "also a server's name"),
+    ],
+)
+def test_a_misspelt_server_stops_the_start(table, message):
+    with pytest.raises(Invalid, match=message):
+        Toolbox(GatewayConfig(**table), [Server("plant", command=("true",))])

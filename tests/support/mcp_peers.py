@@ -1,0 +1,129 @@
+"""MCP servers for the gateway to stand in front of, and the official client to drive it."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+from tests.support.machine import ROOT, free_port, missing, program, wait_for
+
+INSTALLED = ROOT / "build" / "mcp-servers"
+
+
+def third_party(name, *arguments):
+    """The entry for `filesystem`, `git` or `time` in an mcpServers file."""
+    if not (INSTALLED / "installed").exists():
+        missing("the third-party MCP servers are not installed (make mcp-servers)")
+    if name == "filesystem":
+        script = INSTALLED / "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
+        return {"command": program("node"), "args": [str(script), *map(str, arguments)]}
+    return {"command": str(INSTALLED / "bin" / f"mcp-server-{name}"), "args": list(map(str, arguments))}
+
+
+def faulty(calls, *quirks):
+    return {
+        "command": sys.executable,
+        "args": ["-S", str(Path(__file__).with_name("faulty_mcp.py")), str(calls), *quirks],
+    }
+
+
+class Switch:
+    """Wraps a stdio server, so that a test can kill it and keep it from coming back."""
+
+    def __init__(self, folder, entry):
+        folder.mkdir()
+        self._off, self._pid = folder / "off", folder / "pid"
+        script = 'test -e "$0/off" && exit 1; echo $$ > "$0/pid"; exec "$@"'
+        self.entry = entry | {"command": "sh", "args": ["-c", script, str(folder), entry["command"], *entry["args"]]}
+
+    @property
+    def pid(self):
+        return int(self._pid.read_text())
+
+    def off(self):
+        self._off.touch()
+        if self._pid.exists():
+            os.kill(self.pid, 9)
+            self._pid.unlink()
+
+    def on(self):
+        self._off.unlink()
+
+
+class Remote:
+    TOKEN = "remote-7f3a9c1e5b2d4f60"
+
+    def __init__(self):
+        self.port = free_port()
+
+    def entry(self, path="/mcp", token=TOKEN):
+        return {"url": f"http://127.0.0.1:{self.port}{path}", "headers": {"Authorization": f"Bearer {token}"}}
+
+    def start(self):
+        script = Path(__file__).with_name("remote_mcp.py")
+        self.process = subprocess.Popen([sys.executable, "-P", script, str(self.port), self.TOKEN])
+        wait_for(partial(listens, self.port))
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def gateway_entry(folder, servers, config="", *arguments):
+    """How a client starts a gateway. Its files and its store are in `folder`."""
+    folder.mkdir(exist_ok=True)
+    (folder / "servers.json").write_text(json.dumps({"mcpServers": servers}))
+    (folder / "turnout.toml").write_text(config)
+    files = ["--servers", folder / "servers.json", "--config", folder / "turnout.toml"]
+    words = ["-m", "service", "gateway", "--store", f"sqlite:///{folder}/store.db", *files, *arguments]
+    return {"command": sys.executable, "args": list(map(str, words)), "cwd": ROOT, "env": dict(os.environ)}
+
+
+class Agent:
+    """The official client, for tests that aren't async."""
+
+    def __init__(self, portal, client):
+        self._portal, self.client = portal, client
+
+    def tools(self):
+        return {tool.name: tool for tool in self._portal.call(self.client.list_tools).tools}
+
+    def use(self, tool, arguments, **options):
+        return self._portal.call(partial(self.client.call_tool, tool, arguments, **options))
+
+    def search(self, query):
+        result = self.use("search_tools", {"query": query})
+        assert not result.is_error, words_of(result)
+        return json.loads(words_of(result))
+
+    def found(self, query):
+        return [tool["id"] for tool in self.search(query)["tools"]]
+
+    def call(self, tool_id, /, **arguments):
+        return self.use("call_tool", {"name": tool_id, "arguments": arguments})
+
+
+@contextmanager
+def connected(server, log=None, **options):
+    """`server` is an entry of an mcpServers file, or anything that `Client` takes."""
+    with start_blocking_portal() as portal, Path(log or os.devnull).open("a") as errors:
+        transport = stdio_client(StdioServerParameters(**server), errors) if isinstance(server, dict) else server
+        with portal.wrap_async_context_manager(Client(transport, cache=None, **options)) as client:
+            yield Agent(portal, client)
+
+
+def words_of(result):
+    return "\n".join(block.text for block in result.content if block.type == "text")
