@@ -14,13 +14,16 @@ from encoders.search.nearest import MAX_K, Mask, Nearest, Rows
 from encoders.search.terms import terms
 from encoders.search.texts import MAX_TEXT, spell
 from encoders.search.vector_cache import VectorCache
-from encoders.types import Hit, Query, Vectors
+from encoders.types import Filter, Hit, Query, Vectors
 
 SOURCE_WEIGHT = 0.3
 SCORED_IN_FULL = 512  # tools: up to here, scoring them all is as quick as choosing candidates
 
 # Similarities. The steps between them are wider than any that the rerank's prior can make up.
 NAMED, SPELLED, CEILING = 1.0, 0.92, 0.84
+
+_BLOCK = 64  # rows multiplied at a time, which stay in the core's cache
+_NO_FILTER = Filter()
 
 Answer = tuple[list[Hit], list[Hit]]
 """The best tools, and the included ones."""
@@ -44,6 +47,8 @@ class Index:
         if not entries:
             return
         self._lexical_weight = lexical_weight
+        self._ids = np.array([entry.document.id for entry in entries], object)
+        self._coherences = np.array([entry.coherence for entry in entries])
         self._directory = Directory([entry.document for entry in entries])
         self._lexical = LexicalIndex([entry.terms for entry in entries])
         self._vectors = np.frombuffer(bytearray().join(e.vector for e in entries), np.int16).reshape(len(entries), -1)
@@ -99,33 +104,41 @@ class Index:
         if nearest is not None:
             proposed = np.zeros_like(allowed)
             proposed[nearest[nearest >= 0]] = True
-            proposed[_largest(lexical if allowed.all() else lexical * allowed, self._depth(query.k))] = True
-            proposed[named + spelled + included] = True
+            proposed[_largest(lexical if query.filter == _NO_FILTER else lexical * allowed, self._depth(query.k))] = (
+                True
+            )
+            if wanted := named + spelled + included:
+                proposed[wanted] = True
             allowed = allowed & proposed
         rows = allowed.nonzero()[0]
         if not len(rows):
             return [], []
         fused = self._cosines(rows, vector) + self._lexical_weight * lexical[rows]
-        # Scaled, not clipped, so that strong matches stay apart.
-        similarity = np.maximum(fused, 0) * (CEILING / max(float(fused.max()), CEILING))
-        relevance = np.tanh(np.maximum(fused, 0))
+        order = (-fused).argsort(kind="stable")
+        np.maximum(fused, 0, out=fused)
+        similarity = fused * (CEILING / max(fused.item(order[0]), CEILING))  # scaled, so strong matches stay apart
+        relevance = np.tanh(fused)
         for matched, level in ((spelled, SPELLED), (named, NAMED)):
             if matched:
-                places = np.isin(rows, matched)
-                similarity[places], relevance[places] = level, 1
+                first = np.isin(rows, matched)
+                similarity[first], relevance[first] = level, 1
+                order = order[(~first[order]).argsort(kind="stable")]
 
         def hits(places: Rows) -> list[Hit]:
-            entries = [self.entries[row] for row in rows[places].tolist()]
-            scored = zip(entries, similarity[places].tolist(), relevance[places].tolist(), strict=True)
-            return [Hit(entry.document.id, similar, relevant, entry.coherence) for entry, similar, relevant in scored]
+            chosen = rows[places]
+            columns = self._ids[chosen], similarity[places], relevance[places], self._coherences[chosen]
+            return list(map(Hit, *(column.tolist() for column in columns)))
 
-        best = np.lexsort((-fused, -similarity))[: query.k]
-        return hits(best[relevance[best] >= query.min_relevance]), hits(rows.searchsorted(included)) if included else []
+        best = [hit for hit in hits(order[: query.k]) if hit.relevance >= query.min_relevance]
+        return best, hits(rows.searchsorted(included)) if included else []
 
     def _cosines(self, rows: Rows, vector: Vectors) -> NDArray[np.float32]:
         # `vecdot` starts no BLAS threads, and gives equal tools equal scores wherever they stand.
-        blocks = (rows[start : start + 1024] for start in range(0, len(rows), 1024))
-        return np.concatenate([np.vecdot(self._vectors[block].astype(np.float32), vector) for block in blocks]) / UNIT
+        cosines = np.empty(len(rows), np.float32)
+        for start in range(0, len(rows), _BLOCK):
+            block = self._vectors.take(rows[start : start + _BLOCK], axis=0).astype(np.float32)
+            np.vecdot(block, vector, out=cosines[start : start + _BLOCK])
+        return cosines / UNIT
 
 
 def _largest(scores: NDArray[np.float32], count: int) -> Rows:

@@ -11,6 +11,8 @@ K1, B = 1.2, 0.75
 PAIR_WEIGHT = 0.35  # a pair's stems have both been counted already
 LONG_QUERY = 100  # distinct stems and pairs; past this a query is scaled down, or chance matches would add up
 
+_POSTING = np.dtype([("row", np.uint32), ("weight", np.float32)])
+
 
 class LexicalIndex:
     def __init__(self, documents: Sequence[Terms]) -> None:
@@ -22,15 +24,14 @@ class LexicalIndex:
         idf = np.log1p((size - spread + 0.5) / (spread + 0.5)) * np.where(self._vocabulary & 1, 1, PAIR_WEIGHT)
         lengths = np.bincount(rows, counts, size)
         saturation = (K1 * (1 - B + B * lengths / max(lengths.mean(), 1))).astype(np.float32)
-        self._rows = rows
-        self._weights = np.repeat(idf.astype(np.float32), spread) * counts / (counts + saturation[rows])
-        self._starts = np.append(starts, len(terms))
+        weights = np.repeat(idf.astype(np.float32), spread) * counts / (counts + saturation[rows])
+        self._postings = np.rec.fromarrays([rows, weights], _POSTING).data
+        self._spans = np.stack([starts, starts + spread], axis=1).astype(np.uint32)
         # Adding a whole column is quicker than scattering a long list of postings.
         self._columns: dict[int, NDArray[np.float32]] = {}
-        for term in np.flatnonzero(spread > max(size // 10, 256)):
-            start, end = self._starts[term : term + 2].tolist()
+        for start, end in self._spans[spread > max(size // 10, 256)].tolist():
             column = self._columns[start] = np.zeros(size, np.float32)
-            column[rows[start:end]] = self._weights[start:end]
+            column[rows[start:end]] = weights[start:end]
 
     def scores(self, query: Terms) -> NDArray[np.float32]:
         """Every document's score."""
@@ -40,15 +41,14 @@ class LexicalIndex:
             return scores
         places = self._vocabulary.searchsorted(wanted)
         places = places[self._vocabulary.take(places, mode="clip") == wanted]
-        spans = []
-        for start, end in zip(self._starts[places].tolist(), self._starts[places + 1].tolist(), strict=True):
+        lists = []
+        for start, end in self._spans[places].tolist():
             if start in self._columns:
                 scores += self._columns[start]
             else:
-                spans.append(slice(start, end))
-        if spans:
-            rows = np.concatenate([self._rows[span] for span in spans], dtype=np.intp)
-            np.add.at(scores, rows, np.concatenate([self._weights[span] for span in spans]))
+                lists.append(self._postings[start:end])
+        postings = np.frombuffer(b"".join(lists), _POSTING)
+        np.add.at(scores, postings["row"].astype(np.intp), postings["weight"])
         if len(wanted) > LONG_QUERY:
             scores *= (LONG_QUERY / len(wanted)) ** 0.5
         return scores

@@ -18,7 +18,6 @@ Terms = NDArray[np.uint32]
 # Thai, kana, Han and Hangul put no spaces between words, or glue endings to them: there each character is a term.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]{{1,64}}|[\0{_UNSPACED}]")
-_IS_CYRILLIC = re.compile("[а-я]").match
 
 _STOP_WORDS = frozenset(
     """a about also am an and any are as at be been but by can could d did do does for from had has have he her his how
@@ -41,9 +40,17 @@ def terms(*fields: str) -> Terms:
 def _word_terms(word: str) -> bytes:
     if word == "\0":
         return bytes(4)
-    parts = spell(word).casefold().replace("ё", "е").split()
+    parts = [word] if word[1:].islower() else spell(word).split()
     if len(parts) > 1:
-        parts.append("".join(parts))  # "GitHub" also matches "github"
+        parts.append(word)  # "GitHub" also matches "github"
+    return b"".join(map(_term, parts))
+
+
+@lru_cache(maxsize=65536)
+def _term(word: str) -> bytes:
+    word = word.casefold().replace("ё", "е")
+    if word in _STOP_WORDS:
+        return b""
     with _stemming:
-        stems = [(_russian if _IS_CYRILLIC(p) else _english).stemWord(p) for p in parts if p not in _STOP_WORDS]
-    return b"".join((zlib.crc32(stem.encode()) | 1).to_bytes(4, "little") for stem in stems)
+        stem = (_russian if "а" <= word[0] <= "я" else _english).stemWord(word)
+    return (zlib.crc32(stem.encode()) | 1).to_bytes(4, "little")
