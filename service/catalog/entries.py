@@ -13,7 +13,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # Tools that OpenAI and Anthropic define themselves. Anthropic's carry a date.
 _BUILT_IN = re.compile(
     r"\w+_\d{8}|(web_search|file_search|code_interpreter|computer|image_generation|mcp|local_shell|shell|apply_patch"
-    r"|tool_search|programmatic_tool_calling)(_\w+)?"
+    r"|clock|video_read|tool_search|programmatic_tool_calling)(_\w+)?"
 )
 
 

@@ -38,15 +38,21 @@ def read_catalog(body: bytes, name: str) -> list[Tool]:
                     "give one of the two another name, source or id"
                 )
             if len(tools) == MAX_TOOLS:
-                raise TooLarge(f"the catalog has more than the limit of {MAX_TOOLS:,} tools")
+                raise _too_many()
             places[tool.id] = place
             tools.append(tool)
     return tools
 
 
+def _too_many() -> TooLarge:
+    return TooLarge(f"the catalog has more than the limit of {MAX_TOOLS:,} tools")
+
+
 def _decode(body: bytes) -> str:
     if len(body) > MAX_BYTES:
         raise TooLarge(f"the catalog is larger than the limit of {mebibytes(MAX_BYTES)}")
+    if body.count(b"\n{") > MAX_TOOLS:  # JSON Lines can be counted without being read
+        raise _too_many()
     try:
         return body.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -75,6 +81,8 @@ def _tools(value: Any, source: str, line: int, path: str) -> Iterator[tuple[str,
             yield from _tools(fields[key], source, line, f"{path}.{key}".lstrip("."))
     elif "jsonrpc" in fields and "error" in fields:
         raise Invalid(f"{place} is a JSON-RPC error, not a tool list: {brief(mapping(fields['error']).get('message'))}")
+    elif "mcpservers" in fields:
+        raise Invalid("this file lists MCP servers, not their tools: give it to `turnout gateway --servers`")
     else:
         try:
             yield place, read_entry(value, source)

@@ -11,10 +11,11 @@ import orjson
 
 from service.catalog.entries import identifier
 from service.catalog.limits import MAX_BYTES, MAX_TOOLS, mebibytes
+from service.catalog.openapi_arguments import Argument, input_schema, read_arguments
 from service.catalog.openapi_schemas import Components
 from service.catalog.references import Schema, followed
 from service.catalog.tool import Tool
-from service.catalog.values import brief, mapping, portable, sequence, text
+from service.catalog.values import brief, sequence, text
 from service.errors import Invalid, TooLarge
 
 # Bytes of referenced schemas that one tool, and all the tools of a document, may carry.
@@ -23,8 +24,6 @@ _DOCUMENT_ALLOWANCE = 32 * 2**20
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _READING = ("get", "head")
-_IGNORED_HEADERS = ("accept", "content-type", "authorization")  # as OpenAPI prescribes
-_NOT_SCHEMA = ("name", "in", "required", "style", "explode", "collectionFormat", "allowEmptyValue", "allowReserved")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +54,9 @@ def read_openapi(document: dict[str, Any], source: str) -> Iterator[tuple[str, T
     size = 0
     for operation, name in zip(operations, _names(operations), strict=True):
         try:
-            arguments, request = _arguments(document, operation)
-            schema = components.self_contained(arguments, allowance)
-            tool = _tool(operation, identifier(name, "operationId"), source, schema, request)
+            arguments = read_arguments(document, operation.path, operation.path_item, operation.fields)
+            schema = input_schema(arguments, components, allowance)
+            tool = _tool(operation, identifier(name, "operationId"), source, schema, arguments)
             size += len(orjson.dumps(tool))
         except Invalid as problem:
             raise Invalid(f"{operation.place}: {problem}") from None
@@ -114,7 +113,8 @@ def _digest_suffix(operation: _Operation, _: str) -> str:
     return f"_{hashlib.sha256(operation.place.encode()).hexdigest()[:8]}"
 
 
-def _tool(operation: _Operation, name: str, source: str, schema: Schema, request: dict[str, Any]) -> Tool:
+def _tool(operation: _Operation, name: str, source: str, schema: Schema, arguments: dict[str, Argument]) -> Tool:
+    request = {key: {"in": argument.location, "name": argument.name} for key, argument in arguments.items()}
     parts = _description(operation.fields) or _description(operation.path_item)
     return Tool(
         id=f"{source}/{name}",
@@ -131,51 +131,3 @@ def _tool(operation: _Operation, name: str, source: str, schema: Schema, request
 def _description(fields: dict[str, Any]) -> list[str]:
     summary, description = text(fields.get("summary")).strip(), text(fields.get("description")).strip()
     return [part for part in ("" if description.startswith(summary) else summary, description) if part]
-
-
-def _arguments(document: dict[str, Any], operation: _Operation) -> tuple[Schema, dict[str, Any]]:
-    """The schema of the operation's arguments, and where in the request each of them goes."""
-    properties: dict[str, Any] = {}
-    request: dict[str, Any] = {}
-    required = []
-    for (location, name), parameter in _parameters(document, operation).items():
-        argument = re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[:48]  # the property names that Anthropic accepts
-        if argument in properties:
-            argument = f"{location[:8]}_{argument}"
-        while argument in properties:
-            argument = f"{argument}_{len(properties)}"
-        properties[argument] = _schema(parameter)
-        request[argument] = {"in": location} if location == "body" else {"in": location, "name": name}
-        if location == "path" or str(parameter.get("required")).lower() in ("true", "yes"):
-            required.append(argument)
-    schema = {"type": "object", "properties": properties} | ({"required": required} if required else {})
-    return portable(schema), request
-
-
-def _parameters(document: dict[str, Any], operation: _Operation) -> dict[tuple[str, str], dict[str, Any]]:
-    """By location and name. The body counts as one, and an operation's own replace those of its path."""
-    found: dict[tuple[str, str], dict[str, Any]] = {}
-    for written in sequence(operation.path_item.get("parameters")) + sequence(operation.fields.get("parameters")):
-        parameter = followed(document, written)
-        location, name = text(parameter.get("in")), str(parameter.get("name") or "")
-        if location == "body":
-            found["body", "body"] = parameter
-        elif location and name and not (location == "header" and name.lower() in _IGNORED_HEADERS):
-            found[location, name] = parameter
-    if body := followed(document, operation.fields.get("requestBody")):
-        found["body", "body"] = body
-    for name in re.findall(r"\{([^{}]+)\}", operation.path):
-        found.setdefault(("path", name), {"type": "string"})
-    return found
-
-
-def _schema(parameter: dict[str, Any]) -> Schema:
-    if "content" in parameter:
-        content = mapping(parameter["content"])
-        media_type = min(content, key=lambda kind: ("json" not in kind, "form" not in kind), default="")
-        schema = mapping(mapping(content.get(media_type)).get("schema"))
-    elif "schema" in parameter:
-        schema = mapping(parameter["schema"])
-    else:  # Swagger 2 writes the schema's keywords on the parameter itself
-        schema = {key: value for key, value in parameter.items() if key not in _NOT_SCHEMA}
-    return schema | {"description": description} if (description := text(parameter.get("description"))) else schema

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from service.catalog.references import Schema, followed, rewritten, steps, target
-from service.catalog.values import mapping, sequence
+from service.catalog.values import mapping, portable, sequence
 
 # The first three mean nothing to a caller. The rest would change what references mean once the schema has moved.
 _DROPPED = frozenset({"xml", "externalDocs", "discriminator", "$id", "$schema", "$anchor", "$defs", "definitions"})
@@ -17,64 +17,65 @@ _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 
 @dataclass(frozen=True, slots=True)
 class _Converted:
+    original: Any  # held, so that its id() stays its own
     schema: Any
-    references: tuple[str, ...]
+    references: tuple[str, ...]  # keys of $defs
     size: int  # in bytes, as JSON
 
 
 class Components:
-    """The schemas of one document. Each is converted once, and shared by all the tools that refer to it."""
+    """The schemas of one document. Each is converted once, and shared by all the tools that use it."""
 
     def __init__(self, document: dict[str, Any]) -> None:
         self._document = document
-        self._converted: dict[tuple[str, bool], _Converted] = {}
-        self._names: dict[str, str] = {}  # a reference's key in $defs
-        self._taken: set[str] = set()
+        self._converted: dict[tuple[int, bool], _Converted] = {}
+        self._names: dict[int, str] = {}  # by a referenced schema's id(): its key in $defs
+        self._named: dict[str, Any] = {}  # and back
 
-    def self_contained(self, schema: Schema, allowance: int) -> Schema:
-        """`schema`, with what it refers to under `$defs`.
+    def converted(self, schemas: list[Schema], allowance: int, exact: bool = True) -> tuple[list[Schema], Schema]:
+        """The schemas, and the `$defs` that they need.
 
         Where everything refers to everything, each tool would carry the whole document. So the nearest schemas come
         first, and once they take up `allowance` bytes the farther ones accept any value.
         """
-        result, whole = self._gather(schema, allowance, exact=True)
-        return result if whole else self._gather(schema, allowance, exact=False)[0]
-
-    def _gather(self, schema: Schema, allowance: int, exact: bool) -> tuple[Schema, bool]:
-        root = self._convert(schema, exact)
-        direct = set(root.references)
-        waiting, seen, whole = deque(root.references), set(direct), True
-        definitions: dict[str, Any] = {}
+        roots = [self._convert(schema, exact) for schema in schemas]
+        direct = dict.fromkeys(name for root in roots for name in root.references)
+        waiting, seen, left = deque(direct), set(direct), allowance
+        definitions: Schema = {}
         while waiting:
-            reference = waiting.popleft()
-            if (reference, exact) not in self._converted:
-                self._converted[reference, exact] = self._convert(target(self._document, reference), exact)
-            part = self._converted[reference, exact]
-            if part.size > allowance and reference not in direct:
-                definitions[self._names[reference]], whole = {}, False
-                continue
-            allowance -= part.size
-            definitions[self._names[reference]] = part.schema
-            waiting.extend(further for further in part.references if further not in seen)
-            seen.update(part.references)
-        return root.schema | ({"$defs": definitions} if definitions else {}), whole
+            name = waiting.popleft()
+            part = self._convert(self._named[name], exact)
+            if part.size <= left or name in direct:
+                left -= part.size
+                definitions[name] = part.schema
+                waiting.extend(further for further in part.references if further not in seen)
+                seen.update(part.references)
+            elif exact:
+                return self.converted(schemas, allowance, exact=False)
+            else:
+                definitions[name] = {}
+        return [root.schema for root in roots], definitions
 
     def _convert(self, schema: Any, exact: bool) -> _Converted:
+        if known := self._converted.get((id(schema), exact)):
+            return known
         references: dict[str, None] = {}
 
         def rule(node: Schema) -> Schema:
             if (reference := node.pop("$ref", None)) is not None:
-                if isinstance(target(self._document, reference), dict | bool):
-                    references[reference] = None
-                    node["$ref"] = f"#/$defs/{self._name(reference)}"
+                if name := self._name(reference):
+                    references[name] = None
+                    node["$ref"] = f"#/$defs/{name}"
                 else:
                     node["$comment"] = f"Not followed: {reference}"
             if "oneOf" in node and (not exact or any("$comment" in mapping(part) for part in sequence(node["oneOf"]))):
                 node.setdefault("anyOf", node.pop("oneOf"))  # a branch that accepts anything would spoil "exactly one"
             return _modernised(node)
 
-        converted = rewritten(rewritten(schema, self._writable), rule)
-        return _Converted(converted, tuple(references), len(orjson.dumps(converted)))
+        converted = portable(rewritten(rewritten(schema, self._writable), rule))
+        result = _Converted(schema, converted, tuple(references), len(orjson.dumps(converted)))
+        self._converted[id(schema), exact] = result
+        return result
 
     def _writable(self, node: Schema) -> Schema:
         """Without the properties that only the server sets, and the keywords that a caller has no use for."""
@@ -86,14 +87,15 @@ class Components:
             node["required"] = [name for name in dict.fromkeys(map(str, required)) if name not in hidden]
         return {key: value for key, value in node.items() if key not in _DROPPED}
 
-    def _name(self, reference: str) -> str:
-        if reference not in self._names:
+    def _name(self, reference: Any) -> str | None:
+        if not isinstance(schema := target(self._document, reference), dict | bool):
+            return None
+        if id(schema) not in self._names:
             name = re.sub(r"[^A-Za-z0-9_.-]+", "_", "".join(steps(reference)[-1:]))[:100] or "schema"
-            while name in self._taken:
-                name = f"{name}_{len(self._taken)}"
-            self._names[reference] = name
-            self._taken.add(name)
-        return self._names[reference]
+            while name in self._named:
+                name = f"{name}_{len(self._named)}"
+            self._names[id(schema)], self._named[name] = name, schema
+        return self._names[id(schema)]
 
 
 def _modernised(node: Schema) -> Schema:

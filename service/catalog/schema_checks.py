@@ -7,6 +7,7 @@ import contextlib
 import resource
 import signal
 import sys
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -18,6 +19,8 @@ from service.catalog.references import Schema, rewritten
 TIME_LIMIT_S = 1.0
 _MEMORY_LIMIT = 2 * 2**30
 _MAX_MESSAGE = 300
+# A match that gives up counts as no match, which would blame the value. The clock is the limit instead.
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**40)
 _DRAFTS = ("draft-04", "draft-06", "draft-07", "2019-09", "2020-12")
 _NEGATING = frozenset({"oneOf", "not", "then", "else", "maxContains"})  # accepting more inside these can refuse more
 
@@ -59,17 +62,26 @@ class Checker:
         return self._validator.is_valid(value)
 
     def violation(self, value: Any) -> str | None:
-        try:
-            self._validator.validate(value)
-        except jsonschema_rs.ValidationError as error:
+        if self.accepts(value):
+            return None
+        # Collecting every error is slow, and needed only if the first may come of what was left out.
+        for error in self._validator.iter_errors(value) if self._partial else self._first_error(value):
             if not (self._partial and _NEGATING.intersection(map(str, error.evaluation_path))):
                 return _sentence(error)
         return None
 
+    def _first_error(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        try:
+            self._validator.validate(value)
+        except jsonschema_rs.ValidationError as error:
+            yield error
+
 
 def _validator(schema: Any) -> jsonschema_rs.Validator:
     # Values can be large, or secret: the mask keeps them out of messages.
-    return jsonschema_rs.validator_for(schema, offline=True, validate_formats=False, mask="the value")
+    return jsonschema_rs.validator_for(
+        schema, offline=True, validate_formats=False, mask="the value", pattern_options=_PATTERNS
+    )
 
 
 def _sentence(error: ValueError) -> str:

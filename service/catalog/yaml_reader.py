@@ -40,6 +40,8 @@ def read_yaml(text: str) -> Iterator[tuple[int, Any]]:
         yield from builder.documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else builder.line
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and so may meet its own limit before ours
+            raise Invalid(f"line {line}: {too_deep()}") from None
         raise Invalid(f"line {line} is neither JSON nor valid YAML: {error.problem}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
