@@ -27,14 +27,14 @@ QUERIES_A_SECOND = 25_000
 _WORDS = (
     "please find the latest open invoice for this customer and send a short summary to our finance team by email "
     "then check weather near my hotel book table restart staging cluster list failed builds from last week"
-).split()
+)
 
 
 def queries() -> Iterator[str]:
     """Of 8 to 36 words, as requests for one tool are."""
     chance = random.Random(0)
     while True:
-        yield " ".join(chance.choices(_WORDS, k=chance.randint(8, 36)))
+        yield " ".join(chance.choices(_WORDS.split(), k=chance.randint(8, 36)))
 
 
 def median_s(work: Callable[[list[str]], object], batch: int, rounds: int) -> float:

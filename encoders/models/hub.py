@@ -4,9 +4,9 @@ import json
 import re
 from pathlib import Path
 
-from encoders.models.network import FAMILIES
-from encoders.models.recipe import ONNX_EXPORT
 from encoders.types import ModelError
+
+ONNX_EXPORT = "onnx/model.onnx"
 
 _ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w.-]*)?")
 _WEIGHTS = (".safetensors", "pytorch_model.bin", ONNX_EXPORT)  # in order of preference
@@ -38,6 +38,8 @@ def _cached(repo: str, revision: str) -> Path | None:
 
 def _download(repo: str, revision: str) -> Path:
     from huggingface_hub import HfApi, errors, snapshot_download
+
+    from encoders.models.network import FAMILIES
 
     def fetch(names: list[str]) -> Path:
         return Path(snapshot_download(repo, revision=revision, allow_patterns=names))

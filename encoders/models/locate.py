@@ -27,7 +27,7 @@ def resolve(model: str, tool_model: str | None = None) -> tuple[Model, Model]:
 
 def _halves(name: str) -> tuple[Model, Model]:
     folder, identity = Path(name).expanduser(), None
-    if not folder.is_dir():
+    if not (name and folder.is_dir()):
         if not hub.is_id(name):
             raise ModelError(f"The model {name!r} is neither a folder nor a hub id such as owner/name[@commit].")
         folder, identity = hub.snapshot(name)

@@ -11,8 +11,6 @@ from tokenizers import Tokenizer, normalizers
 
 from encoders.types import Vectors
 
-ONNX_EXPORT = "onnx/model.onnx"
-
 _POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean", "pooling_mode_max_tokens": "max"}
 _ACTIVATIONS = {"torch.nn.modules.activation.Tanh": True, "torch.nn.modules.linear.Identity": False}
 _CHARACTERS_A_TOKEN = 32  # far above any real text's: what lies beyond would be tokenised only to be cut off

@@ -1,4 +1,4 @@
-"""A health check for containers: `python -m encoders.process.check ADDRESS`, with any token in TURNOUT_ENCODER_TOKEN."""
+"""A health check: `python -m encoders.process.check ADDRESS`, with any token in TURNOUT_ENCODER_TOKEN."""
 
 import asyncio
 import os

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_NICENESS = 10  # about a tenth of a contended core
+_NICENESS = 5  # a quarter of a contended core: a saturated encoder must still finish an upload
 _BUSY_S = 60.0  # an encoder that searched this recently is in service
 _PROGRESS_S = 0.1
 

@@ -121,9 +121,7 @@ class Server:
             case Kind.PING:
                 writer.write(wire.pack(Kind.PING))
             case Kind.HOLDS:
-                writer.write(
-                    wire.pack(Kind.DONE, number, isinstance(self._engine.search([(frame.value, Query("a"))])[0], Found))
-                )
+                writer.write(wire.pack(Kind.DONE, number, self._engine.holds(frame.value)))
             case Kind.DOCUMENTS:
                 uploads[number].append(frame.blob)
             case Kind.LOAD:

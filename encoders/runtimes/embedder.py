@@ -85,21 +85,24 @@ def open_engine(query: PromptedEmbedder, tool: PromptedEmbedder, config: Encoder
 def choose_device(wanted: str) -> str:
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
         raise ModelError(f"The device {wanted!r} is none of auto, cpu, cuda and cuda:N.")
-    if wanted != "cpu" and _has_cuda():
-        return wanted if ":" in wanted else "cuda:0"
+    number = int(wanted.partition(":")[2] or 0)
+    if wanted != "cpu" and number < _gpus():
+        return f"cuda:{number}"
     if wanted.startswith("cuda"):
-        raise ModelError(f"The device {wanted} is not available: it needs an NVIDIA driver and a CUDA build of torch.")
+        raise ModelError(
+            f"The device {wanted} is not available: it needs that GPU, its driver and a CUDA build of torch."
+        )
     return "cpu"
 
 
-def _has_cuda() -> bool:
+def _gpus() -> int:
     try:  # asking torch costs seconds and hundreds of megabytes, so look for the driver first
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return False
+        return 0
     import torch
 
-    return torch.cuda.is_available()
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 def _runtime(model: Model, config: EncoderConfig, device: str) -> Runtime:

@@ -8,6 +8,7 @@ import hashlib
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,13 @@ import onnxruntime
 
 from encoders.config import EncoderConfig
 from encoders.models import Model
+from encoders.models.hub import ONNX_EXPORT
 from encoders.models.network import read_network
-from encoders.models.recipe import ONNX_EXPORT, Recipe, Unsupported, read_recipe
+from encoders.models.recipe import Recipe, Unsupported, read_recipe
+from encoders.runtimes.calibration import SENTENCES, input_peaks
 from encoders.types import Vectors
 
-_GRAPH_FORMAT = 1  # raise it whenever onnx_graph builds something else
+_GRAPH_FORMAT = 2  # raise it whenever onnx_graph builds something else
 _TEXTS_A_THREAD = 8  # fewer don't repay starting one
 
 
@@ -30,18 +33,13 @@ class OnnxRuntime:
         self._recipe = read_recipe(model.folder)
         self.workers = config.cores
         try:
-            path = _compiled(model, self._recipe, config)
+            self._session = _compiled(model, self._recipe, config)
             self.description = f"ONNX Runtime, {'int8' if config.quantize else 'fp32'}"
         except Unsupported:
-            path = self._recipe.folder / ONNX_EXPORT
-            self.description = "ONNX Runtime, the model's own export"
-            if not path.is_file():
+            if not (self._recipe.folder / ONNX_EXPORT).is_file():
                 raise
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every length
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self._session = _open(self._recipe.folder / ONNX_EXPORT)
+            self.description = "ONNX Runtime, the model's own export"
         inputs = {each.name for each in self._session.get_inputs()}
         self._constant_inputs = {n: v for n, v in (("attention_mask", 1), ("token_type_ids", 0)) if n in inputs}
         self._output = [self._session.get_outputs()[0].name]
@@ -68,17 +66,27 @@ class OnnxRuntime:
         return vector / max(float(vector @ vector) ** 0.5, 1e-12)
 
 
-def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> Path:
-    """The model's graph, built on first use."""
+def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> onnxruntime.InferenceSession:
+    """The model's graph, from the cache or else built and put there."""
     key = hashlib.sha256(model.identity.encode()).hexdigest()[:32]
     path = config.cache / "graphs" / f"{key}-{'int8' if config.quantize else 'fp32'}-v{_GRAPH_FORMAT}.onnx"
-    if not path.is_file():
-        from encoders.runtimes.onnx_graph import build
+    with suppress(Exception):  # missing or damaged; ONNX Runtime's errors share no base class
+        return _open(path)
+    from encoders.runtimes.onnx_graph import build
 
-        graph = build(read_network(recipe.folder, recipe.max_length), config.quantize)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # another process may be loading the same path
-            draft = Path(scratch) / path.name
-            draft.write_bytes(graph)
-            draft.replace(path)
-    return path
+    network = read_network(recipe.folder, recipe.max_length)
+    graph = build(network, input_peaks(network, recipe.tokenize(SENTENCES)) if config.quantize else None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # another process may be loading the same path
+        draft = Path(scratch) / path.name
+        draft.write_bytes(graph)
+        draft.replace(path)
+    return _open(path)
+
+
+def _open(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for every length
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

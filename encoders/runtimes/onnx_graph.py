@@ -1,20 +1,24 @@
 """A transformer as an ONNX graph of fused operators, for one text at a time."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from encoders.models.network import Affine, Layer, Network
+from encoders.types import Vectors
 
 _FUSED = "com.microsoft"
 # Without VNNI, x86 adds pairs of u8 * s8 products in 16 bits. Weights within 64 can't overflow that.
 _WEIGHT_RANGE = 64
+_SMOOTHING = 0.6  # how much of an input channel's size moves into the weights
 
 
 class _Graph:
-    def __init__(self, network: Network, quantize: bool) -> None:
-        self.network, self.quantize = network, quantize
+    def __init__(self, network: Network, peaks: Sequence[Vectors] | None) -> None:
+        self.network, self.quantize = network, peaks is not None
+        self._peaks = iter(peaks or ())
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -32,15 +36,23 @@ class _Graph:
     def linear(self, x: str, affine: Affine) -> str:
         if not self.quantize:
             return self.op("Add", self.op("MatMul", x, affine.weight.T), affine.bias)
-        scale = np.maximum(np.abs(affine.weight).max(axis=1), 1e-12) / _WEIGHT_RANGE
-        weight = np.rint(affine.weight.T / scale).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", x, weight, scale, "", affine.bias, domain=_FUSED)
+        # One scale serves a whole input, so its few large channels would leave the rest a handful of levels.
+        peaks = next(self._peaks)
+        shrink = np.maximum(peaks, np.median(peaks) + 1e-6) ** _SMOOTHING
+        shrink /= np.maximum(np.abs(affine.weight).max(axis=0), 1e-3) ** (1 - _SMOOTHING)
+        weight = affine.weight * shrink
+        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _WEIGHT_RANGE
+        levels = np.rint(weight.T / scale).astype(np.int8)
+        x = self.op("Mul", x, 1 / shrink)
+        return self.op("DynamicQuantizeMatMul", x, levels, scale, "", affine.bias, domain=_FUSED)
 
     def add_and_norm(self, x: str, residual: str, norm: Affine) -> str:
         return self.op("LayerNormalization", self.op("Add", x, residual), *norm, epsilon=self.network.epsilon)
 
     def layer(self, x: str, layer: Layer, attention_bias: str) -> str:
-        q, k, v = (self.linear(x, Affine(w, b)) for w, b in zip(*(np.split(t, 3) for t in layer.qkv), strict=True))
+        qkv = self.linear(x, layer.qkv)
+        q, k, v = parts = [qkv + part for part in "qkv"]
+        self.nodes.append(helper.make_node("Split", [qkv], parts, axis=2))
         heads = self.network.heads
         attended = self.op("MultiHeadAttention", q, k, v, "", "", attention_bias, domain=_FUSED, num_heads=heads)
         x = self.add_and_norm(self.linear(attended, layer.attended), x, layer.attended_norm)
@@ -61,9 +73,9 @@ class _Graph:
         return x
 
 
-def build(network: Network, quantize: bool) -> bytes:
-    """From `input_ids` (1, length) to the tokens' vectors (1, length, hidden)."""
-    graph = _Graph(network, quantize)
+def build(network: Network, peaks: Sequence[Vectors] | None = None) -> bytes:
+    """From `input_ids` (1, length) to the tokens' vectors (1, length, hidden). In int8 if given the inputs' peaks."""
+    graph = _Graph(network, peaks)
     ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "length"])
     tokens = helper.make_tensor_value_info(graph.transformer(ids.name), TensorProto.FLOAT, [1, "length", None])
     model = helper.make_model(

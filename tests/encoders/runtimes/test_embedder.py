@@ -1,0 +1,139 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Dense, Normalize
+
+from encoders import EncoderConfig
+from encoders.models import DEFAULT_MODEL, resolve
+from encoders.models.hub import ONNX_EXPORT
+from encoders.models.network import FAMILIES, read_network
+from encoders.runtimes import load_embedders, onnx_graph
+from encoders.runtimes.cuda import CudaRuntime
+from encoders.types import ModelError
+from tests.support.machine import ROOT
+from tests.support.tiny_models import WIDTH, tiny_model
+
+TEXTS = ["Refund ORDER 1182", "", "  Wie wird das Wetter in Zürich? 天气\n", "list the pods that keep restarting " * 60]
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    return load_embedders(EncoderConfig(device="cpu", threads=2))[0]
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    return folder, tiny_model(folder)
+
+
+def load(folder, tmp_path, **options):
+    return load_embedders(EncoderConfig(str(folder), device="cpu", cache_dir=tmp_path / "cache", **options))
+
+
+def assert_same(vectors, expected):
+    np.testing.assert_allclose(vectors, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=2e-5)
+
+
+def test_the_default_model_agrees_with_sentence_transformers(minilm, tmp_path):
+    expected = SentenceTransformer(str(resolve(DEFAULT_MODEL)[0].folder), device="cpu").encode(TEXTS)
+    assert "int8" in minilm.runtime.description
+    assert (minilm.encode(TEXTS) * expected).sum(axis=1).min() > 0.98
+    exact, _ = load(DEFAULT_MODEL, tmp_path, quantize=False)
+    assert_same(exact.encode(TEXTS), expected)
+    assert exact.fingerprint == minilm.fingerprint
+
+
+def test_a_vector_depends_on_neither_its_batch_nor_its_thread(minilm):
+    texts = [f"restart pod {number}" for number in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        alone = np.concatenate(list(pool.map(lambda text: minilm.encode([text]), texts)))
+    assert np.array_equal(minilm.encode(texts), alone)
+
+
+@given(st.lists(st.text(st.characters(), max_size=12) | st.sampled_from(["\ud800", "\0", "x" * 100_000]), max_size=2))
+def test_any_texts_give_unit_vectors(minilm, texts):
+    vectors = minilm.encode(texts)
+    assert (vectors.shape, vectors.dtype) == ((len(texts), 384), np.float32)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+
+
+def test_serving_on_the_cpu_imports_neither_torch_nor_an_http_client(minilm):
+    script = """
+import sys, encoders.models, encoders.process
+assert not {"onnxruntime", "faiss", "tokenizers"} & sys.modules.keys()
+encoders.open_local(encoders.EncoderConfig(device="cpu"))
+assert not {"torch", "onnx", "httpx", "httpx2"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
+
+
+PLAIN = {family: {"family": family, "max_length": 200} for family in FAMILIES}
+PROMPTED = {"pooling": "cls", "prompts": {"query": "query: ", "document": "passage: "}, "truncate_dim": 8}
+DENSE = {"pooling": "max", "after": [Dense(WIDTH, 16), Dense(16, 12, False, torch.nn.Identity()), Normalize()]}
+
+
+@pytest.mark.parametrize("model", [*PLAIN.values(), PROMPTED, DENSE], ids=[*PLAIN, "prompted", "dense"])
+def test_both_fast_runtimes_agree_with_sentence_transformers(model, tmp_path):
+    reference = tiny_model(tmp_path / "model", **model)
+    query, tool = load(tmp_path / "model", tmp_path, quantize=False)
+    assert "ONNX" in query.runtime.description
+    assert_same(query.encode(TEXTS), reference.encode_query(TEXTS))
+    assert_same(tool.encode(TEXTS), reference.encode_document(TEXTS))
+    assert (query.fingerprint == tool.fingerprint) == ("prompts" not in model)
+    padded = CudaRuntime(resolve(str(tmp_path / "model"))[0], "cpu", torch.float32)
+    assert_same(padded.encode(TEXTS, query.prompt), reference.encode_query(TEXTS))
+
+
+@pytest.mark.parametrize("model", [{"pooling": "weightedmean"}, {"config": {"hidden_act": "relu"}}], ids=str)
+def test_any_other_model_runs_through_sentence_transformers(model, tmp_path):
+    reference = tiny_model(tmp_path / "model", prompts={"query": "find "}, **model)
+    query, _ = load(tmp_path / "model", tmp_path)
+    assert "sentence-transformers" in query.runtime.description
+    assert_same(query.encode(TEXTS), reference.encode_query(TEXTS))
+
+
+def test_a_model_that_comes_as_an_onnx_export_runs_as_that(tiny, tmp_path):
+    folder = shutil.copytree(tiny[0], tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
+    (folder / "onnx").mkdir()
+    (folder / ONNX_EXPORT).write_bytes(onnx_graph.build(read_network(tiny[0], 40)))
+    query, _ = load(folder, tmp_path)
+    assert "own export" in query.runtime.description
+    assert_same(query.encode(TEXTS), tiny[1].encode(TEXTS))
+
+
+def test_a_damaged_compiled_graph_is_built_again(tiny, tmp_path):
+    expected = load(tiny[0], tmp_path)[0].encode(TEXTS)
+    [graph] = (tmp_path / "cache" / "graphs").iterdir()
+    graph.write_bytes(graph.read_bytes()[:1000])
+    assert np.array_equal(load(tiny[0], tmp_path)[0].encode(TEXTS), expected)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json", "modules.json", "config.json"])
+def test_a_damaged_model_is_one_sentence(name, tiny, tmp_path):
+    folder = shutil.copytree(tiny[0], tmp_path / "model")
+    (folder / name).write_text("{not what it was")
+    with pytest.raises(ModelError, match=r"\AThe model .*/model can't be loaded: .*\.\Z"):
+        load(folder, tmp_path)
+
+
+def test_models_of_different_widths_are_refused(tiny, tmp_path):
+    folder = shutil.copytree(tiny[0], tmp_path / "model")
+    (folder / "config_sentence_transformers.json").write_text(json.dumps({"truncate_dim": 8}))
+    with pytest.raises(ModelError, match="32 numbers and the tool model of 8"):
+        load(tiny[0], tmp_path, tool_model=str(folder))
+
+
+@pytest.mark.parametrize(("device", "reason"), [("gpu", "none of auto"), ("cuda:99", "not available")])
+def test_a_device_that_is_not_there_is_refused(device, reason):
+    with pytest.raises(ModelError, match=reason):
+        load_embedders(EncoderConfig(device=device))
