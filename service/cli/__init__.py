@@ -7,18 +7,29 @@ from typing import Annotated
 import typer
 from typer.core import TyperGroup
 
+from service.cli.backup import export, import_
+from service.cli.check_simulator import check_simulator
 from service.cli.encoder import encoder
+from service.cli.evaluate import evaluate
 from service.cli.gateway import gateway
 from service.cli.options import options_of, setting_name
+from service.cli.replay import replay
 from service.cli.route import route
 from service.cli.serve import serve
+from service.cli.train import train
 from service.errors import Problem
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 app.command()(serve)
 app.command()(route)
-app.command()(encoder)
 app.command()(gateway)
+app.command("eval")(evaluate)
+app.command()(train)
+app.command()(replay)
+app.command()(check_simulator)
+app.command()(export)
+app.command("import")(import_)
+app.command()(encoder)
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
+from service import console
 from service.http import catalogs, operations, routing, systems, tools
 from service.http.guard import Guard, Treatment
 from service.http.problems import DOCUMENTED, answer_with_problems
@@ -47,6 +48,6 @@ def create_app(settings: Settings, metrics: Metrics, started: asyncio.Future[Run
     api.state.started = started
     api.state.metrics = metrics
     answer_with_problems(api)
-    for module in (routing, systems, catalogs, tools, operations):
+    for module in (routing, systems, catalogs, tools, operations, console):
         api.include_router(module.router)
     return Guard(api, settings, metrics, lambda: started.result().store if started.done() else None, _treatment)
