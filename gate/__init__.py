@@ -17,7 +17,9 @@ from gate.plugins import Plugin
 from gate.records import Storage
 from gate.reward import advantages, episode_return
 from gate.simulator import Action, Family, Simulator, Trial, exactly
+from gate.simulators.deep_copy import DeepCopy
 from gate.system import System
+from gate.training import ProcessReward
 
 __all__ = [
     "Action",
@@ -25,6 +27,7 @@ __all__ = [
     "Checker",
     "Conflict",
     "Decision",
+    "DeepCopy",
     "Family",
     "Gate",
     "GateError",
@@ -33,6 +36,7 @@ __all__ = [
     "NoSolution",
     "NotFound",
     "Plugin",
+    "ProcessReward",
     "Simulator",
     "SimulatorFault",
     "Storage",

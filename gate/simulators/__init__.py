@@ -1,1 +1,1 @@
-"""The simulators that ship with Turnout. Each is imported only by the worker that runs it."""
+"""The simulators that ship with Turnout. Those with heavy imports are loaded only by the worker that runs them."""
