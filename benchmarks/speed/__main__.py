@@ -1,0 +1,38 @@
+"""`python -m benchmarks.speed --shared DIR [PART ...]`"""
+
+import argparse
+import asyncio
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed.bench import Bench, print_table
+from benchmarks.speed.limits import accuracy, overload
+from benchmarks.speed.routes import restart, routes
+from benchmarks.speed.scale import recall, scale, upload
+
+# recall goes first of those that need the large catalog: on a cold cache, it is the one that encodes it.
+PARTS = {part.__name__: part for part in (routes, restart, overload, recall, scale, upload, accuracy)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description="How fast routing is on the CPU.")
+    parser.add_argument("--shared", type=Path, required=True, help="the folder that holds data/")
+    parser.add_argument("--large", type=int, default=100_000, help="tools in the large catalog (at least 20,000)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    if options.large < 20_000:
+        parser.error("--large must be at least 20,000")
+    if not (options.shared / "data" / "sealtools").is_dir():
+        parser.error(f"{options.shared} holds no data/sealtools")
+    with tempfile.TemporaryDirectory(prefix="turnout-speed-") as scratch:
+        bench = Bench(options.shared, Path(scratch), options.large)
+        for name, part in PARTS.items():
+            if name in (options.parts or PARTS):
+                asyncio.run(part(bench))
+    print_table("Targets", ["measure", "figure", "target", ""], bench.targets)
+
+
+if __name__ == "__main__":
+    main()

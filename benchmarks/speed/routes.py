@@ -1,0 +1,151 @@
+"""Latency, throughput, memory and restart time, against the baseline."""
+
+import json
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed import servers, workload
+from benchmarks.speed.bench import QUERY_SETS, TOOLS, Bench, ms, print_table
+from benchmarks.speed.load import Connection, Endpoint, closed_loop
+from benchmarks.speed.servers import Service, Unused
+from encoders import EncoderConfig
+from encoders.models import DEFAULT_MODEL, resolve
+from encoders.runtimes import load_embedders
+from encoders.search.vector_cache import VectorCache
+
+CLIENTS = 32
+ROUNDS = {1: (10, 25), CLIENTS: (3, 320)}  # by clients: how many, and the queries in each
+TRIAL = {1: 25, CLIENTS: 96}  # queries for each way of running the baseline
+STAGES = ("encode", "search", "store", "rerank")
+
+
+@dataclass
+class Contender:
+    name: str
+    services: list[Service]
+    path: str = "/route"
+    seconds: list[float] = field(default_factory=list)
+    totals: dict[str, float] = field(default_factory=Counter)
+
+    async def run(self, queries: list[str], clients: int) -> None:
+        before, started = self._counters(), time.perf_counter()
+        self.seconds += await closed_loop([Endpoint(each.port, self.path) for each in self.services], queries, clients)
+        self.totals["wall"] += time.perf_counter() - started
+        for name, value in self._counters().items():
+            self.totals[name] += value - before[name]
+
+    def _counters(self) -> dict[str, float]:
+        counters: dict[str, float] = Counter()
+        for service in self.services:
+            for name, seconds in (service.stage_s() | {"cpu": service.cpu_s()}).items():
+                counters[name] += seconds
+        return counters
+
+    @property
+    def rate(self) -> float:
+        return len(self.seconds) / self.totals["wall"]
+
+    def mean_ms(self, name: str) -> float:
+        return 1000 * self.totals[name] / len(self.seconds)
+
+
+async def routes(bench: Bench) -> None:
+    cores, model, vectors = EncoderConfig().cores, resolve(DEFAULT_MODEL)[0].folder, _baseline_vectors(bench)
+    with ExitStack() as stack:
+        ours = stack.enter_context(servers.turnout(bench.catalog()))
+        theirs = [stack.enter_context(servers.baseline(model, bench.catalog(), vectors)) for _ in range(cores)]
+        queries = {name: bench.queries(name) for name in QUERY_SETS}
+        await teach(ours, queries["metatool"])
+        rows, stages = [], []
+        for name, unused in queries.items():
+            for clients, (rounds, size) in ROUNDS.items():
+                pair = Contender(f"Turnout, {cores} encoder threads", [ours]), await _best(theirs, unused, clients)
+                for _ in range(rounds):
+                    texts = unused.take(size)
+                    for each in pair:
+                        await each.run(texts, clients)
+                for each in pair:
+                    figures = ms(each.seconds, 50), ms(each.seconds, 99), each.rate, each.mean_ms("cpu")
+                    rows.append([name, clients, each.name, *figures])
+                    if clients == 1:
+                        times = [each.mean_ms(stage) for stage in STAGES]
+                        stages.append([name, each.name, *times, 1000 * float(np.mean(each.seconds)) - sum(times)])
+                _judge(bench, name, clients, *pair)
+        header = ["queries", "clients", "service", "p50 ms", "p99 ms", "routes/s", "CPU ms a route"]
+        print_table(f"Routes among {TOOLS:,} tools, on {cores} cores", header, rows)
+        print_table("Mean ms in each stage, one client", ["queries", "service", *STAGES, "the rest"], stages)
+        memory = [["Turnout, all processes", ours.resident_mb()], ["baseline, one process", theirs[0].resident_mb()]]
+        print_table("Resident memory after all that", ["service", "MB"], memory)
+        bench.at_most("memory, to the baseline's", ours.resident_mb() / theirs[0].resident_mb(), 1)
+
+
+def _judge(bench: Bench, name: str, clients: int, ours: Contender, theirs: Contender) -> None:
+    if clients == 1:
+        bench.at_most(
+            f"p50, one client, to the baseline's ({name})", ms(ours.seconds, 50) / ms(theirs.seconds, 50), 0.5
+        )
+        bench.at_most(f"the rerank's share of a route ({name})", ours.totals["rerank"] / sum(ours.seconds), 0.05)
+    else:
+        bench.at_least(f"throughput, {clients} clients, to the baseline's ({name})", ours.rate / theirs.rate, 2.5)
+        p99 = ms(ours.seconds, 99) / ms(theirs.seconds, 99)
+        bench.at_most(f"p99, {clients} clients, to the baseline's ({name})", p99, 1)
+
+
+async def _best(processes: list[Service], unused: Unused, clients: int) -> Contender:
+    """The baseline's fastest arrangement of processes, torch threads and handler, by a trial on the same queries."""
+    cores = len(processes)
+    ways = {(1, cores, "loop"), (1, 1, "loop")} | ({(cores, 1, "loop"), (1, 1, "pool")} if clients > 1 else set())
+    warm_up, texts, trials = unused.take(2 * cores), unused.take(TRIAL[clients]), []
+    for count, threads, handler in sorted(ways):
+        name = f"baseline, {count} x {threads} threads" + (", in a pool" if handler == "pool" else "")
+        await Contender(name, processes[:count], f"/{handler}/{threads}").run(warm_up, count)
+        trials.append(Contender(name, processes[:count], f"/{handler}/{threads}"))
+        await trials[-1].run(texts, clients)
+    best = min(trials, key=lambda trial: ms(trial.seconds, 50) if clients == 1 else -trial.rate)
+    return Contender(best.name, best.services, best.path)
+
+
+async def teach(service: Service, unused: Unused) -> None:
+    """Report 4,000 outcomes, so that the timed routes read and score arms that have learned something."""
+    route, feedback = (
+        await Connection(service.endpoint).open(),
+        await Connection(Endpoint(service.port, "/feedback")).open(),
+    )
+    for query in unused.take(40):
+        reply = json.loads((await route.post({"query": query, "k": 100})).body)
+        for place, tool in enumerate(reply["tools"]):
+            outcome = "wrong_tool" if place % 4 else "success"
+            sent = await feedback.post({"route_id": reply["route_id"], "tool": tool["id"], "outcome": outcome})
+            if sent.status != 200:
+                raise RuntimeError(f"feedback failed: {sent.body!r}")
+    route.close()
+    feedback.close()
+
+
+def _baseline_vectors(bench: Bench) -> Path:
+    """Made for it, so that its memory shows no trace of indexing."""
+    config = EncoderConfig(device="cpu")
+    texts = [tool["description"] for tool in workload.catalog(bench.shared, TOOLS)]
+    np.save(bench.scratch / "vectors.npy", VectorCache(load_embedders(config)[1], config.cache).encode(texts))
+    return bench.scratch / "vectors.npy"
+
+
+async def restart(bench: Bench) -> None:
+    model, ours, theirs = resolve(DEFAULT_MODEL)[0].folder, [], []
+    for attempt in range(4):
+        with servers.turnout(bench.catalog(), bench.scratch / "restart.db") as service:
+            await closed_loop([service.endpoint], ["is it really ready?"], 1)
+        if attempt:  # the first start fills the store
+            ours.append(service.ready_s)
+            theirs.append(servers.baseline_load_s(model))
+    rows = [
+        ["Turnout, until /readyz", ms(ours, 50) / 1000],
+        ["baseline, until it has its model", ms(theirs, 50) / 1000],
+    ]
+    print_table("A restart, from starting Python (median of 3)", ["service", "s"], rows)
+    bench.at_most("restart, to the baseline's loading its model", ms(ours, 50) / ms(theirs, 50), 0.5)
