@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from encoders.search.entries import Entry, prepare
 from encoders.search.index import Index
 from encoders.search.nearest import FaissNearest, Nearest
 from encoders.search.recent import Recent
-from encoders.search.texts import query_text
+from encoders.search.texts import query_parts
 from encoders.search.vector_cache import VectorCache
 from encoders.types import Document, Embedder, EncoderError, Found, Progress, Query, UnknownIndex, Vectors
 
@@ -71,7 +73,7 @@ class Engine:
         answers: dict[int, Found | EncoderError] = {}
         indexes = {name: self._indexes.get(name) for name, _ in requests}
         started = time.perf_counter()
-        vectors = self._encode([query_text(query.text) for _, query in requests])
+        vectors = self._encode([query_parts(query.text) for _, query in requests])
         encode_s = time.perf_counter() - started
         for name, index in indexes.items():
             places = [place for place, request in enumerate(requests) if request[0] == name]
@@ -85,11 +87,19 @@ class Engine:
                 answers[place] = Found(vectors[place], hits, included, encode_s, search_s, len(requests))
         return [answers[place] for place in range(len(requests))]
 
-    def _encode(self, texts: Sequence[str]) -> list[Vectors]:
+    def _encode(self, queries: Sequence[tuple[str, ...]]) -> list[Vectors]:
+        texts = [text for parts in queries for text in parts]
         known = {text: vector for text in texts if (vector := self._query_vectors.get(text)) is not None}
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
             for text, row in zip(new, self._embedder.encode(new), strict=True):
                 known[text] = vector = row.copy()  # a view would keep its whole batch alive
                 vector.flags.writeable = False
                 self._query_vectors.put(text, vector)
-        return [known[text] for text in texts]
+        return [_direction([known[text] for text in parts]) for parts in queries]
+
+
+def _direction(vectors: Sequence[Vectors]) -> Vectors:
+    if len(vectors) == 1:
+        return vectors[0]
+    total: Vectors = np.sum(vectors, axis=0)
+    return total / np.linalg.norm(total)

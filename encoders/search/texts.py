@@ -6,9 +6,11 @@ from encoders.types import Document
 
 MAX_TEXT = 2000  # characters of a tool's text: more than a small encoder reads
 MAX_QUERY = 1200  # characters: about what it does read
+_SHORTEST_END, _LONGEST_END = 20, 300  # characters; a greeting alone is too short to be the request
 
 _BOUNDARY = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+")
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s|(?<=。)|\n\s*\n")
+_PAUSE = re.compile(r"(?<=[.!?:])\s+|\n|(?<=[。！？：])")
 
 
 def spell(name: str) -> str:
@@ -34,7 +36,20 @@ def views(document: Document) -> list[tuple[str, float]]:
     return [(name, 0.6), *described, *((example, 0.5 / len(examples) ** 0.5) for example in examples)]
 
 
-def query_text(text: str) -> str:
-    """What is encoded of a query: all of it, or both ends of a long one, since a request frames what it quotes."""
+def query_parts(text: str) -> tuple[str, ...]:
+    """The texts whose vectors sum to the query's: all of it, or the first and last sentence of a long one.
+
+    A long query is mostly pasted material, which would drown the request that stands before or after it.
+    """
     text = text.strip()
-    return text if len(text) <= MAX_QUERY else f"{text[:500]} {text[-500:]}"
+    if len(text) <= MAX_QUERY:
+        return (text,)
+    opening, closing = text[:_LONGEST_END], text[-_LONGEST_END:]
+    stop = _PAUSE.search(opening, _SHORTEST_END)
+    starts = [pause.end() for pause in _PAUSE.finditer(closing, 0, len(closing) - _SHORTEST_END)]
+    return opening[: stop.start() if stop else None], closing[max(starts, default=0) :]
+
+
+def query_text(text: str) -> str:
+    """The query as one passage, for training."""
+    return " ".join(query_parts(text))

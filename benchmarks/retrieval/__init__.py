@@ -1,0 +1,1 @@
+"""Ranking quality on four public sets, beside the searches of FastMCP and Ratel."""

@@ -1,0 +1,35 @@
+"""The peers' own searches, run in an environment of their own so that their dependencies stay out of ours."""
+
+import json
+import subprocess
+import sys
+import venv
+from collections.abc import Sequence
+from pathlib import Path
+
+from service.catalog.tool import Tool
+
+REQUIREMENTS = ("fastmcp==4.2.10", "ratel-ai==0.12.0")
+
+
+class Peers:
+    def __init__(self, folder: Path) -> None:
+        self._python = folder / "bin" / "python"
+        installed = folder / "installed"
+        if not installed.is_file() or installed.read_text().split() != list(REQUIREMENTS):
+            print(f"Installing {' and '.join(REQUIREMENTS)} in {folder}", file=sys.stderr)
+            venv.create(folder, with_pip=True, clear=True)
+            subprocess.run([self._python, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True)
+            installed.write_text("\n".join(REQUIREMENTS))
+
+    def rank(self, peer: str, tools: Sequence[Tool], queries: Sequence[str], model: Path | None) -> list[list[str]]:
+        job = {
+            "tools": [
+                {"id": t.id, "name": t.name, "description": t.description, "input_schema": t.input_schema or {}}
+                for t in tools
+            ],
+            "queries": queries,
+            "model": model and str(model),
+        }
+        command = [self._python, "-I", Path(__file__).with_name("peer_search.py"), peer]
+        return json.loads(subprocess.check_output(command, input=json.dumps(job), text=True))
