@@ -4,15 +4,16 @@ An arm is a diagonal LinUCB. It is kept as the two rows that scoring needs, thet
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
-Terms = dict[str, NDArray[np.float64]]
+Estimate = tuple[float, float]  # what an arm says of a query: theta . x, and sqrt(sum(x * x / A))
+Terms = list[tuple[float, ...]]  # for each candidate. With so few, plain floats are quicker than arrays.
 PolicyName = Literal["stable", "paper", "static"]
 
 UNKNOWN_SOURCE_WEIGHT = 0.6
@@ -40,9 +41,13 @@ class Lesson:
     query: Array
     outcome: Literal["success", "error", "wrong_tool"]
     prior: float
-    success_share: float = 1.0  # among the catalog's recent `success` and `wrong_tool` outcomes
-    blame: float = 0.0  # 0 to 1: how far an error is down to the kind of query
-    works_for: Array | None = None  # the mean of the queries that the tool has lately succeeded on
+    success_share: float  # among the catalog's recent `success` and `wrong_tool` outcomes
+    blame: float  # 0 to 1: how far an error is down to the kind of query
+    works_for: Array  # the mean of the queries that the tool has lately succeeded on
+
+
+def estimates(arms: Array, x: Array) -> Iterator[Estimate]:
+    return zip((arms[:, 0] @ x).tolist(), map(math.sqrt, (arms[:, 1] @ (x * x)).tolist()), strict=True)
 
 
 class Policy(Protocol):
@@ -54,8 +59,11 @@ class Policy(Protocol):
     def holds_back(self) -> bool:
         """Whether failing tools are left out."""
 
-    def terms(self, query: Array, candidates: Sequence[Candidate], tried: Sequence[int], arms: Array) -> Terms:
-        """The terms of each candidate's score. `arms[i]` belongs to `candidates[tried[i]]`; the others have none."""
+    @property
+    def term_names(self) -> tuple[str, ...]: ...
+
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        """What each candidate's score adds up from. `known` has None for a tool without an arm."""
 
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
         """The arm after the call, or None to leave it."""
@@ -65,20 +73,19 @@ class Policy(Protocol):
 class Static:
     """Meaning and metadata, with nothing learned."""
 
+    term_names: tuple[str, ...] = ("similarity", "prior", "source")
     breadth: int = 20
     holds_back: bool = False
-    # A name's fit and a description's length say little about a query, so they only break near ties. An operator's
-    # word on a source is worth more, and has a term of its own.
-    prior_weight: float = 0.005
-    source_weight: float = 0.10
+    # Small, so that together they can't lift a tool over an exact match of the name. An operator's word on a source
+    # counts for more than a name's fit or a description's length, so it has a term of its own.
+    prior_weight: float = 0.02
+    source_weight: float = 0.04
 
-    def terms(self, query: Array, candidates: Sequence[Candidate], tried: Sequence[int], arms: Array) -> Terms:
-        similarity, prior, source_weight = _columns(candidates)
-        return {
-            "similarity": 0.75 * similarity,
-            "prior": self.prior_weight * prior,
-            "source": self.source_weight * (source_weight - UNKNOWN_SOURCE_WEIGHT),
-        }
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        return [
+            (0.75 * similarity, self.prior_weight * prior, self.source_weight * (weight - UNKNOWN_SOURCE_WEIGHT))
+            for _, _, similarity, prior, weight in candidates
+        ]
 
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
         return None
@@ -88,21 +95,22 @@ class Static:
 class Stable(Static):
     """A LinUCB that is bounded, and that earns nothing for merely running."""
 
+    term_names: tuple[str, ...] = ("similarity", "prior", "source", "learned", "exploration")
     holds_back: bool = True
-    learned_weight: float = 0.25
+    learned_weight: float = 0.5
     exploration_weight: float = 0.02
     discount: float = 0.998
-    step: float = 0.5
-    error_cost: float = 0.01  # small, so that an outage leaves no scar
+    step: float = 0.4
+    error_cost: float = 0.004  # small, so that an outage leaves no scar
 
-    def terms(self, query: Array, candidates: Sequence[Candidate], tried: Sequence[int], arms: Array) -> Terms:
-        fit, width = np.zeros(len(candidates)), np.ones(len(candidates))
-        if tried:
-            fit[tried], width[tried] = _estimates(arms, query)
-        terms = Static.terms(self, query, candidates, tried, arms)
-        terms["learned"] = self.learned_weight * np.minimum(np.maximum(fit, -1.0), 1.0)
-        terms["exploration"] = self.exploration_weight * EXPLORATION * width
-        return terms
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        learned, explored = self.learned_weight, self.exploration_weight * EXPLORATION
+        return [
+            (*static, learned * (fit if -1 < fit < 1 else math.copysign(1, fit)), explored * width)
+            for static, (fit, width) in zip(
+                Static.terms(self, query, candidates, known), [arm or (0.0, 1.0) for arm in known], strict=True
+            )
+        ]
 
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
         x = direction = lesson.query
@@ -112,13 +120,12 @@ class Stable(Static):
             residual = 1 - lesson.success_share - fit
         elif lesson.outcome == "wrong_tool":
             residual = min(0.0, -max(lesson.success_share, 0.5) - fit)
+            direction = _sparing(x, lesson.works_for, most=0.6)  # it must count even on a query that once succeeded
         else:
             cost = max(self.error_cost, lesson.blame)
             residual = min(0.0, max(-cost, -cost - fit))
-        if lesson.blame and lesson.works_for is not None:
-            # The penalty must spare the queries that the tool is good for, or it might never be given one again.
-            good = lesson.works_for
-            direction = x - good * (good @ x) / max(good @ good, 1e-6)
+            if lesson.blame:
+                direction = _sparing(x, lesson.works_for, most=1.0)
         keep = self.discount
         return _arm(keep * b + self.step * residual * direction, keep * a + x * x + (1 - keep))
 
@@ -127,20 +134,17 @@ class Stable(Static):
 class Paper:
     """RATED's formula, as published."""
 
+    term_names: tuple[str, ...] = ("similarity", "prior", "learned", "exploration")
     breadth: int = 10
     holds_back: bool = False
 
-    def terms(self, query: Array, candidates: Sequence[Candidate], tried: Sequence[int], arms: Array) -> Terms:
-        similarity, prior, _ = _columns(candidates)
-        fit, width = prior * float(query.sum()) / math.sqrt(len(query)), np.ones(len(candidates))
-        if tried:
-            fit[tried], width[tried] = _estimates(arms, query)
-        return {
-            "similarity": 0.75 * similarity,
-            "prior": 0.10 * prior,
-            "learned": 0.15 * fit,
-            "exploration": 0.15 * EXPLORATION * width,
-        }
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        start = float(query.sum()) / math.sqrt(len(query))  # theta . x of a new arm, for a prior of 1
+        rows: Terms = []
+        for candidate, arm in zip(candidates, known, strict=True):
+            fit, width = arm or (start * candidate.prior, 1.0)
+            rows.append((0.75 * candidate.similarity, 0.10 * candidate.prior, 0.15 * fit, 0.15 * EXPLORATION * width))
+        return rows
 
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
         x = lesson.query
@@ -152,17 +156,19 @@ class Paper:
 POLICIES: dict[str, Policy] = {"stable": Stable(), "paper": Paper(), "static": Static()}
 
 
-def _columns(candidates: Sequence[Candidate]) -> NDArray[np.float64]:
-    return np.array([*zip(*candidates, strict=True)][2:], dtype=np.float64).reshape(3, -1)
+def _sparing(x: Array, works_for: Array, most: float) -> Array:
+    """`x` without its part along the queries that the tool is good for, or without as much as `most` of its weight.
 
-
-def _estimates(arms: Array, x: Array) -> tuple[Array, Array]:
-    return arms[:, 0] @ x, np.sqrt(arms[:, 1] @ (x * x))
+    A penalty that spread to those queries could cost the tool all of them, and with them the chance to earn them back.
+    """
+    along = float(works_for @ x)
+    shared = along * along / max(float(works_for @ works_for), 1e-6)
+    return x - works_for * np.float32(min(shared, most) / along) if along else x
 
 
 def _moments(arm: Array) -> tuple[Array, Array]:
     return arm[0] / arm[1], 1 / arm[1]
 
 
-def _arm(b: Array, a: Array) -> Array:
+def _arm(b: NDArray[np.floating[Any]], a: NDArray[np.floating[Any]]) -> Array:
     return np.array([b / a, 1 / a], dtype=np.float32)

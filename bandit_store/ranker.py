@@ -8,7 +8,7 @@ import orjson
 
 from bandit_store import records
 from bandit_store.availability import NEVER, Hold, SourceState, ToolState, hold
-from bandit_store.policies import Candidate, Policy
+from bandit_store.policies import Candidate, Policy, estimates
 from bandit_store.ranking import Choice, Ranking, choose
 from bandit_store.store import Store
 
@@ -34,8 +34,9 @@ class Ranker:
         read_at, now = time.perf_counter(), self.clock()
 
         values = [value for _, value in found]
-        tried = [i for i in range(count) if values[i]]
-        arms = records.load_arms([value for value in values[:count] if value], len(choice.query))
+        arms = [value for value in values[:count] if value]
+        tried = estimates(records.load_arms(arms, len(choice.query)), choice.query) if arms else iter(())
+        known = [next(tried) if value else None for value in values[:count]]
         tools = [*map(records.load_tool, values[count : 2 * count])]
         sources = dict(zip(names, map(records.load_source, values[2 * count :]), strict=False))
         holds = self._holds(candidates, tools, sources, now) if tools else {}
@@ -48,7 +49,7 @@ class Ranker:
             if not may_probe:
                 holds[i] = Hold(max(until, now + self._probe_s), down, suspected)
         offered = {i: max((state.offer_until for state in probed[i].values()), default=NEVER) for i in holds}
-        ranking = choose(choice, self.policy.terms(choice.query, candidates, tried, arms), holds, offered, now)
+        ranking = choose(choice, self.policy, known, holds, offered, now)
 
         if probes := {candidates[i].id: probed[i] for i, held in holds.items() if held.until <= now}:
             ranking._claims = self._claims(ranking, probes, now)
@@ -57,8 +58,8 @@ class Ranker:
         return ranking
 
     def rank_offline(self, choice: Choice) -> Ranking:
-        started, no_arms = time.perf_counter(), records.load_arms([], len(choice.query))
-        ranking = choose(choice, self.policy.terms(choice.query, choice.candidates, [], no_arms), {}, {}, 0.0)
+        started = time.perf_counter()
+        ranking = choose(choice, self.policy, [None] * len(choice.candidates), {}, {}, 0.0)
         ranking.rerank_s = time.perf_counter() - started
         return ranking
 

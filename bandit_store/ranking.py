@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from bandit_store.availability import Hold
-from bandit_store.policies import Array, Candidate, Terms
+from bandit_store.policies import Array, Candidate, Estimate, Policy
 
 MAX_UNAVAILABLE = 100
 # More than errors and use can have cost an arm. Without it a tool that is held back could sit just behind its twin,
@@ -60,18 +58,23 @@ class Ranking:
 
 
 def choose(
-    choice: Choice, terms: Terms, holds: Mapping[int, Hold], offered: Mapping[int, float], now: float
+    choice: Choice,
+    policy: Policy,
+    known: Sequence[Estimate | None],
+    holds: Mapping[int, Hold],
+    offered: Mapping[int, float],
+    now: float,
 ) -> Ranking:
     """`holds` and `offered` go by position. A tool that is due for a probe and already on offer in some route's lower
     places, until the time in `offered`, is returned only in first place.
     """
     candidates, k = choice.candidates, choice.k
-    if doubted := [i for i, hold in holds.items() if hold.down]:
-        terms["probe"] = np.zeros(len(candidates))
-        terms["probe"][doubted] = BENEFIT_OF_THE_DOUBT
-    table = np.array([*terms.values()])
-    scores = table.sum(axis=0)
-    order: list[int] = (-scores).argsort(kind="stable").tolist()
+    terms, names = policy.terms(choice.query, candidates, known), (*policy.term_names, "probe")
+    for i, hold in holds.items():
+        if hold.down:
+            terms[i] += (BENEFIT_OF_THE_DOUBT,)
+    scores = [*map(sum, terms)]
+    order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
 
     chosen: list[int] = []
     held: dict[int, float] = {}
@@ -92,9 +95,8 @@ def choose(
         if i not in chosen and i not in held:
             consider(i)
 
-    rows = zip(chosen, scores[chosen].tolist(), table.T[chosen].tolist(), strict=True)
     return Ranking(
-        [Ranked(candidates[i].id, score, dict(zip(terms, row, strict=True))) for i, score, row in rows],
+        [Ranked(candidates[i].id, scores[i], dict(zip(names, terms[i], strict=False))) for i in chosen],
         [Held(candidates[i].id, order.index(i) + 1, wait_s) for i, wait_s in held.items()],
         substituted=bool(nearest) and nearest[0] in held,
         short=choice.nearest - sum(i < choice.nearest for i in holds) < k,

@@ -66,7 +66,8 @@ def _is_empty(db: sqlite3.Connection, name: str) -> bool:
 
 
 def _select(db: sqlite3.Connection, columns: str, keys: Sequence[str]) -> list[Any]:
-    now, rows = time.time(), []
+    now = time.time()
+    rows: list[Any] = []
     for start in range(0, len(keys), KEYS_A_STATEMENT):
         some = keys[start : start + KEYS_A_STATEMENT]
         marks = ",".join("?" * len(some))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bandit_store import Candidate, metadata_prior
 from bandit_store.availability import Hold
-from bandit_store.policies import POLICIES, Lesson
+from bandit_store.policies import POLICIES, Lesson, estimates
 from bandit_store.ranking import Choice, choose
 from tests.support.bandit_rig import DIMENSION, QUERY, TWINS, Rig, candidates, direction
 
@@ -46,9 +46,10 @@ async def test_metadata_only_breaks_ties_and_a_source_weight_decides_between_nea
         return Candidate(tool_id, tool_id, similarity, metadata_prior(coherence, weight, 0, 0), weight)
 
     assert await rig.first([tool("plain", 0.7, 0.1), tool("neat", 0.7, 0.9)]) == "neat"
-    assert await rig.first([tool("plain", 0.71, 0.1), tool("neat", 0.7, 0.9)]) == "plain"
-    assert await rig.first([tool("unknown", 0.73), tool("official", 0.7, weight=1.0)]) == "official"
+    assert await rig.first([tool("plain", 0.715, 0.1), tool("neat", 0.7, 0.9)]) == "plain"
+    assert await rig.first([tool("unknown", 0.72), tool("official", 0.7, weight=1.0)]) == "official"
     assert await rig.first([tool("unknown", 0.8), tool("official", 0.7, weight=1.0)]) == "unknown"
+    assert await rig.first([tool("named", 1.0, 0.0, weight=0), tool("spelled", 0.92, 1.0, weight=1.0)]) == "named"
 
 
 async def test_merely_running_earns_nothing_over_a_new_tool(rig):
@@ -63,6 +64,11 @@ async def test_wrong_tool_moves_like_queries_and_no_others(rig):
     far = candidates(TOOL, TWIN, gap=0.1)
     assert await rig.first(far, direction(1, 2, 200)) == TWIN
     assert await rig.first(far, direction(3, 4, 200)) == TOOL
+
+
+async def test_wrong_tool_counts_on_a_query_that_once_succeeded(rig):
+    await rig.report(TOOL, *["success"] * 20, "wrong_tool", "wrong_tool")
+    assert await rig.first(candidates(TOOL, TWIN, gap=0.1)) == TWIN
 
 
 @pytest.mark.parametrize("likeness", [(), (7,), (7, 8, 9, 10)])
@@ -94,7 +100,7 @@ def test_an_arm_stays_bounded_long_after_its_start_is_forgotten(name, outcomes):
         arm = policy.update(arm, Lesson(queries[step % 4], outcomes[step % len(outcomes)], 0.5, 0.6, 1.0, queries[1]))
     assert np.isfinite(arm).all()
     for query in np.eye(3, dtype=np.float32):
-        score = sum(policy.terms(query, TWINS[:1], [0], arm[None]).values())[0]
+        score = sum(policy.terms(query, TWINS[:1], [*estimates(arm[None], query)])[0])
         assert math.isfinite(score) and (name == "paper" or 0 < score < 1.2)
 
 
@@ -108,9 +114,7 @@ def test_a_ranking_lists_each_tool_once_in_order_and_none_that_is_held(rows, k, 
     held, included = {str(i) for i, row in enumerate(rows) if row[1]}, [tools[i] for i, r in enumerate(rows) if r[2]]
     choice = Choice.of(QUERY, tools[:nearest], k, included)
     holds = {i: Hold(9.0, True, False) for i, tool in enumerate(choice.candidates) if tool.id in held}
-    ranking = choose(
-        choice, POLICIES["stable"].terms(QUERY, choice.candidates, [], None), holds, holds.fromkeys(holds, 0), 0
-    )
+    ranking = choose(choice, POLICIES["stable"], [None] * len(choice.candidates), holds, dict.fromkeys(holds, 0), 0)
 
     returned, unavailable = [tool.id for tool in ranking.tools], [tool.id for tool in ranking.unavailable]
     free = [tool for tool in tools[:nearest] if tool.id not in held]
