@@ -51,7 +51,7 @@ class Metrics:
         outcomes = counter("outcomes", "Outcomes applied", "outcome")
         self.outcome = {name: outcomes.labels(name) for name in get_args(Outcome)}
         verdicts = counter("verdicts", "The gate's decisions", "verdict", "code")
-        codes = {
+        codes: dict[str, list[str | None]] = {
             "pass": [None],
             "safe_progress": [None],
             "fail": ["worsens", "no_solution"],

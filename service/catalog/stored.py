@@ -49,5 +49,6 @@ def load_catalog(digest: str, record: bytes) -> Catalog:
     for line in io.BytesIO(record):
         # A later release that shares the store may have added fields.
         fields = {key: value for key, value in orjson.loads(line).items() if key in Tool.__dataclass_fields__}
-        tools.append(Tool(**fields | {"tags": tuple(fields["tags"]), "examples": tuple(fields["examples"])}))
+        fields["tags"], fields["examples"] = tuple(fields["tags"]), tuple(fields["examples"])
+        tools.append(Tool(**fields))
     return Catalog.of(digest, tools)
