@@ -103,10 +103,9 @@ def main() -> None:
 
     if options.languages:
         models = options.model, languages.MULTILINGUAL_MODEL
-        print_table(
-            ["right tool first", *(f"{asked} query, {described} tools" for asked, described in languages.PAIRS)],
-            [[model.partition("@")[0], *asyncio.run(languages.right_first(settings(model)))] for model in models],
-        )
+        counts = [asyncio.run(languages.right_first(settings(model))) for model in models]
+        header = ["right tool first", *(model.partition("@")[0] for model in models)]
+        print_table(header, zip(languages.CASES, *counts, strict=True))
     else:
         sys.exit(not compare(options, settings(options.model)))
 

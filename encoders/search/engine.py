@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from encoders.search.balance import LEXICAL_WEIGHT, Balance
 from encoders.search.entries import Entry, prepare
-from encoders.search.index import Index
+from encoders.search.index import Index, Search
 from encoders.search.nearest import FaissNearest, Nearest
 from encoders.search.recent import Recent
 from encoders.search.texts import query_parts
 from encoders.search.vector_cache import VectorCache
 from encoders.types import Document, Embedder, EncoderError, Found, Progress, Query, UnknownIndex, Vectors
 
-LEXICAL_WEIGHT = 0.024  # cosine for one point of BM25
 INDEXES_KEPT = 3  # replicas move to a new catalog version at slightly different times
 QUERY_VECTORS_KEPT = 4096
 _STEP = 64  # tools prepared between reports of progress
@@ -36,7 +36,7 @@ class Engine:
         self._embedder = query_embedder
         self._cache = VectorCache(tool_embedder, cache_dir)
         self._nearest = nearest
-        self._lexical_weight = lexical_weight
+        self._balance = Balance(query_embedder, lexical_weight)
         self._indexes: Recent[Index] = Recent(INDEXES_KEPT)
         self._query_vectors: Recent[Vectors] = Recent(QUERY_VECTORS_KEPT)
         self._loading = threading.Lock()
@@ -57,7 +57,7 @@ class Engine:
         with self._loading:
             if not self.holds(index):
                 entries = self._entries(documents, progress)
-                self._indexes.put(index, Index(entries, self._cache, self._nearest, self._lexical_weight))
+                self._indexes.put(index, Index(entries, self._cache, self._nearest))
 
     def _entries(self, documents: Sequence[Document], progress: Progress | None) -> list[Entry]:
         held = {entry.document.id: entry for index in self._indexes.values() for entry in index.entries}
@@ -74,6 +74,10 @@ class Engine:
         indexes = {name: self._indexes.get(name) for name, _ in requests}
         started = time.perf_counter()
         vectors = self._encode([query_parts(query.text) for _, query in requests])
+        searches = [
+            Search(query, vector, self._balance.lexical_weight(query.text))
+            for (_, query), vector in zip(requests, vectors, strict=True)
+        ]
         encode_s = time.perf_counter() - started
         for name, index in indexes.items():
             places = [place for place, request in enumerate(requests) if request[0] == name]
@@ -81,7 +85,7 @@ class Engine:
                 answers |= {place: UnknownIndex(f"The encoder holds no index named {name!r}.") for place in places}
                 continue
             started = time.perf_counter()
-            found = index.search([requests[place][1] for place in places], [vectors[place] for place in places])
+            found = index.search([searches[place] for place in places])
             search_s = time.perf_counter() - started
             for place, (hits, included) in zip(places, found, strict=True):
                 answers[place] = Found(vectors[place], hits, included, encode_s, search_s, len(requests))

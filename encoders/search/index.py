@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,12 @@ Answer = tuple[list[Hit], list[Hit]]
 """The best tools, and the included ones."""
 
 
+class Search(NamedTuple):
+    query: Query
+    vector: Vectors
+    lexical_weight: float
+
+
 class Index:
     """Scores a tool by its cosine to the query plus a multiple of its BM25.
 
@@ -36,17 +43,10 @@ class Index:
     the same for every query, and can be exact for a few candidates that each half proposes.
     """
 
-    def __init__(
-        self,
-        entries: Sequence[Entry],
-        cache: VectorCache,
-        nearest: Callable[[Vectors], Nearest],
-        lexical_weight: float,
-    ) -> None:
+    def __init__(self, entries: Sequence[Entry], cache: VectorCache, nearest: Callable[[Vectors], Nearest]) -> None:
         self.entries = entries
         if not entries:
             return
-        self._lexical_weight = lexical_weight
         self._ids = np.array([entry.document.id for entry in entries], object)
         self._coherences = np.array([entry.coherence for entry in entries])
         self._directory = Directory([entry.document for entry in entries])
@@ -65,39 +65,38 @@ class Index:
             for rows, shift in zip(sources.values(), shifts, strict=True):
                 self._vectors[rows] += shift
 
-    def search(self, queries: Sequence[Query], vectors: Sequence[Vectors]) -> list[Answer]:
+    def search(self, searches: Sequence[Search]) -> list[Answer]:
         if not self.entries:
-            return [([], []) for _ in queries]
-        allowed = [self._directory.allowed(query.filter) for query in queries]
-        nearest = self._dense_candidates(queries, vectors, allowed)
-        return [self._rank(*search) for search in zip(queries, vectors, allowed, nearest, strict=True)]
+            return [([], []) for _ in searches]
+        allowed = [self._directory.allowed(search.query.filter) for search in searches]
+        nearest = self._dense_candidates(searches, allowed)
+        return [self._rank(*each) for each in zip(searches, allowed, nearest, strict=True)]
 
     def _depth(self, k: int) -> int:
         """How many candidates each half proposes. More tools crowd the top, and there are more to tell apart."""
         return 2 * k + math.isqrt(len(self.entries)) * 2 // 3
 
-    def _dense_candidates(
-        self, queries: Sequence[Query], vectors: Sequence[Vectors], allowed: Sequence[Mask]
-    ) -> list[Rows | None]:
+    def _dense_candidates(self, searches: Sequence[Search], allowed: Sequence[Mask]) -> list[Rows | None]:
         """For each query the rows nearest to it, or None if all that it allows are to be scored."""
-        found: list[Rows | None] = [None] * len(queries)
+        found: list[Rows | None] = [None] * len(searches)
         unfiltered = defaultdict(list)
-        for place, (query, mask) in enumerate(zip(queries, allowed, strict=True)):
-            depth, count = self._depth(query.k), int(np.count_nonzero(mask))
+        for place, (search, mask) in enumerate(zip(searches, allowed, strict=True)):
+            depth, count = self._depth(search.query.k), int(np.count_nonzero(mask))
             barred = len(mask) - count
             if count <= max(SCORED_IN_FULL, 2 * depth) or depth > MAX_K:
                 continue
             if barred <= min(depth, MAX_K - depth):  # a few disabled tools: fetching past them is quicker
                 unfiltered[depth + barred].append(place)
             else:
-                found[place] = self._nearest.search(vectors[place][None], depth, mask)[0]
+                found[place] = self._nearest.search(search.vector[None], depth, mask)[0]
         for depth, places in unfiltered.items():
-            batch = self._nearest.search(np.array([vectors[place] for place in places]), depth)
+            batch = self._nearest.search(np.array([searches[place].vector for place in places]), depth)
             for place, rows in zip(places, batch, strict=True):
                 found[place] = rows
         return found
 
-    def _rank(self, query: Query, vector: Vectors, allowed: Mask, nearest: Rows | None) -> Answer:
+    def _rank(self, search: Search, allowed: Mask, nearest: Rows | None) -> Answer:
+        query, vector, lexical_weight = search
         lexical = self._lexical.scores(terms(query.text))
         named, spelled = self._directory.named(query.text)
         included = [row for row in self._directory.rows(query.include) if allowed[row]]
@@ -113,7 +112,7 @@ class Index:
         rows = allowed.nonzero()[0]
         if not len(rows):
             return [], []
-        fused = self._cosines(rows, vector) + self._lexical_weight * lexical[rows]
+        fused = self._cosines(rows, vector) + lexical_weight * lexical[rows]
         order = (-fused).argsort(kind="stable")
         np.maximum(fused, 0, out=fused)
         similarity = fused * (CEILING / max(fused.item(order[0]), CEILING))  # scaled, so strong matches stay apart

@@ -1,0 +1,28 @@
+import csv
+
+import numpy as np
+import pytest
+
+from encoders.search.balance import UNREAD_SCRIPT, Balance
+from tests.support.machine import ROOT
+from tests.support.search_rig import Recorder, ids, loaded, tool
+
+
+@pytest.mark.parametrize("language", ["ru", "zh"])
+def test_an_english_model_finds_tools_in_another_script_by_their_words(language):
+    with (ROOT / "benchmarks/retrieval/languages.tsv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    engine = loaded([tool(row["name"], row[language]) for row in rows])
+    missed = [row["name"] for row in rows if ids(engine, row[f"{language} same words"])[0] != row["name"]]
+    assert len(missed) <= 1, missed
+
+
+class Translating(Recorder):
+    def encode(self, texts):
+        return super().encode([{"погода": "the weather", "天气": "the weather"}.get(text, text) for text in texts])
+
+
+def test_words_count_for_more_only_in_a_script_that_the_model_cannot_read():
+    queries = ["weather", "météo à Orléans 👍", "погода", "погода Moscow"]
+    weights = [[Balance(model, 1).lexical_weight(query) for query in queries] for model in (Recorder(), Translating())]
+    assert np.allclose(weights, [[1, 1, UNREAD_SCRIPT, (1 + UNREAD_SCRIPT) / 2], [1, 1, 1, 1]])
