@@ -9,7 +9,8 @@ from typing import Any
 import anyio
 import orjson
 from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext, ServerSession
+from mcp.server import Server, ServerRequestContext
+from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError

@@ -49,7 +49,7 @@ def _command_line(binding: Binding) -> list[str]:
     line += ["--proc", "/proc", "--dev", "/dev", "--size", str(memory), "--tmpfs", "/tmp", "--chdir", "/tmp"]
     for path in _SYSTEM:
         line += ["--ro-bind-try", path, path]
-    shown = [*_SYSTEM, "/proc", "/dev", *binding.paths]
+    shown = [*_SYSTEM, "/proc", "/dev", *map(str, binding.paths)]
     named = [
         path for path in map(Path, binding.command) if path.is_absolute() and not any(map(path.is_relative_to, shown))
     ]

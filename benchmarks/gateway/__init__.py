@@ -1,0 +1,1 @@
+"""What the gateway costs a call, and what it saves a prompt."""

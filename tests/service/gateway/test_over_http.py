@@ -1,0 +1,210 @@
+"""A gateway over HTTP with tokens, on a Redis that it shares with the API and with another gateway."""
+
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
+from types import SimpleNamespace
+
+import httpx
+import httpx2
+import psutil
+import pytest
+from mcp.client.streamable_http import streamable_http_client
+
+from encoders import EncoderConfig
+from encoders.process import supervised
+from tests.support.machine import ROOT, free_port, wait_for
+from tests.support.mcp_peers import connected, faulty, gateway_entry, listens, third_party, words_of
+from tests.support.redis_server import RedisServer
+from tests.support.server import Server
+
+TOKENS = {
+    "agent": 'role = "agent"',
+    "operator": 'role = "operator"',
+    "telemetry": 'role = "telemetry"',
+    "files-only": 'role = "agent", sources = ["files"]',
+    "other-system": 'role = "agent", systems = ["other"]',
+    "slow": 'role = "agent", rate_per_s = 0.01',
+}
+CONFIG = f"""
+tokens = [{", ".join(f'{{ token = "{name:_<16}", {rest} }}' for name, rest in TOKENS.items())}]
+simulators.quota.factory = "{ROOT}/tests/support/quota_simulator.py:Quota"
+systems.disk = {{ simulator = "quota", state = {{}} }}
+
+[gateway]
+start_wait_s = 40
+call_timeout_s = 2
+pin = ["faulty/echo"]
+gates."plant/hang" = {{ system = "disk", action = "wait" }}
+"""
+PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+
+
+def bearer(name):
+    return {"Authorization": f"Bearer {name:_<16}", "Accept": "application/json, text/event-stream"}
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory, remote):
+    folder, port = tmp_path_factory.mktemp("http"), free_port()
+    with ExitStack() as stack:
+        encoder = stack.enter_context(supervised(EncoderConfig()))
+        redis = stack.enter_context(RedisServer(folder / "redis"))
+        shared = ("--store", redis.url, "--encoder", encoder)
+        servers = {
+            "files": third_party("filesystem", folder),
+            "faulty": faulty(folder / "calls"),
+            "plant": faulty(folder / "plant-calls"),
+            "remote": remote.entry(),
+        }
+        entry = gateway_entry(folder, servers, CONFIG, "--port", port, *shared)
+        process = subprocess.Popen([entry["command"], *entry["args"]], cwd=ROOT)
+        stack.callback(process.wait, 60)
+        stack.callback(process.terminate)
+        api = stack.enter_context(Server("--encoder", encoder, store=redis.url, config=CONFIG))
+        api.http.headers.update(bearer("operator"))
+        web = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60))
+        wait_for(lambda: listens(port) and web.get("/readyz").status_code == 200)
+
+        @asynccontextmanager
+        async def transport(token):
+            async with (
+                httpx2.AsyncClient(headers=bearer(token), timeout=60) as http,
+                streamable_http_client(f"http://127.0.0.1:{port}/mcp", http_client=http) as streams,
+            ):
+                yield streams
+
+        def connect(token, **options):
+            return connected(transport(token), **options)
+
+        agent = stack.enter_context(connect("agent"))
+        wait_for(lambda: "servers_down" not in agent.search("ready"))
+        yield SimpleNamespace(**locals())
+
+
+def listed(rig):
+    return {tool["id"]: tool for tool in rig.api.http.get("/tools", params={"limit": 100}).json()["tools"]}
+
+
+def test_an_older_client_searches_and_calls(rig):
+    with rig.connect("agent", mode="legacy") as older:
+        assert older.client.protocol_version == "2025-11-25"
+        assert list(older.tools()) == ["search_tools", "call_tool", "faulty__echo"]
+        assert older.found("list a directory")[0].startswith("files/")
+        assert "servers.json" in words_of(older.call("files/list_directory", path=str(rig.folder)))
+        assert words_of(older.call("remote/primes")) == "[2,3,5]"
+        asked = older.call("remote/greet")
+        assert asked.is_error and "needs an answer from the user" in words_of(asked)
+    assert rig.agent.call("remote/primes").structured_content == [2, 3, 5]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        (bearer("agent"), 200),
+        ({}, 401),
+        (bearer("unknown"), 401),
+        (bearer("telemetry"), 403),
+        (bearer("agent") | {"Host": "attacker.example"}, 403),
+        (bearer("agent") | {"Origin": "https://attacker.example"}, 403),
+    ],
+)
+def test_the_apis_access_rules_hold(rig, headers, status):
+    assert rig.web.post("/mcp", json=PING, headers=headers).status_code == status
+
+
+def test_a_rate_and_the_bodys_limits_hold(rig):
+    assert [rig.web.post("/mcp", json=PING, headers=bearer("slow")).status_code for _ in range(2)] == [200, 429]
+    deep = rig.web.post("/mcp", content="[" * 200 + "]" * 200, headers=bearer("agent"))
+    assert deep.status_code == 422 and "nesting limit" in deep.text
+
+
+def test_a_token_is_held_to_its_sources_and_systems(rig):
+    with rig.connect("files-only") as limited:
+        assert list(limited.tools()) == ["search_tools", "call_tool"]
+        assert {id.partition("/")[0] for id in limited.found("take a screenshot")} == {"files"}
+        for refused in (limited.call("faulty/echo"), limited.use("faulty__echo", {})):
+            assert "the token may not use it" in words_of(refused)
+    with rig.connect("other-system") as limited:
+        assert "plant/hang" in rig.agent.found("never answer")
+        assert "plant/hang" not in limited.found("never answer")
+        assert "the token may not use it" in words_of(limited.call("plant/hang"))
+
+
+def test_a_call_is_credited_to_the_search_that_found_it(rig):
+    def routes_with_feedback():
+        rig.agent.search("a search waits for the outcomes before it")
+        lines = rig.web.get("/metrics").text.splitlines()
+        return next(float(line.split()[1]) for line in lines if line.startswith("turnout_routes_with_feedback_total"))
+
+    before = routes_with_feedback()
+    assert "files/list_allowed_directories" in rig.agent.found("which directories are allowed?")
+    with rig.connect("operator") as other:
+        other.call("files/list_allowed_directories")
+    assert routes_with_feedback() == before
+    assert "files/list_allowed_directories" in rig.agent.found("which directories are allowed?")
+    rig.agent.call("files/list_allowed_directories")
+    assert routes_with_feedback() == before + 1
+    assert wait_for(lambda: listed(rig).get("files/list_allowed_directories"))["health"]["successes"] == 2
+
+
+def test_an_admitted_call_holds_the_lease_and_its_time_out_makes_the_system_stale(rig):
+    def system():
+        return rig.api.http.get("/systems/disk").json()
+
+    with ThreadPoolExecutor() as threads:
+        hanging = threads.submit(rig.agent.call, "plant/hang")
+        wait_for(lambda: system()["pending"])
+        assert "(busy)" in words_of(rig.agent.call("plant/hang"))
+        assert "no answer within 2 s" in words_of(hanging.result())
+    assert (system()["stale"], system()["pending"]) == (True, None)
+    assert (rig.folder / "plant-calls").read_text().split() == ["hang"]
+
+
+def test_an_operator_can_disable_a_tool_through_the_api(rig):
+    wait_for(lambda: "faulty/count" in listed(rig))
+    rig.api.post("/tools/faulty/count/disable")
+    assert "faulty/count" not in rig.agent.found("count sheep")
+    assert "disabled" in words_of(rig.agent.call("faulty/count"))
+    rig.api.post("/tools/faulty/count/enable")
+    assert rig.agent.found("count sheep")[0] == "faulty/count"
+
+
+def test_gateways_on_one_store_return_only_their_own_tools_and_remove_no_others(rig, tmp_path):
+    catalog = '{"name": "shear", "description": "Shear and count sheep"}\n{"id": "farm/echo", "name": "echo"}'
+    assert rig.api.http.put("/catalogs/barn", content=catalog).status_code == 200
+    before = wait_for(lambda: "remote/greet" in (tools := listed(rig)) and tools)
+    servers = {"faulty": faulty(tmp_path / "calls"), "farm": faulty(tmp_path / "calls")}
+    config = 'gateway.allow = ["faulty/picture", "farm/echo", "farm/grow"]'
+    with connected(gateway_entry(tmp_path, servers, config, *rig.shared), mode="legacy") as second:
+        assert sorted(second.found("count sheep")) == ["farm/echo", "farm/grow", "faulty/picture"]
+        assert words_of(second.call("farm/echo")) == "echo"
+        after = wait_for(lambda: "farm/grow" in (tools := listed(rig)) and tools)
+    assert after.keys() - before.keys() == {"farm/grow"} and before.keys() <= after.keys()
+    assert after["farm/echo"]["source"] == "barn"
+    assert not {"barn/shear", "farm/grow"} & set(rig.agent.found("shear and count sheep, add a tool"))
+
+
+def test_with_the_store_down_only_gated_calls_are_refused(rig):
+    assert rig.api.http.put("/systems/disk/state", json={"state": {}}).status_code == 200
+    rig.redis.kill()
+    try:
+        assert rig.agent.found("take a screenshot")[0] == "faulty/picture"
+        assert words_of(rig.agent.call("faulty/echo")) == "echo"
+        assert "(fault)" in words_of(rig.agent.call("plant/hang"))
+    finally:
+        rig.redis.start()
+
+
+def test_sigterm_lets_a_call_finish_and_stops_the_servers(rig):
+    """Last, as it ends the module's gateway."""
+    children = psutil.Process(rig.process.pid).children(recursive=True)
+    with rig.connect("agent", mode="legacy") as older, ThreadPoolExecutor() as threads:
+        older.tools()
+        hanging = threads.submit(older.call, "faulty/hang")
+        wait_for(lambda: (rig.folder / "calls").exists() and "hang" in (rig.folder / "calls").read_text())
+        rig.process.send_signal(signal.SIGTERM)
+        assert "no answer within 2 s" in words_of(hanging.result())
+    assert rig.process.wait(30) == 0
+    assert children and not psutil.wait_procs(children, 10)[1]
