@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 Outcome = Literal[
     "success",
@@ -23,6 +23,7 @@ FALSE_ALARM = 0.001  # the chance that noise alone makes such a run
 NOISE_MEMORY = 50  # calls
 REJECTIONS = 5  # in a row, from which on they are errors
 BACKOFF, LONGEST_HOLD = 3, 10  # in cooldowns
+STALE_S = 3600.0  # after the longest hold
 LONGEST_RATE_LIMIT_S = 86_400.0
 
 MANY = 3  # tools of one source
@@ -73,12 +74,30 @@ class SourceState(Probed):
         return self.run >= SUSPECT_RUN and len(self.failed) >= MANY and now - self.succeeded_at > RECENT_SUCCESS_S
 
 
+State = TypeVar("State", ToolState, SourceState)
+
+
 class Hold(NamedTuple):
     """Why a tool isn't simply available."""
 
     until: float  # from then on it may be probed
     down: bool  # it needs a probe itself
     suspected: bool  # its source needs one
+
+
+def stale_at(failed_at: float, cooldown_s: float) -> float:
+    return failed_at + LONGEST_HOLD * cooldown_s + STALE_S
+
+
+def aged(state: State, now: float, cooldown_s: float) -> State:
+    """Failures that nothing has confirmed for long are dropped. Otherwise an agent that reports only its errors
+    would leave a tool on probation for ever.
+    """
+    if not state.run or now < stale_at(state.failed_at, cooldown_s):
+        return state
+    if isinstance(state, ToolState):
+        return replace(state, run=0, holds=0)
+    return replace(state, run=0, failed=(), witnesses={}, stalls=0)
 
 
 def hold(tool: ToolState, source: SourceState, suspected: bool, now: float, cooldown_s: float) -> Hold | None:

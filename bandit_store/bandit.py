@@ -173,6 +173,7 @@ class Bandit:
 
     def _health(self, tool: ToolState, source: SourceState) -> Health:
         now, counts = self._clock(), (tool.successes, tool.failures, dict(tool.others))
+        tool, source = availability.aged(tool, now, self._cooldown_s), availability.aged(source, now, self._cooldown_s)
         held = availability.hold(tool, source, source.suspected(now), now, self._cooldown_s)
         if held is None or not self._ranker.policy.holds_back:
             return Health("failing" if tool.run else "healthy", *counts)

@@ -38,8 +38,8 @@ def health_changes(report: Report, read: Values, now: float, cooldown_s: float, 
     """A `repeat` is a further failure on one route: it is counted, but brings no hold nearer."""
     tool_key, source_key, troubled_key = report.health_keys()
     old_tool, old_source = records.load_tool(read[tool_key]), records.load_source(read[source_key])
-    tool = replace(availability.counted(old_tool, report.outcome, now, report.retry_after_s), source=report.source)
-    source = old_source
+    tool, source = availability.aged(old_tool, now, cooldown_s), availability.aged(old_source, now, cooldown_s)
+    tool = replace(availability.counted(tool, report.outcome, now, report.retry_after_s), source=report.source)
     if report.outcome == "success":
         tool, source = availability.succeeded(report.tool_id, tool, source, now)
     elif report.is_error(read) and not repeat:
@@ -48,9 +48,10 @@ def health_changes(report: Report, read: Values, now: float, cooldown_s: float, 
     changes = {tool_key: orjson.dumps(tool)}
     if source != old_source:
         changes[source_key] = orjson.dumps(source)
-    if (tool.run, tool.limited_until) != (old_tool.run, old_tool.limited_until):
+    if tool.run or old_tool.run or tool.limited_until != old_tool.limited_until:
         troubled = availability.without(records.load_troubled(read[troubled_key], now), report.tool_id)
-        if (until := now + records.IDLE_TTL_S if tool.run else tool.limited_until) > now:
+        until = max(tool.limited_until, availability.stale_at(tool.failed_at, cooldown_s) if tool.run else now)
+        if until > now:
             troubled[report.tool_id] = until
         changes[troubled_key] = orjson.dumps(troubled)
     return changes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from bandit_store import records
-from bandit_store.availability import NEVER, Hold, SourceState, ToolState, hold
+from bandit_store.availability import NEVER, Hold, SourceState, ToolState, aged, hold
 from bandit_store.policies import Candidate, Policy, estimates
 from bandit_store.ranking import Choice, Ranking, choose
 from bandit_store.store import Store
@@ -70,14 +70,15 @@ class Ranker:
     def _holds(
         self, candidates: Sequence[Candidate], tools: Sequence[ToolState], sources: dict[str, SourceState], now: float
     ) -> dict[int, Hold]:
+        sources = {name: aged(source, now, self.cooldown_s) for name, source in sources.items()}
         suspected = {name for name, source in sources.items() if source.suspected(now)}
         if len(suspected) == len(sources):  # with nothing else to offer, a tool that may work beats none
             suspected.clear()
         holds = {}
         for i, tool in enumerate(tools):
             if tool.run or suspected or tool.limited_until > now:
-                name = candidates[i].source
-                if held := hold(tool, sources[name], name in suspected, now, self.cooldown_s):
+                name, lately = candidates[i].source, aged(tool, now, self.cooldown_s)
+                if held := hold(lately, sources[name], name in suspected, now, self.cooldown_s):
                     holds[i] = held
         return holds
 

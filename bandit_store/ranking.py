@@ -8,6 +8,7 @@ from bandit_store.availability import Hold
 from bandit_store.policies import Array, Candidate, Estimate, Policy
 
 MAX_UNAVAILABLE = 100
+WIDEST = 1000  # candidates: past these, nothing is a substitute, and a large source's outage mustn't slow every route
 # More than errors and use can have cost an arm. Without it a tool that is held back could sit just behind its twin,
 # where no reply would call it the best match, and no probe of it would be run.
 BENEFIT_OF_THE_DOUBT = 0.004
@@ -99,7 +100,7 @@ def choose(
         [Ranked(candidates[i].id, scores[i], dict(zip(names, terms[i], strict=False))) for i in chosen],
         [Held(candidates[i].id, order.index(i) + 1, wait_s) for i, wait_s in held.items()],
         substituted=bool(nearest) and nearest[0] in held,
-        short=choice.nearest - sum(i < choice.nearest for i in holds) < k,
+        short=choice.nearest < WIDEST and choice.nearest - sum(i < choice.nearest for i in holds) < k,
         _choice=choice,
         _listed=[candidates[i] for i in (*chosen, *held)],
     )

@@ -5,15 +5,13 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import orjson
 
-from bandit_store.availability import SourceState, ToolState
+from bandit_store.availability import SourceState, State, ToolState
 from bandit_store.policies import Array
-
-State = TypeVar("State", ToolState, SourceState)
 
 IDLE_TTL_S = 180 * 86_400.0  # what was learned outlives a tool's removal from the catalog, but not for ever
 TOOL, SOURCE, ROUTE = "bandit:tool:", "bandit:source:", "bandit:route:"

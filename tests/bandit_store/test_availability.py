@@ -136,6 +136,17 @@ async def test_one_callers_mistakes_dont_touch_the_source(rig):
     assert (await rig.first(), await rig.bandit.troubled()) == (TOOL, [])
 
 
+async def test_failures_that_nothing_confirms_are_dropped_in_the_end(rig):
+    await fail_many(rig, *RUN)
+    await rig.report(TOOL, *RUN)
+    rig.now += 3899
+    assert [await rig.first(), await rig.first()] == [TOOL, TWIN]
+    rig.now += 1
+    assert [await rig.first(), await rig.first(), await rig.state(TOOL)] == [TOOL, TOOL, "healthy"]
+    await rig.report(TOOL, "error")
+    assert (await rig.first(), await rig.bandit.troubled()) == (TOOL, [TOOL])
+
+
 async def test_reset_lifts_suspicion(rig):
     await fail_many(rig, "error")
     await rig.bandit.reset(TOOL, "a")
