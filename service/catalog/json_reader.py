@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from service.catalog.limits import too_deep
-from service.catalog.values import integer, portable
+from service.catalog.values import brief, integer, portable
 from service.errors import Invalid
 
 _GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//)[^\n]*)*+")  # files joined with cat keep their byte-order marks
@@ -50,4 +50,7 @@ def _not_json(error: json.JSONDecodeError, start: int, line: int) -> Invalid:
     if error.doc[start] == "{" and 0 <= line_end <= error.pos and _NEXT_RECORD.match(error.doc, line_end):
         return Invalid(f"line {line} is not valid JSON: it ends before its object does")
     cause = error.msg.removesuffix(" at")
-    return Invalid(f"line {error.lineno} is not valid JSON: {cause[0].lower()}{cause[1:]} at column {error.colno}")
+    near = brief(error.doc[max(error.pos - 10, start) : error.pos + 10])
+    return Invalid(
+        f"line {error.lineno} is not valid JSON: {cause[0].lower()}{cause[1:]} at column {error.colno}, near {near}"
+    )

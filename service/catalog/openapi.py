@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from service.catalog.entries import identifier
+from service.catalog.entries import folded, identifier
 from service.catalog.limits import MAX_BYTES, MAX_TOOLS, mebibytes
 from service.catalog.openapi_arguments import Argument, input_schema, read_arguments
 from service.catalog.openapi_schemas import Components
@@ -45,10 +45,13 @@ class _Operation:
 
 def read_openapi(document: dict[str, Any], source: str) -> Iterator[tuple[str, Tool]]:
     """Each operation's tool, with its method and path. Webhooks and callbacks are no tools: the API makes those."""
-    version = document.get("openapi", document.get("swagger"))
+    fields = folded(document)
+    version = fields.get("openapi", fields.get("swagger"))
     if str(version).partition(".")[0] not in ("2", "3"):
         raise Invalid(f"OpenAPI version {brief(version)} is not supported: 3 and Swagger 2 are")
-    operations = _operations(document)
+    if fields.keys().isdisjoint(("paths", "webhooks")):
+        raise Invalid("the OpenAPI document has no paths")
+    operations = _operations(document, _object(fields.get("paths"), "paths"))
     components = Components(document)
     allowance = min(_TOOL_ALLOWANCE, _DOCUMENT_ALLOWANCE // max(len(operations), 1))
     size = 0
@@ -65,9 +68,9 @@ def read_openapi(document: dict[str, Any], source: str) -> Iterator[tuple[str, T
         yield operation.place, tool
 
 
-def _operations(document: dict[str, Any]) -> list[_Operation]:
+def _operations(document: dict[str, Any], paths: dict[str, Any]) -> list[_Operation]:
     operations = []
-    for path, written in _object(document.get("paths"), "paths").items():
+    for path, written in paths.items():
         if path.startswith("x-"):
             continue
         item = followed(document, _object(written, f"the path {brief(path)}"))

@@ -25,8 +25,10 @@ __all__ = ["BrokenSchema", "CheckTooCostly", "Uncheckable", "violation"]
 _WORKERS = 4
 _WAIT_S = 5.0  # for a free worker and its answer
 
-# Without these keywords, each part of the schema meets each part of the value once at most.
-_UNBOUNDED = re.compile(rb'"(?:pattern":"|patternProperties"|\$(?:ref|dynamicRef|recursiveRef)"|unevaluated)')
+# Without these keywords, each part of the schema meets each part of the value once at most, and briefly.
+# multipleOf is here for its exact fractions.
+_COSTLY = re.compile(rb'"(?:pattern":"|patternProperties"|multipleOf"|unevaluated|\$(?:ref|dynamicRef|recursiveRef)")')
+_QUICK_OBJECTS = 64  # in the schema: compiling takes time for each
 _QUICK_SCHEMA = 2**14  # bytes
 _QUICK_PRODUCT = 2**22  # the schema's bytes times the value's
 
@@ -73,7 +75,8 @@ def _json(value: Any) -> bytes:
 
 
 def _is_quick(schema: bytes, value: bytes) -> bool:
-    return len(schema) <= _QUICK_SCHEMA and len(schema) * len(value) <= _QUICK_PRODUCT and not _UNBOUNDED.search(schema)
+    small = len(schema) <= _QUICK_SCHEMA and len(schema) * len(value) <= _QUICK_PRODUCT
+    return small and schema.count(b"{") <= _QUICK_OBJECTS and not _COSTLY.search(schema)
 
 
 class _Worker:

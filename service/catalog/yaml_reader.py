@@ -39,10 +39,12 @@ def read_yaml(text: str) -> Iterator[tuple[int, Any]]:
     try:
         yield from builder.documents()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else builder.line
+        mark = error.problem_mark
+        line, start = (mark.line + 1, mark.index) if mark else (builder.line, 0)
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and so may meet its own limit before ours
             raise Invalid(f"line {line}: {too_deep()}") from None
-        raise Invalid(f"line {line} is neither JSON nor valid YAML: {error.problem}") from None
+        near = brief(text[start : start + 20])
+        raise Invalid(f"line {line} is neither JSON nor valid YAML: {error.problem}, near {near}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Invalid(f"line {line} is neither JSON nor valid YAML: {error.reason}") from None

@@ -123,6 +123,8 @@ def test_the_bad_line_is_named(bad, message, line):
         ('{"name": "a"}\n\n{"name": "a"}', "line 3: the id 'shop/a' is already used at line 1"),
         ({"result": {"tools": [MCP, {"description": "x"}]}}, r"result.tools\[1\]: the tool has no name"),
         ('{\n "tools": [\n  {"name": "a"}\n  {"name": "b"}\n ]\n}', "line 4 is not valid JSON"),
+        ('[{"name": "a"},]', r"line 1 is not valid JSON: .* near '.*},\]'"),
+        ({"openapi": "3.0.3", "routes": {}}, "has no paths"),
         ({"jsonrpc": "2.0", "error": {"message": "No session"}}, "JSON-RPC error.*No session"),
         ({"mcpServers": {}}, "turnout gateway"),
         ({"hello": "world"}, "a catalog is an MCP, OpenAI"),

@@ -43,6 +43,7 @@ def test_each_document_comes_with_its_line():
     ("text", "message"),
     [
         ("a: 1\nb: c: d", "line 2 is neither JSON nor valid YAML"),
+        ("é:\n\tb: 1", r"line 2 is neither JSON nor valid YAML: .* near '\\tb: 1'"),
         ("a: é\nb: \x01", "line 2 is neither JSON nor valid YAML"),
         ("a: 1\nb: &b [*b]", "line 2: the alias 'b' is undefined or inside its own anchor"),
         ("/pets: {get: 1}\n/pets: {put: 1}", "line 2: the key '/pets' is given twice"),

@@ -1,0 +1,100 @@
+"""One request and its retries, with no I/O.
+
+All the client's logic is written once, as generators that yield what they need done: a request to send, or seconds to
+wait. The two clients do it, with or without `await`, and send back the response or throw in the error.
+"""
+
+import json
+import math
+import random
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from turnout_client.errors import TurnoutError, Unavailable
+from turnout_client.replies import Reply
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Reply)
+Flow = Generator[httpx.Request | float, Any, T]
+
+_FIRST_PAUSE_S = 0.1
+_PASSING = (429, 502, 503, 504)
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    http: httpx.Client | httpx.AsyncClient
+    timeout_s: float  # for a request and its retries together
+    retries: int
+
+
+def exchange(link: Link, method: str, path: str, body: Any, reply: type[R], *, idempotent: bool) -> Flow[R]:
+    """`body` is bytes to send as they are, a dict whose None values are left out, or None."""
+    headers = {}
+    if isinstance(body, dict):
+        body = as_json({key: value for key, value in body.items() if value is not None})
+        headers["Content-Type"] = "application/json"
+    deadline = time.monotonic() + link.timeout_s
+    attempt = 0
+    while True:
+        left_s = max(deadline - time.monotonic(), 0.001)
+        try:
+            response = yield link.http.build_request(method, path, content=body, headers=headers, timeout=left_s)
+        except httpx.RequestError as cause:
+            address = link.http.base_url.netloc.decode()
+            error: TurnoutError = Unavailable(f"Turnout at {address} did not answer: {str(cause) or repr(cause)}")
+            error.__cause__ = cause
+            again = idempotent or isinstance(cause, _NEVER_SENT)
+        else:
+            if response.is_success:
+                return _parsed(response, reply)
+            error = _problem(response)
+            again = idempotent and response.status_code in _PASSING
+        pause_s = error.retry_after_s or _FIRST_PAUSE_S * 2.0**attempt * random.uniform(0.5, 1)
+        if not again or attempt >= link.retries or time.monotonic() + pause_s >= deadline:
+            raise error
+        yield pause_s
+        attempt += 1
+
+
+def as_json(value: Any) -> bytes:
+    """Raises TypeError or ValueError if JSON can't carry the value."""
+    return json.dumps(value, default=_plain, allow_nan=False).encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Iterator):
+        raise TypeError("an iterator can't be sent without using it up")
+    return value.tolist() if hasattr(value, "tolist") else to_jsonable_python(value, by_alias=True)
+
+
+def retry_after_s(headers: Any) -> float | None:
+    """The Retry-After header, if it is a number of seconds."""
+    try:
+        seconds = float(headers["Retry-After"])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return seconds if 0 < seconds < math.inf else None
+
+
+def _parsed(response: httpx.Response, reply: type[R]) -> R:
+    try:
+        return reply.model_validate_json(response.content or b"{}")
+    except ValidationError as error:
+        raise Unavailable(f"the reply to {response.url.path} is not one of Turnout's", response.status_code) from error
+
+
+def _problem(response: httpx.Response) -> TurnoutError:
+    try:
+        detail = str(response.json()["detail"])
+    except (KeyError, TypeError, ValueError):  # a proxy's page
+        detail = f"{response.url.path} answered {response.status_code} {response.reason_phrase}"
+    kind = Unavailable if response.is_server_error else TurnoutError
+    return kind(detail, response.status_code, retry_after_s(response.headers))

@@ -1,0 +1,131 @@
+"""Turnout's HTTP API. Each function here is a method of both clients."""
+
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from turnout_client.exchange import Flow, Link, as_json, exchange
+from turnout_client.replies import (
+    Action,
+    Batch,
+    Catalog,
+    Decision,
+    Format,
+    LeaseOutcome,
+    Outcome,
+    Receipt,
+    Reply,
+    Route,
+    System,
+)
+
+
+def route(
+    link: Link,
+    query: str,
+    *,
+    k: int = 5,
+    sources: Iterable[str] = (),
+    tags: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    read_only: bool = False,
+    include: Iterable[str] = (),
+    min_relevance: float | None = None,
+    format: Format | None = None,
+    explain: bool = False,
+) -> Flow[Route]:
+    """The `k` best tools for a query, among those that work."""
+    filters = {"sources": _list(sources), "tags": _list(tags), "exclude": _list(exclude), "read_only": read_only}
+    body = {"query": query, "k": k, "filters": filters, "include": _list(include)}
+    options = {"min_relevance": min_relevance, "format": format, "explain": explain}
+    # Not idempotent: each route is stored, and may take the one probe that a failing tool gets.
+    return exchange(link, "POST", "/route", body | options, Route, idempotent=False)
+
+
+def feedback(
+    link: Link,
+    route_id: str,
+    tool: str,
+    outcome: Outcome,
+    *,
+    call_id: str | None = None,
+    latency_ms: float | None = None,
+    retry_after_s: float | None = None,
+    output: Any = None,
+) -> Flow[Receipt]:
+    """Report how a call went. Unlike `call`, this raises if the report can't be made."""
+    body = {"route_id": route_id, "tool": tool, "outcome": outcome, "call_id": call_id}
+    details = {"latency_ms": latency_ms, "retry_after_s": retry_after_s, "output": output}
+    return exchange(link, "POST", "/feedback", body | details, Receipt, idempotent=True)
+
+
+def admit(
+    link: Link,
+    system: str,
+    tool: str,
+    arguments: Mapping[str, Any],
+    *,
+    dry_run: bool = False,
+    request_id: str | None = None,
+    expected_version: int | None = None,
+) -> Flow[Decision]:
+    """Ask the gate. Unless it is a dry run, an admission takes the system's lease until `end_lease`."""
+    body = {
+        "system": system,
+        "action": {"tool": tool, "arguments": dict(arguments)},
+        "dry_run": dry_run,
+        "request_id": request_id or uuid.uuid4().hex,  # makes a retry get the first decision
+        "expected_version": expected_version,
+    }
+    return exchange(link, "POST", "/admit", body, Decision, idempotent=True)
+
+
+def admit_batch(link: Link, system: str, actions: Iterable[Action | Mapping[str, Any]]) -> Flow[list[Decision]]:
+    """Dry-run each action on one snapshot. Each decision has its `advantage` within the group."""
+    body = {"system": system, "actions": [dict(action) for action in actions]}
+    batch = yield from exchange(link, "POST", "/admit/batch", body, Batch, idempotent=True)
+    return batch.decisions
+
+
+def end_lease(link: Link, decision_id: str, outcome: LeaseOutcome) -> Flow[None]:
+    """Say whether an admitted action was run."""
+    path = f"/decisions/{_segment(decision_id)}/outcome"
+    yield from exchange(link, "POST", path, {"outcome": outcome}, Reply, idempotent=True)
+
+
+def system(link: Link, name: str) -> Flow[System]:
+    """A system's snapshot and violations."""
+    return exchange(link, "GET", f"/systems/{_segment(name)}", None, System, idempotent=True)
+
+
+def put_state(link: Link, name: str, state: Any, *, observed_at: datetime | None = None) -> Flow[System]:
+    """Send telemetry. A time without a zone is local."""
+    body = {"state": state, "observed_at": observed_at and observed_at.astimezone()}
+    # Not idempotent: sent again, an observation would pass for a newer one.
+    return exchange(link, "PUT", f"/systems/{_segment(name)}/state", body, System, idempotent=False)
+
+
+def put_catalog(link: Link, name: str, tools: bytes | Iterable[Any], *, timeout_s: float = 600.0) -> Flow[Catalog]:
+    """Replace a catalog with a file's bytes, or with definitions in any format. Returns once they are encoded."""
+    if isinstance(tools, str):
+        raise TypeError("tools must be a file's bytes or a list of definitions, not a string")
+    body = tools if isinstance(tools, bytes) else as_json(tools if isinstance(tools, dict) else list(tools))
+    path = f"/catalogs/{_segment(name)}"
+    return exchange(replace(link, timeout_s=timeout_s), "PUT", path, body, Catalog, idempotent=True)
+
+
+def delete_catalog(link: Link, name: str) -> Flow[None]:
+    """Remove a catalog and its tools."""
+    yield from exchange(link, "DELETE", f"/catalogs/{_segment(name)}", None, Reply, idempotent=True)
+
+
+def _list(items: Iterable[str]) -> list[str]:
+    """A lone string has the right type, and would be taken for its letters."""
+    return [items] if isinstance(items, str) else list(items)
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe="").replace(".", "%2E")

@@ -1,0 +1,126 @@
+"""What Turnout answers."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, StrictBool
+
+Format = Literal["mcp", "openai", "openai-responses", "anthropic"]
+Outcome = Literal[
+    "success",
+    "error",
+    "timeout",
+    "wrong_tool",
+    "rejected",
+    "rate_limited",
+    "bad_arguments",
+    "unauthorized",
+    "cancelled",
+]
+LeaseOutcome = Literal["executed", "not_executed", "unknown"]
+
+
+class Reply(BaseModel):
+    """A newer server may add fields, which are kept, and values, which is why none is a Literal."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+
+class RoutedTool(Reply):
+    id: str
+    name: str
+    source: str = ""
+    description: str = ""
+    input_schema: dict[str, Any] | None = None
+    score: float
+    relevance: float
+    definition: dict[str, Any] | None = None
+    explain: dict[str, float] | None = None
+
+    @property
+    def definition_name(self) -> str | None:
+        """What a model calls this tool, if the route was asked for with a `format`."""
+        definition = self.definition or {}
+        name: str | None = definition.get("function", definition).get("name")
+        return name
+
+
+class HeldTool(Reply):
+    """A tool that is held back after failing."""
+
+    id: str
+    rank: int
+    retry_after_s: float | None = None
+
+
+class Route(Reply):
+    route_id: str | None
+    expires_at: datetime | None = None
+    selected: str | None
+    substituted: bool = False
+    degraded: bool = False
+    catalog_version: int
+    tools: list[RoutedTool]
+    unavailable: list[HeldTool] = []
+
+    @property
+    def definitions(self) -> list[Any]:
+        """The `tools` argument for a model's API, best first."""
+        if any(tool.definition is None for tool in self.tools):
+            raise ValueError('this route has no definitions: ask for it with a format, such as format="openai"')
+        return [tool.definition for tool in self.tools]
+
+    def find(self, tool: str) -> RoutedTool | None:
+        """The tool with this id, or with this name in its definition. None if a model made the name up."""
+        return next((listed for listed in self.tools if tool in (listed.id, listed.definition_name)), None)
+
+
+class Receipt(Reply):
+    applied: bool
+    outcome: str
+
+
+class Action(Reply):
+    tool: str
+    arguments: dict[str, Any] = {}
+
+
+class Decision(Reply):
+    admitted: StrictBool
+    verdict: str
+    code: str | None = None
+    reason: str | None = None
+    before: dict[str, float] | None = None
+    after: dict[str, float] | None = None
+    worsened: list[str] | None = None
+    reward: float | None = None
+    advantage: float | None = None
+    applied: Action | None = None
+    version: int | None = None
+    decision_id: str | None = None
+    lease_expires_at: datetime | None = None
+    replayed: bool = False
+
+    def __bool__(self) -> bool:
+        """So that `if client.admit(...)` can't let a refused action through."""
+        return self.admitted
+
+
+class Batch(Reply):
+    decisions: list[Decision]
+
+
+class System(Reply):
+    name: str
+    simulator: str
+    version: int
+    state: Any
+    violations: dict[str, float] | None
+    stale: bool
+    pending: str | None = None
+
+
+class Catalog(Reply):
+    name: str
+    tools: int
+    catalog_version: int

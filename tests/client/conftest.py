@@ -1,0 +1,148 @@
+import asyncio
+import inspect
+import json
+import uuid
+from contextlib import contextmanager
+
+import httpx
+import pytest
+from turnout_client import AsyncClient, Client
+
+from service.demo import systems
+from tests.support.server import Server
+
+TOKENS = {role: f"the-{role}-token-of-the-tests" for role in ("agent", "operator")}
+
+
+class Blocking:
+    """An AsyncClient behind Client's interface, so that each test runs on both."""
+
+    def __init__(self, *arguments, **options):
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._client = AsyncClient(*arguments, **options)
+
+    def __getattr__(self, name):
+        def call(*arguments, **options):
+            pending = getattr(self._client, name)(*arguments, **options)
+            return self._runner.run(pending) if inspect.iscoroutine(pending) else self._entered(pending)
+
+        return call
+
+    @contextmanager
+    def _entered(self, block):
+        value = self._runner.run(block.__aenter__())
+        try:
+            yield value
+        except BaseException as error:
+            if error.__traceback__.tb_next:  # as an `async with` in the test would see it, without this frame
+                error.__traceback__ = error.__traceback__.tb_next
+            assert not self._runner.run(block.__aexit__(type(error), error, error.__traceback__))
+            raise
+        self._runner.run(block.__aexit__(None, None, None))
+
+    def close(self):
+        self.aclose()
+        self._runner.close()
+
+
+class Wire(httpx.BaseTransport, httpx.AsyncBaseTransport):
+    """The way to the real server. It records requests, and meets the next ones with `faults`."""
+
+    def __init__(self):
+        self._real = httpx.HTTPTransport(verify=False)  # plain HTTP: loading certificates would only take time
+        self.bodies = []
+        self.faults = []  # each an error or a response in place of the server's, or "lost": served but never answered
+
+    def handle_request(self, request):
+        self.bodies.append(json.loads(request.content or "null"))
+        fault = self.faults.pop(0) if self.faults else None
+        if isinstance(fault, Exception):
+            raise fault
+        if isinstance(fault, httpx.Response):
+            return httpx.Response(fault.status_code, headers=fault.headers, content=fault.content)
+        response = self._real.handle_request(request)
+        content = response.read()
+        if fault == "lost":
+            raise httpx.ReadError("the connection was reset")
+        return httpx.Response(response.status_code, headers=response.headers, content=content)
+
+    async def handle_async_request(self, request):
+        return self.handle_request(request)
+
+
+@pytest.fixture(scope="session")
+def client_server():
+    config = "".join(f'[[tokens]]\ntoken = "{token}"\nrole = "{role}"\n' for role, token in TOKENS.items())
+    with Server(config=config) as server:
+        server.tokens = TOKENS
+        server.http.headers["Authorization"] = f"Bearer {TOKENS['operator']}"
+        yield server
+
+
+@pytest.fixture(params=[Client, Blocking], ids=["sync", "async"])
+def connect(request):
+    opened = []
+
+    def connect(*arguments, **options):
+        opened.append(request.param(*arguments, **options))
+        return opened[-1]
+
+    yield connect
+    for client in opened:
+        client.close()
+
+
+@pytest.fixture
+def wire():
+    wire = Wire()
+    yield wire
+    wire._real.close()
+
+
+@pytest.fixture
+def turnout(connect, client_server, wire):
+    return connect(client_server.url, TOKENS["operator"], transport=wire, timeout_s=60)
+
+
+@pytest.fixture(autouse=True)
+def patient_reports(monkeypatch):
+    """A busy machine must not turn a report into a time-out."""
+    monkeypatch.setattr("turnout_client.blocks._REPORT_TIMEOUT_S", 60)
+
+
+@pytest.fixture
+def shop(client_server):
+    """The name of a new catalog with two tools."""
+    name = f"shop-{uuid.uuid4().hex[:8]}"
+    receipt = {"type": "object", "required": ["refund_id"]}
+    tools = [
+        {"name": "refund", "description": "Refund an order", "output_schema": receipt, "tags": ["money"]},
+        {"name": "weather", "description": "Forecast the weather", "read_only": True},
+    ]
+    client_server.http.put(f"/catalogs/{name}", json=tools).raise_for_status()
+    yield name
+    client_server.http.delete(f"/catalogs/{name}")
+
+
+@pytest.fixture
+def counts(client_server):
+    """The outcomes that the server has counted for a tool."""
+
+    def counts(tool_id):
+        [tool] = client_server.http.get("/tools", params={"q": tool_id}).json()["tools"]
+        health = tool["health"]
+        counted = {"success": health["successes"], "failure": health["failures"], **health["others"]}
+        return {outcome: count for outcome, count in counted.items() if count}
+
+    return counts
+
+
+@pytest.fixture
+def define_grid(client_server):
+    def define(lease_s=60):
+        name = f"grid {uuid.uuid4().hex[:8]}.a?b"
+        definition = {"simulator": "anm6", "state": systems()["grid"].state, "lease_s": lease_s}
+        client_server.http.put(f"/systems/{name.replace('?', '%3F')}", json=definition).raise_for_status()
+        return name
+
+    return define
