@@ -7,11 +7,14 @@ import base64
 import gzip
 import time
 import zlib
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import orjson
 
 from bandit_store.store import FORMAT, Contents, Record, Store, StoreError, newer_format
+
+Progress = Callable[[int, int], None]  # (done, total)
 
 KIND = "turnout-backup"
 MAX_LINE = 2**30  # bytes. Redis takes no value over 512 MiB.
@@ -25,22 +28,17 @@ class NotEmpty(StoreError):
     """The store holds data, and wasn't to be replaced."""
 
 
-def write(contents: Contents, file: BinaryIO) -> None:
-    lines = len(contents.records) + sum(map(len, contents.logs.values()))
+def write(contents: Contents, file: BinaryIO, progress: Progress = lambda done, total: None) -> None:
+    lines: list[dict[str, Any]] = [record._asdict() for record in contents.records]
+    lines += [{"log": log, "value": entry} for log, entries in contents.logs.items() for entry in entries]
     with gzip.GzipFile("", "wb", 3, file) as packed:
-
-        def line(**fields: object) -> None:
-            packed.write(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
-
-        line(kind=KIND, format=FORMAT, lines=lines)
-        for key, value, expires_at in contents.records:
-            line(key=key, value=base64.b64encode(value).decode(), expires_at=expires_at)
-        for log, entries in contents.logs.items():
-            for entry in entries:
-                line(log=log, value=base64.b64encode(entry).decode())
+        packed.write(orjson.dumps({"kind": KIND, "format": FORMAT, "lines": len(lines)}) + b"\n")
+        for done, fields in enumerate(lines, 1):
+            packed.write(orjson.dumps(fields, default=lambda value: base64.b64encode(value).decode()) + b"\n")
+            progress(done, len(lines))
 
 
-def read(file: BinaryIO, name: str) -> Contents:
+def read(file: BinaryIO, name: str, progress: Progress = lambda done, total: None) -> Contents:
     records: list[Record] = []
     logs: dict[str, list[bytes]] = {}
     number = 1
@@ -52,6 +50,7 @@ def read(file: BinaryIO, name: str) -> Contents:
             if header["format"] != FORMAT:
                 raise newer_format(name, header["format"])
             while line := packed.readline(MAX_LINE):
+                progress(number, _checked(header["lines"], int))
                 number += 1
                 fields = orjson.loads(line)
                 value = base64.b64decode(fields["value"], validate=True)

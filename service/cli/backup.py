@@ -1,8 +1,12 @@
 """`turnout export` and `turnout import`"""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
@@ -25,6 +29,7 @@ def export(
     import asyncio
 
     from bandit_store import backup, open_store
+    from service.progress import progress
 
     url = load_settings(config, store=store).store
     if file != PIPE and file.exists() and not (overwrite and file.is_file()):
@@ -42,10 +47,8 @@ def export(
 
     contents = asyncio.run(dump())
     try:
-        if file == PIPE:
-            backup.write(contents, sys.stdout.buffer)
-        else:
-            _save(contents, file)
+        with nullcontext(sys.stdout.buffer) if file == PIPE else _whole(file) as target, progress("Writing") as advance:
+            backup.write(contents, target, advance)
     except OSError as error:
         raise Invalid(f"can't write {file}: {error.strerror}") from None
     print(f"Exported {len(contents.records):,} records and {_entries(contents):,} log entries.", file=sys.stderr)
@@ -61,11 +64,12 @@ def import_(
     import asyncio
 
     from bandit_store import backup, open_store
+    from service.progress import progress
 
     url = load_settings(config, store=store).store
     try:
-        with sys.stdin.buffer if file == PIPE else file.open("rb") as source:
-            contents = backup.read(source, "standard input" if file == PIPE else str(file))
+        with sys.stdin.buffer if file == PIPE else file.open("rb") as source, progress("Reading") as advance:
+            contents = backup.read(source, "standard input" if file == PIPE else str(file), advance)
     except OSError as error:
         raise Invalid(f"can't read {file}: {error.strerror}") from None
 
@@ -87,18 +91,14 @@ def _entries(contents: "Contents") -> int:
     return sum(map(len, contents.logs.values()))
 
 
-def _save(contents: "Contents", file: Path) -> None:
+@contextmanager
+def _whole(file: Path) -> Iterator[BinaryIO]:
     """The name never points to half a backup, and only its owner may read it."""
-    import os
-    import tempfile
-
-    from bandit_store import backup
-
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+    with TemporaryDirectory(dir=file.parent) as folder:
         draft = Path(folder, "backup")
         draft.touch(mode=0o600)
         with draft.open("wb") as target:
-            backup.write(contents, target)
+            yield target
             target.flush()
             os.fsync(target.fileno())
         draft.replace(file)
