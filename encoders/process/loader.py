@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _NICENESS = 5  # a quarter of a contended core: a saturated encoder must still finish an upload
-_BUSY_S = 60.0  # an encoder that searched this recently is in service
+_BUSY_S = 5.0  # indexing gives way if there was a search this recently
 _PROGRESS_S = 0.1
 
 
@@ -28,11 +28,14 @@ class Loader:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._searched_at = -math.inf
-        self._loaded = False
+        self._last_text: str | None = None
 
-    def note_search(self) -> None:
-        if self._loaded:  # until then, searches are waiting for the load and not competing with it
-            self._searched_at = time.monotonic()
+    def note_search(self, index: str, text: str) -> None:
+        """A health check repeats its text, and a search of a missing index is waiting for a load: neither counts."""
+        if text != self._last_text and self._engine.holds(index):
+            if self._last_text is not None:
+                self._searched_at = time.monotonic()
+            self._last_text = text
 
     def start(self, number: int, index: str, chunks: list[bytes], send: Callable[[bytes], None]) -> None:
         """The load goes on if its client leaves: another replica, or a retry, will want the same index."""
@@ -51,7 +54,6 @@ class Loader:
         try:
             self._give_way()
             self._engine.load(index, _documents(chunks), progress)
-            self._loaded = True
             send(wire.pack(Kind.DONE, number))
         except EncoderError as error:
             send(wire.pack_error(number, error))

@@ -113,8 +113,9 @@ class Server:
         number = frame.number
         match frame.kind:
             case Kind.SEARCH:
-                self._loader.note_search()
-                self._batcher.submit(_Search(writer, number, wire.unpack_search(frame)))
+                index, query = wire.unpack_search(frame)
+                self._batcher.submit(_Search(writer, number, (index, query)))
+                self._loader.note_search(index, query.text)
             case Kind.CANCEL:
                 self._batcher.cancel(lambda search: search.number == number and search.writer is writer)
                 uploads.pop(number, None)

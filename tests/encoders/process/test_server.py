@@ -1,6 +1,8 @@
 """The real server, client and model in one process, where a test can hold the model up."""
 
 import asyncio
+import os
+import sys
 import threading
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -32,6 +34,7 @@ class Held:
 
     def encode(self, texts):
         self.batches.append(list(texts))
+        self.niceness = os.getpriority(os.PRIO_PROCESS, 0)
         self.go.wait()
         if "poison" in texts:
             raise RuntimeError
@@ -121,6 +124,17 @@ async def test_searches_go_on_while_an_index_loads(encoder, client):
     await load
     assert steps[-1][0] == steps[-1][1] > 0
     assert (await client.search("many", Query("ping", include=("t99",), k=1))).included[0].id == "t99"
+
+
+async def test_indexing_gives_way_to_traffic_but_not_to_health_checks(encoder, client):
+    usual = encoder.tools.niceness
+    for texts, lowered in ((["ready", "ready"], False), (["rain", "snow"], sys.platform == "linux" and usual < 19)):
+        for text in texts:
+            await client.search("tools", Query(text))
+        await client.load(texts[0], [Document("new", texts[0], "A new tool")])
+        assert (encoder.tools.niceness > usual) == lowered
+    await client.search("tools", Query("sun"))
+    assert encoder.queries.niceness == usual
 
 
 async def test_a_batch_is_what_was_waiting_and_the_queue_is_bounded(encoder, client):
