@@ -27,7 +27,7 @@ class Tower:
         self._model: Any = _load(base, hyperparameters.pooling, device)
         self._prompt = prompt
         self.device = torch.device(device)
-        self._stack, self._attribute = _find_layers(self._model[0].auto_model, base)
+        self._stack, self._attribute = _find_layers(self._model, base)
         self._top = getattr(self._stack, self._attribute)[-hyperparameters.layers :]
         self._model.eval().requires_grad_(False)  # no dropout: the frozen layers must repeat themselves
         self.parameters: list[nn.Parameter] = list(self._top.requires_grad_(True).parameters())
@@ -93,7 +93,8 @@ class Tower:
                 yield chunk
 
     def _features(self, texts: Sequence[str]) -> dict[str, Any]:
-        features = self._model.preprocess(list(texts), prompt=self._prompt)
+        clean = [text.encode(errors="replace").decode() for text in texts]  # the tokenizer refuses a lone surrogate
+        features = self._model.preprocess(clean, prompt=self._prompt)
         return {name: value.to(self.device) if torch.is_tensor(value) else value for name, value in features.items()}
 
     def _forward(self, texts: Sequence[str], states: Sequence[Tensor] | None) -> Tensor:
@@ -144,9 +145,9 @@ def _load(base: Model, pooling: str | None, device: str) -> SentenceTransformer:
     return model
 
 
-def _find_layers(transformer: nn.Module, base: Model) -> tuple[nn.Module, str]:
+def _find_layers(model: Any, base: Model) -> tuple[nn.Module, str]:
     """The module that holds the list of layers, and the list's name in it."""
-    for module in transformer.modules():
+    for module in model[0].auto_model.modules():
         for name, child in module.named_children():
             if isinstance(child, nn.ModuleList):
                 return module, name

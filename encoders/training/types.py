@@ -31,8 +31,9 @@ class Hyperparameters:
         for name in ("epochs", "batch_size", "learning_rate", "layers", "temperature"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise TrainingError(f"The {name.replace('_', ' ')} must be a number above 0, not {value}.")
-        if self.hard_negatives < 0:
-            raise TrainingError(f"The hard negatives must be 0 or more, not {self.hard_negatives}.")
+        for name in ("hard_negatives", "seed"):
+            if not 0 <= (value := getattr(self, name)) < 2**63:
+                raise TrainingError(f"The {name.replace('_', ' ')} must be from 0 to 2**63 - 1, not {value}.")
         if self.pooling not in (None, "cls", "mean"):
             raise TrainingError(f"The pooling must be cls or mean, not {self.pooling!r}.")
 

@@ -32,7 +32,7 @@ def evaluate(
     labelled = read_queries(queries, [tool for tools in catalogs.values() for tool in tools])
     if split := len({(query.text, frozenset(query.tools)) for query in labelled}) - len({q.text for q in labelled}):
         typer.echo(
-            f"{split:,} rows repeat a query with other tools. Each row is scored by itself: "
+            f"Rows that repeat a query with other tools: {split:,}. Each row is scored by itself, so "
             "if all of those tools are right, list them in one row.",
             err=True,
         )
