@@ -81,6 +81,7 @@ class Hold(NamedTuple):
     """Why a tool isn't simply available."""
 
     until: float  # from then on it may be probed
+    offered_until: float  # till then in first place only, as some route has it on offer lower down
     down: bool  # it needs a probe itself
     suspected: bool  # its source needs one
 
@@ -107,9 +108,11 @@ def hold(tool: ToolState, source: SourceState, suspected: bool, now: float, cool
         if source.stalls >= STALLS and _in_incident(tool, source):
             # Tools that went down together tend to come back together, so one's failed probe answers for the rest.
             until = max(until, min(source.stalled_at + cooldown_s, tool.failed_at + LONGEST_HOLD * cooldown_s))
+    offered_until = tool.offer_until if down else NEVER
     if suspected:
         until = max(until, source.failed_at + cooldown_s, source.probe_until)
-    return Hold(until, down, suspected) if down or suspected or until > now else None
+        offered_until = max(offered_until, source.offer_until)
+    return Hold(until, offered_until, down, suspected) if down or suspected or until > now else None
 
 
 def is_error(tool: ToolState, outcome: Outcome) -> bool:
@@ -140,8 +143,8 @@ def succeeded(tool_id: str, tool: ToolState, source: SourceState, now: float) ->
             source, witnesses=without(source.witnesses, tool_id), stalls=0 if tool.holds else source.stalls
         )
     if source.run or now - source.succeeded_at >= 1:  # otherwise every call of a source would queue for its record
-        source = replace(source, run=0, failed=(), succeeded_at=now, probe_until=NEVER, offer_until=NEVER)
-    return replace(tool, run=0, holds=0, noise=noise, succeeded_at=now, probe_until=NEVER, offer_until=NEVER), source
+        source = _unclaimed(replace(source, run=0, failed=(), succeeded_at=now))
+    return _unclaimed(replace(tool, run=0, holds=0, noise=noise, succeeded_at=now)), source
 
 
 def failed(
@@ -163,15 +166,18 @@ def failed(
             latest = [*without(source.witnesses, tool_id).items(), (tool_id, began_at)][-REMEMBERED:]
             source = replace(source, witnesses=dict(latest), stalls=0)
     tools = tuple(dict.fromkeys((*source.failed, tool_id)))[-REMEMBERED:]
-    unclaimed = {"probe_until": NEVER, "offer_until": NEVER}
-    return (
-        replace(tool, run=tool.run + 1, holds=holds, run_began_at=began_at, failed_at=now, **unclaimed),  # type: ignore[arg-type]
-        replace(source, run=source.run + 1, failed=tools, failed_at=now, **unclaimed),  # type: ignore[arg-type]
-    )
+    tool = replace(tool, run=tool.run + 1, holds=holds, run_began_at=began_at, failed_at=now)
+    return _unclaimed(tool), _unclaimed(replace(source, run=source.run + 1, failed=tools, failed_at=now))
 
 
 def without(times: Mapping[str, float], tool_id: str) -> dict[str, float]:
     return {other: time for other, time in times.items() if other != tool_id}
+
+
+def _unclaimed(state: State) -> State:
+    if state.probe_until == state.offer_until == NEVER:
+        return state
+    return replace(state, probe_until=NEVER, offer_until=NEVER)
 
 
 def _in_incident(tool: ToolState, source: SourceState) -> bool:

@@ -126,8 +126,9 @@ class Stable(Static):
             residual = min(0.0, max(-cost, -cost - fit))
             if lesson.blame:
                 direction = _sparing(x, lesson.works_for, most=1.0)
-        keep = self.discount
-        return _arm(keep * b + self.step * residual * direction, keep * a + x * x + (1 - keep))
+        # With bounded steps and a discount, b is bounded whatever the outcomes are.
+        keep, step = self.discount, self.step * min(max(residual, -2.0), 2.0)
+        return _arm(keep * b + step * direction, keep * a + x * x + (1 - keep))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from bandit_store import records
-from bandit_store.availability import NEVER, Hold, SourceState, ToolState, aged, hold
+from bandit_store.availability import Hold, SourceState, State, ToolState, aged, hold
 from bandit_store.policies import Candidate, Policy, estimates
 from bandit_store.ranking import Choice, Ranking, choose
 from bandit_store.store import Store
@@ -40,26 +40,25 @@ class Ranker:
         tools = [*map(records.load_tool, values[count : 2 * count])]
         sources = dict(zip(names, map(records.load_source, values[2 * count :]), strict=False))
         holds = self._holds(candidates, tools, sources, now) if tools else {}
-        probed: dict[int, dict[str, ToolState | SourceState]] = {}  # the records that a probe of each would claim
-        for i, (until, down, suspected) in holds.items():
-            tool_id, name = candidates[i][:2]
-            probed[i] = {records.TOOL + tool_id: tools[i]} if down else {}
-            if suspected:
-                probed[i][records.SOURCE + name] = sources[name]
-            if not may_probe:
-                holds[i] = Hold(max(until, now + self._probe_s), down, suspected)
-        offered = {i: max((state.offer_until for state in probed[i].values()), default=NEVER) for i in holds}
-        ranking = choose(choice, self.policy, known, holds, offered, now)
+        if not may_probe:
+            holds = {i: held._replace(until=max(held.until, now + self._probe_s)) for i, held in holds.items()}
+        ranking = choose(choice, self.policy, known, holds, now)
 
-        if probes := {candidates[i].id: probed[i] for i, held in holds.items() if held.until <= now}:
-            ranking._claims = self._claims(ranking, probes, now)
+        if due := {candidates[i].id: i for i, held in holds.items() if held.until <= now}:
+            for place, ranked in enumerate(ranking.tools):
+                if (i := due.get(ranked.id)) is not None:
+                    name = candidates[i].source
+                    if holds[i].down:
+                        ranking._claims[records.TOOL + ranked.id] = self._claimed(tools[i], place, now)
+                    if holds[i].suspected:
+                        ranking._claims.setdefault(records.SOURCE + name, self._claimed(sources[name], place, now))
             ranking._expect = {key: found[keys.index(key)][0] for key in ranking._claims}
         ranking.store_s, ranking.rerank_s = read_at - started, time.perf_counter() - read_at
         return ranking
 
     def rank_offline(self, choice: Choice) -> Ranking:
         started = time.perf_counter()
-        ranking = choose(choice, self.policy, [None] * len(choice.candidates), {}, {}, 0.0)
+        ranking = choose(choice, self.policy, [None] * len(choice.candidates), {}, 0.0)
         ranking.rerank_s = time.perf_counter() - started
         return ranking
 
@@ -82,13 +81,6 @@ class Ranker:
                     holds[i] = held
         return holds
 
-    def _claims(
-        self, ranking: Ranking, probes: dict[str, dict[str, ToolState | SourceState]], now: float
-    ) -> dict[str, bytes]:
-        claims: dict[str, bytes] = {}
+    def _claimed(self, state: State, place: int, now: float) -> bytes:
         until = now + self._probe_s
-        for place, ranked in enumerate(ranking.tools):
-            for key, state in probes.get(ranked.id, {}).items():
-                claimed = replace(state, offer_until=until) if place else replace(state, probe_until=until)
-                claims.setdefault(key, orjson.dumps(claimed))
-        return claims
+        return orjson.dumps(replace(state, offer_until=until) if place else replace(state, probe_until=until))

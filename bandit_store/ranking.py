@@ -53,22 +53,15 @@ class Ranking:
     _choice: Choice = field(repr=False)
     _listed: list[Candidate] = field(repr=False)  # those of `tools`, then those of `unavailable`
     _expect: Mapping[str, int] = field(default_factory=dict, repr=False)
-    _claims: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # records that take this ranking's probes
+    _claims: dict[str, bytes] = field(default_factory=dict, repr=False)  # records that take this ranking's probes
     store_s: float = 0.0
     rerank_s: float = 0.0
 
 
 def choose(
-    choice: Choice,
-    policy: Policy,
-    known: Sequence[Estimate | None],
-    holds: Mapping[int, Hold],
-    offered: Mapping[int, float],
-    now: float,
+    choice: Choice, policy: Policy, known: Sequence[Estimate | None], holds: Mapping[int, Hold], now: float
 ) -> Ranking:
-    """`holds` and `offered` go by position. A tool that is due for a probe and already on offer in some route's lower
-    places, until the time in `offered`, is returned only in first place.
-    """
+    """`known` and `holds` go by a candidate's position."""
     candidates, k = choice.candidates, choice.k
     terms, names = policy.terms(choice.query, candidates, known), (*policy.term_names, "probe")
     for i, hold in holds.items():
@@ -81,7 +74,9 @@ def choose(
     held: dict[int, float] = {}
 
     def consider(i: int) -> None:
-        until = now if i not in holds else max(holds[i].until, offered[i]) if chosen else holds[i].until
+        until = now
+        if hold := holds.get(i):
+            until = max(hold.until, hold.offered_until) if chosen else hold.until
         if until <= now:
             chosen.append(i)
         elif len(held) < MAX_UNAVAILABLE or i in choice.included:

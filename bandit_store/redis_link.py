@@ -1,6 +1,7 @@
 """Calls to Redis that end: with its answer, or soon with a StoreError."""
 
 import asyncio
+import socket
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +17,12 @@ CONNECTIONS = 32
 SUSPECT_AFTER_S = 0.25
 PING_S = 0.75
 LONGEST_CALL_S = 60.0
+# One connection can die unannounced, as in a NAT, while pings pass on another. Where it can, the kernel then ends it.
+TCP_OPTIONS = {
+    getattr(socket, name): value
+    for name, value in {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": 5000}.items()  # s, s, ms
+    if hasattr(socket, name)
+}
 
 
 class Link:
@@ -109,6 +116,7 @@ def _client(url: str, connections: int) -> Redis:
         socket_timeout=None,
         socket_connect_timeout=None,
         socket_keepalive=True,
+        socket_keepalive_options=TCP_OPTIONS,
         retry=Retry(NoBackoff(), 0),
         protocol=2,
     )

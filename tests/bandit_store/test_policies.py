@@ -113,8 +113,8 @@ def test_a_ranking_lists_each_tool_once_in_order_and_none_that_is_held(rows, k, 
     tools = [Candidate(str(i), "s", similarity, 0.5) for i, (similarity, _, _) in enumerate(rows)]
     held, included = {str(i) for i, row in enumerate(rows) if row[1]}, [tools[i] for i, r in enumerate(rows) if r[2]]
     choice = Choice.of(QUERY, tools[:nearest], k, included)
-    holds = {i: Hold(9.0, True, False) for i, tool in enumerate(choice.candidates) if tool.id in held}
-    ranking = choose(choice, POLICIES["stable"], [None] * len(choice.candidates), holds, dict.fromkeys(holds, 0), 0)
+    holds = {i: Hold(9.0, 0.0, True, False) for i, tool in enumerate(choice.candidates) if tool.id in held}
+    ranking = choose(choice, POLICIES["stable"], [None] * len(choice.candidates), holds, 0)
 
     returned, unavailable = [tool.id for tool in ranking.tools], [tool.id for tool in ranking.unavailable]
     free = [tool for tool in tools[:nearest] if tool.id not in held]
