@@ -31,9 +31,19 @@ def _cached(repo: str, revision: str) -> Path | None:
     root = Path(HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
     reference = root / "refs" / revision
     folder = root / "snapshots" / (reference.read_text() if reference.is_file() else revision)
-    # The largest weights are fetched last, so that they mark a finished download.
     home = folder / "query" if (folder / "query").is_dir() else folder
-    return folder if any(any(home.glob(f"*{suffix}")) for suffix in _WEIGHTS) else None
+    # transformers shares this cache but fetches no modules.json, without which the pooling would be a guess.
+    described = (home / "modules.json").is_file() or _no_modules(folder).is_file()
+    # The transformer's weights are fetched last, so they mark a finished download.
+    weighted = any(any(home.glob(f"*{suffix}")) for suffix in _WEIGHTS)
+    shards = [path.stem for path in home.glob("*-of-*.safetensors")]
+    whole = all(int(shard.rpartition("-")[2]) == len(shards) for shard in shards)
+    return folder if described and weighted and whole else None
+
+
+def _no_modules(snapshot: Path) -> Path:
+    """Where the hub's cache notes that a commit has no modules.json."""
+    return snapshot.parents[1] / ".no_exist" / snapshot.name / "modules.json"
 
 
 def _download(repo: str, revision: str) -> Path:
@@ -54,6 +64,9 @@ def _download(repo: str, revision: str) -> Path:
             raise ValueError("it has no weights in a known format")
         first = [name for name in names if name.endswith((".json", ".txt", ".model"))]
         folder = fetch(first + [name for name in weights if "/" in name and not name.startswith("query/")])
+        if "modules.json" not in names:
+            _no_modules(folder).parent.mkdir(parents=True, exist_ok=True)
+            _no_modules(folder).touch()
         if ONNX_EXPORT in names and json.loads((folder / "config.json").read_bytes()).get("model_type") not in FAMILIES:
             weights += [name for name in names if name.startswith(ONNX_EXPORT)]  # with its external data
         return fetch(weights)

@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from encoders.config import EncoderConfig
 from encoders.process.server import run
@@ -17,9 +18,14 @@ def main() -> None:
     config = EncoderConfig(**json.loads(sys.argv[1]))
     listener, lifeline = (socket.socket(fileno=int(number)) for number in sys.argv[2:])
 
+    path = Path(listener.getsockname())
+
     def end_with_parent() -> None:
         with suppress(OSError):
             lifeline.recv(1)
+        with suppress(OSError):  # a parent that was killed has left these behind
+            path.unlink()
+            path.parent.rmdir()
         os._exit(0)
 
     def pulse() -> None:

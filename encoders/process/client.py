@@ -37,7 +37,7 @@ async def connect(address: str, token: str | None = None, patience_s: float = 30
         await asyncio.sleep(_RETRY_S)
 
 
-async def _open(address: Address, token: str | None, timeout_s: float | None) -> tuple[Link, str]:
+async def _open(address: Address, token: str | None, timeout_s: float | None) -> tuple[Link, handshake.About]:
     async with asyncio.timeout(timeout_s):
         reader, writer = await address.open()
         try:
@@ -50,8 +50,9 @@ async def _open(address: Address, token: str | None, timeout_s: float | None) ->
 class EncoderClient:
     """A `Retriever` that reconnects by itself. While the link is down, every call fails at once. Made by `connect`."""
 
-    def __init__(self, address: Address, token: str | None, link: Link, fingerprint: str) -> None:
-        self._address, self._token, self._link, self._fingerprint = address, token, link, fingerprint
+    def __init__(self, address: Address, token: str | None, link: Link, about: handshake.About) -> None:
+        self._address, self._token, self._link, self._fingerprint = address, token, link, about.fingerprint
+        log.info("The encoder runs on %s", about.runtime)
         self._task = asyncio.create_task(self._stay_connected())
 
     @property
@@ -106,8 +107,8 @@ class EncoderClient:
         while True:
             await asyncio.sleep(_RETRY_S)
             try:
-                link, fingerprint = await _open(self._address, self._token, handshake.TIMEOUT_S)
-                if fingerprint == self._fingerprint:
+                link, about = await _open(self._address, self._token, handshake.TIMEOUT_S)
+                if about.fingerprint == self._fingerprint:
                     return link
                 link.close()
                 # Its vectors would be scored against, and then spoil, what was learned in the old space.

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import secrets
 from asyncio import StreamReader, StreamWriter
-from typing import Any
+from typing import Any, NamedTuple
 
 from encoders.process import wire
 from encoders.process.wire import BrokenLink, Kind
@@ -14,7 +14,12 @@ TIMEOUT_S = 10
 _MAX_FRAME = 8192  # bytes: all that a stranger can make either end hold
 
 
-async def welcome(reader: StreamReader, writer: StreamWriter, token: str | None, fingerprint: str) -> None:
+class About(NamedTuple):
+    fingerprint: str  # the query encoder's
+    runtime: str  # for the log
+
+
+async def welcome(reader: StreamReader, writer: StreamWriter, token: str | None, about: About) -> None:
     """The encoder's side. Raises EncoderError with what the caller should be told."""
     challenge = secrets.token_hex(16)
     writer.write(wire.pack(Kind.HELLO, value={"version": wire.VERSION, "challenge": challenge}))
@@ -23,11 +28,11 @@ async def welcome(reader: StreamReader, writer: StreamWriter, token: str | None,
     if not _proves(hello, _proof(token, "client", challenges)):
         raise EncoderError("The encoder refused the link: its token and this service's are not the same.")
     proof = _proof(token, "encoder", challenges)
-    writer.write(wire.pack(Kind.HELLO, value={"version": wire.VERSION, "proof": proof, "fingerprint": fingerprint}))
+    writer.write(wire.pack(Kind.HELLO, value={"version": wire.VERSION, "proof": proof, **about._asdict()}))
 
 
-async def greet(reader: StreamReader, writer: StreamWriter, token: str | None) -> str:
-    """The client's side. Returns the query encoder's fingerprint."""
+async def greet(reader: StreamReader, writer: StreamWriter, token: str | None) -> About:
+    """The client's side."""
     challenge = secrets.token_hex(16)
     challenges = f"{(await _hello(reader)).get('challenge')} {challenge}"
     proof = _proof(token, "client", challenges)
@@ -35,7 +40,7 @@ async def greet(reader: StreamReader, writer: StreamWriter, token: str | None) -
     hello = await _hello(reader)
     if not _proves(hello, _proof(token, "encoder", challenges)):
         raise EncoderError("The encoder didn't prove that it has this service's token.")
-    return str(hello["fingerprint"])
+    return About(hello["fingerprint"], hello["runtime"])
 
 
 async def _hello(reader: StreamReader) -> dict[str, Any]:

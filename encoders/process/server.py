@@ -23,6 +23,7 @@ from encoders.process.wire import Kind
 from encoders.types import EncoderError, Found, Query
 
 if TYPE_CHECKING:
+    from encoders.runtimes.embedder import Runtime
     from encoders.search import Engine
 
 log = logging.getLogger(__name__)
@@ -58,17 +59,18 @@ def run(
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        server = Server(engine, token, query.runtime.workers, query.runtime.max_batch, config.max_queue)
+        server = Server(engine, token, query.runtime, config.max_queue)
         await server.serve(listener, stopping, pulse)
 
     asyncio.run(main())
 
 
 class Server:
-    def __init__(self, engine: "Engine", token: str | None, workers: int, max_batch: int, max_queue: int) -> None:
+    def __init__(self, engine: "Engine", token: str | None, runtime: "Runtime", max_queue: int) -> None:
         self._engine, self._token = engine, token
+        self._about = handshake.About(engine.fingerprint, runtime.description)
         self._loop = asyncio.get_running_loop()
-        self._batcher = Batcher(self._search, workers, max_batch, max_queue)
+        self._batcher = Batcher(self._search, runtime.workers, runtime.max_batch, max_queue)
         self._loader = Loader(engine)
         self._links: set[StreamWriter] = set()
 
@@ -88,7 +90,7 @@ class Server:
         self._links.add(writer)
         try:
             async with asyncio.timeout(handshake.TIMEOUT_S):
-                await handshake.welcome(reader, writer, self._token, self._engine.fingerprint)
+                await handshake.welcome(reader, writer, self._token, self._about)
             uploads: defaultdict[int, list[bytes]] = defaultdict(list)
             while True:
                 frame = await wire.read(reader)

@@ -38,7 +38,8 @@ _ENVIRONMENT = {
 @contextmanager
 def supervised(config: EncoderConfig) -> Iterator[str]:
     """Start an encoder process, and give its address at once. It never outlives this process."""
-    with tempfile.TemporaryDirectory(prefix="turnout-") as folder:
+    home = tempfile.gettempdir()  # a socket's path may have only about 100 bytes
+    with tempfile.TemporaryDirectory(prefix="turnout-", dir=home if len(os.fsencode(home)) < 70 else "/tmp") as folder:
         address = Address.parse(f"unix://{folder}/encoder", None)
         with address.bind() as listener:
             listener.listen()
@@ -101,6 +102,8 @@ class _Supervisor(threading.Thread):
                 if PULSE in data:
                     served = True
                     self._lifeline.settimeout(FROZEN_S)
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(1)  # for its own status
         self._child.kill()
         status = self._child.wait()
         if served:

@@ -11,7 +11,7 @@ from tests.support.machine import free_port
 
 def model_at(folder, weights=b"weights"):
     folder.mkdir(parents=True)
-    (folder / "config.json").write_text("{}")
+    (folder / "modules.json").write_text("[]")
     (folder / "model.safetensors").write_bytes(weights)
     return str(folder)
 
@@ -39,10 +39,18 @@ def test_an_id_without_a_commit_stays_at_the_one_downloaded(hub_cache):
     assert resolve("acme/encoder")[0].identity == f"acme/encoder@{'c' * 40}"
 
 
-def test_an_unfinished_download_and_an_unreachable_hub_are_one_sentence(hub_cache):
+@pytest.mark.parametrize(
+    ("name", "instead"),
+    [
+        ("model.safetensors", "other"),
+        ("model.safetensors", "model-00001-of-00002.safetensors"),
+        ("modules.json", "other"),
+    ],
+)
+def test_an_unfinished_download_and_an_unreachable_hub_are_one_sentence(name, instead, hub_cache):
     snapshot = hub_cache / "models--acme--encoder" / "snapshots" / ("c" * 40)
     model_at(snapshot)
-    (snapshot / "model.safetensors").unlink()
+    (snapshot / name).rename(snapshot / instead)
     with pytest.raises(ModelError, match=r"\AThe model acme/encoder .* can't be downloaded: .*refused\.\Z"):
         resolve(f"acme/encoder@{'c' * 40}")
 

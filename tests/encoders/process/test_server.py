@@ -49,7 +49,8 @@ def model():
 @asynccontextmanager
 async def serving(model, url, token=TOKEN, fingerprint=None):
     queries, tools, stopping = Held(model, fingerprint), Held(model), asyncio.Event()
-    server = Server(Engine(queries, tools, None), token, workers=1, max_batch=3, max_queue=4)
+    runtime = SimpleNamespace(description="a test", workers=1, max_batch=3)
+    server = Server(Engine(queries, tools, None), token, runtime, max_queue=4)
     with Address.parse(url, token).bind() as listener:
         listener.listen()
         task = asyncio.create_task(server.serve(listener, stopping, lambda: None))
