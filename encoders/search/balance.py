@@ -19,7 +19,7 @@ class Balance:
         self._weight = weight
 
     def lexical_weight(self, query: str) -> float:
-        letters = [] if query.isascii() else _LETTER.findall(query, 0, MAX_QUERY)
+        letters: list[str] = [] if query.isascii() else _LETTER.findall(query, 0, MAX_QUERY)
         foreign = sum(letter > _LAST_LATIN for letter in letters)
         if not foreign or self._multilingual:
             return self._weight

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from encoders.search.terms import Terms, terms
 from encoders.search.texts import views
 from encoders.search.vector_cache import VectorCache
-from encoders.types import Document, Vectors
+from encoders.types import Document
 
 UNIT = 2**14  # vectors are held as int16, half the size of float32 and, unlike float16, quick to multiply
 
@@ -30,16 +30,12 @@ def prepare(documents: Sequence[Document], cache: VectorCache) -> list[Entry]:
     firsts = np.cumsum([0, *map(len, viewed[:-1])])
     coherences = np.vecdot(encoded[firsts], encoded[firsts + 1]).tolist()
     sums = np.add.reduceat(encoded * np.array(weights, np.float32)[:, None], firsts)
-    vectors = fixed_point(sums / np.linalg.norm(sums, axis=1, keepdims=True))
+    vectors = (sums * (UNIT / np.linalg.norm(sums, axis=1, keepdims=True))).round().astype(np.int16)
     return [
         # A tool without a description has nothing for its name to agree with.
         Entry(document, vector, _terms(document), coherence if document.description.strip() else 0.0)
         for document, vector, coherence in zip(documents, vectors, coherences, strict=True)
     ]
-
-
-def fixed_point(vectors: Vectors) -> NDArray[np.int16]:
-    return (vectors * UNIT).round().astype(np.int16)
 
 
 def _terms(tool: Document) -> Terms:

@@ -63,7 +63,7 @@ def _pairs(stems: Terms) -> Terms:
 
 def _postings(documents: Sequence[Terms]) -> tuple[Terms, NDArray[np.uint32], NDArray[np.float32]]:
     """Each (term, row, count), sorted by term and then by row."""
-    stems = np.frombuffer(b"".join(documents), np.uint32)
+    stems = np.concatenate(documents)
     owners = np.repeat(np.arange(len(documents), dtype=np.uint32), [len(document) for document in documents])
     keys = np.concatenate([stems, _pairs(stems)], dtype=np.uint64)
     keys <<= 32

@@ -22,10 +22,10 @@ class Nearest(Protocol):
 
 
 class FaissNearest:
-    """A scan of 4-bit product codes, one for every four dimensions: a thirtieth of the time of an exact scan.
+    """A SIMD scan of 4-bit product codes, one for every four dimensions.
 
-    It is built in half a second for 100,000 rows, so a changed catalog simply gets a new one, which a graph could
-    not afford, and a filter costs it no recall.
+    Unlike a graph it is quick enough to build that a changed catalog simply gets a new one, and a filter costs it
+    no recall.
     """
 
     def __init__(self, vectors: Vectors) -> None:

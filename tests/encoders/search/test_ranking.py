@@ -77,6 +77,13 @@ def test_tools_of_one_name_are_told_apart_by_source_and_id():
     assert set(ids(engine, "search", k=3)) == {twin.id for twin in twins}
 
 
+def test_providers_all_but_tie_unless_the_query_is_about_their_source():
+    engine = loaded([tool("get_weather", "Get the forecast.", id=source, source=source) for source in ("acme", "beta")])
+    first, second = search(engine, "will it rain tomorrow?").hits
+    assert first.similarity - second.similarity < 0.01  # less than a source weight makes up
+    assert ids(engine, "does beta say that it will rain?") == ["beta", "acme"]
+
+
 @pytest.mark.parametrize("length", [20_000, 100_000])
 @pytest.mark.parametrize("form", ["{request}\n{pasted}", "{pasted}\n{request}"])
 def test_a_request_is_found_at_either_end_of_a_long_query(length, form):

@@ -1,0 +1,111 @@
+"""Past a few hundred tools only candidates are scored. These tests hold that against scoring every tool."""
+
+from itertools import product
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from encoders.types import Filter, Query
+from tests.support.search_rig import ids, loaded, search, tool
+
+VERBS = ["create", "delete", "list", "update", "export", "share", "archive", "count"]
+THINGS = ["invoice", "ticket", "playlist", "cluster", "patient", "recipe", "flight", "contract"]
+PLACES = ["bank", "hospital", "school", "warehouse", "airport", "kitchen", "court", "studio"]
+MANNERS = ["in bulk", "every night", "with approval", "by email", "for a guest", "offline", "as a draft", "securely"]
+TOOLS = [
+    tool(
+        f"{verb}_{thing}",
+        f"Works at the {place}, {manner}.",
+        id=str(number),
+        source=f"server{number % 5}",
+        tags=(place, "rare") if number in (7, 2000, 4001) else (place,),
+        read_only=verb in ("list", "count"),
+    )
+    for number, (verb, thing, place, manner) in enumerate(product(VERBS, THINGS, PLACES, MANNERS))
+]
+QUERIES = [
+    "remove the bill from the clinic overnight",
+    "how many songs are in the recording room",
+    "send the agreement to the judge by mail",
+    "show all departures for a visitor",
+    "archive a recipe at the school as a draft",
+]
+EVERYTHING = 10_000
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    return loaded(TOOLS, tmp_path_factory.mktemp("cache"))
+
+
+def matches(document, wanted):
+    return (
+        (not wanted.sources or document.source in wanted.sources)
+        and (not wanted.tags or not set(wanted.tags).isdisjoint(document.tags))
+        and (document.read_only or not wanted.read_only)
+        and document.id not in wanted.exclude
+    )
+
+
+def test_a_filter_that_matches_three_tools_returns_those_three(engine):
+    assert sorted(ids(engine, QUERIES[0], filter=Filter(tags=("rare",)))) == ["2000", "4001", "7"]
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [Filter(), Filter(read_only=True), Filter(sources=("server1", "server3")), Filter(exclude=("1", "2"))],
+)
+def test_the_first_ten_are_those_of_an_exact_search(engine, wanted):
+    shared = 0
+    for query in QUERIES:
+        exact = ids(engine, query, k=EVERYTHING, filter=wanted)
+        assert len(exact) == sum(matches(document, wanted) for document in TOOLS)
+        shared += len({*exact[:10]} & {*ids(engine, query, filter=wanted)[:10]})
+    assert shared >= 0.98 * 10 * len(QUERIES)
+
+
+@pytest.mark.parametrize("count", [30, 300])
+def test_excluding_the_best_tools_brings_up_the_next(engine, count):
+    exact = search(engine, QUERIES[1], k=EVERYTHING).hits
+    found = search(engine, QUERIES[1], filter=Filter(exclude=tuple(hit.id for hit in exact[:count]))).hits
+    # So far down, dozens of tools are all but tied, and any of them will do.
+    expected = [hit.relevance for hit in exact[count : count + 20]]
+    assert [hit.relevance for hit in found] == pytest.approx(expected, abs=0.01)
+
+
+def some(values):
+    return st.lists(st.sampled_from([*values, "unknown"]), max_size=3).map(tuple)
+
+
+some_ids = some([document.id for document in TOOLS[::100]])
+queries = st.builds(
+    Query,
+    st.sampled_from([*QUERIES, "list invoice", "the"]),
+    st.sampled_from([1, 20, 400, 1000, EVERYTHING]),
+    st.builds(Filter, some([f"server{n}" for n in range(5)]), some([*PLACES, "rare"]), some_ids, st.booleans()),
+    include=some_ids,
+)
+
+
+@given(st.lists(queries, min_size=1, max_size=3))
+def test_k_allowed_tools_come_back_in_order_whatever_the_batch(engine, batch):
+    for query, found in zip(batch, engine.search([("tools", query) for query in batch]), strict=True):
+        allowed = {document.id for document in TOOLS if matches(document, query.filter)}
+        assert len(allowed & {hit.id for hit in found.hits}) == len(found.hits) == min(query.k, len(allowed))
+        assert [hit.id for hit in found.included] == [id_ for id_ in dict.fromkeys(query.include) if id_ in allowed]
+        for field in ("similarity", "relevance"):
+            values = [1, *(getattr(hit, field) for hit in found.hits), 0]
+            assert values == sorted(values, reverse=True)
+        assert engine.search([("tools", query)])[0].hits == found.hits
+
+
+def test_every_tool_of_a_name_comes_before_any_other(engine):
+    hits = search(engine, "share_flight", k=65).hits
+    assert [TOOLS[int(hit.id)].name == "share_flight" for hit in hits] == [True] * 64 + [False]
+
+
+def test_identical_tools_still_fill_k():
+    engine = loaded([tool("ping", "Ping a host.", id=str(number), read_only=number % 2) for number in range(1500)])
+    for wanted in (Filter(), Filter(read_only=True)):
+        assert len(ids(engine, "unrelated words", k=50, filter=wanted)) == 50
