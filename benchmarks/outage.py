@@ -33,11 +33,11 @@ def targets(world, stable, static):
         yield "success in the last fifth at least 10 points over no learning's", f"{gain:+.1f}", gain >= 10
 
 
-async def measure(worlds, recording, policies, out):
+async def measure(worlds, policies, out):
     name, traces = worlds[0].name, {}
     with progress(f"Replaying the {name} world") as advance:
         for done, policy in enumerate(policies, 1):
-            traces[policy] = [await replay(world, recording, policy) for world in worlds]
+            traces[policy] = [await replay(world, policy) for world in worlds]
             advance(done, len(policies))
     plot(worlds[0], traces, out / f"outage-{name}.png")
     return {
@@ -55,8 +55,8 @@ async def run(options):
         with progress(f"Searching {data}") as advance:
             recording = await Recording.make(retriever, tools, (query.text for query in queries), advance)
         for name in names:
-            worlds = [World(name, tools, queries, seed) for seed in options.seeds]
-            figures = await measure(worlds, recording, policies, options.out)
+            worlds = [World(name, tools, queries, recording, seed) for seed in options.seeds]
+            figures = await measure(worlds, policies, options.out)
             print(f"\n{name}, on {data}: {len(worlds[0].failing)} tools fail\n{table(figures)}", flush=True)
             verdicts += [(name, *target) for target in targets(name, figures["stable"], figures["static"])]
     print()

@@ -38,25 +38,24 @@ def replay(
     from service.catalog.snapshot import Catalog, Contents
     from service.evaluation import read_queries
     from service.progress import progress
-    from service.replay import POLICIES, Recording, Trace, World, experiment, report
+    from service.replay import POLICIES, Recording, World, draw, experiment, report
 
     settings = load_settings(
         config, model=model, tool_model=tool_model, cooldown_s=cooldown_s, store="sqlite:///:memory:"
     )
     catalogs = {name: Catalog.of(name, tools) for name, tools in read_catalogs(catalog).items()}
     tools = list(Contents(catalogs).tools.values())
-    scene = World(world, tools, read_queries(queries, tools), seed, steps)
+    labelled = read_queries(queries, tools)
 
-    async def run() -> dict[str, Trace]:
-        retriever, traces = open_local(settings.encoder_config()), {}
-        with progress("Indexing and searching") as advance:
-            recording = await Recording.make(retriever, tools, (query.text for query in scene.queries), advance)
-        for policy in POLICIES:
-            with progress(f"Replaying {policy}") as advance:
-                traces[policy] = await experiment.replay(scene, recording, policy, settings.cooldown_s, advance)
-        return traces
+    retriever, traces = open_local(settings.encoder_config()), {}
+    with progress("Indexing and searching") as advance:
+        texts = [query.text for query in draw(labelled, seed, steps)]
+        recording = asyncio.run(Recording.make(retriever, tools, texts, advance))
+    scene = World(world, tools, labelled, recording, seed, steps)
+    for policy in POLICIES:
+        with progress(f"Replaying {policy}") as advance:
+            traces[policy] = asyncio.run(experiment.replay(scene, policy, settings.cooldown_s, advance))
 
-    traces = asyncio.run(run())
     figures = {policy: trace.figures(scene) for policy, trace in traces.items()}
     if as_json:
         print(json.dumps({policy: row._asdict() for policy, row in figures.items()}, indent=2))

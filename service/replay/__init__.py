@@ -2,6 +2,6 @@
 
 from service.replay.experiment import POLICIES, Figures, Trace, replay
 from service.replay.recording import Recording
-from service.replay.worlds import World, WorldName
+from service.replay.worlds import World, draw
 
-__all__ = ["POLICIES", "Figures", "Recording", "Trace", "World", "WorldName", "replay"]
+__all__ = ["POLICIES", "Figures", "Recording", "Trace", "World", "draw", "replay"]

@@ -12,7 +12,7 @@ from service.catalog.registry import Catalogs
 from service.messages import FeedbackRequest, Filters, RouteRequest
 from service.metrics import Metrics
 from service.replay.breaker import Breaker
-from service.replay.recording import Playback, Recording
+from service.replay.recording import Playback
 from service.replay.worlds import World
 from service.router import Router
 
@@ -49,18 +49,16 @@ class Trace:
         return Figures(*(float(steps.mean()) for steps in shares))
 
 
-async def replay(
-    world: World, recording: Recording, policy: str, cooldown_s: float = 30.0, progress: Progress | None = None
-) -> Trace:
+async def replay(world: World, policy: str, cooldown_s: float = 30.0, progress: Progress | None = None) -> Trace:
     """The router gets a query's text and the outcome of its first tool. The right answer stays in the world."""
     trace = Trace(np.zeros(world.steps, bool), np.zeros(world.steps, bool))
     breaker = _BREAKERS[policy]() if policy in _BREAKERS else None
-    now = 0.0
+    now, retriever = 0.0, Playback(world.recording, world.twins)
     store = await open_store("sqlite:///:memory:")
     try:
         served = _LEARNING.get(policy, "static")
-        bandit = Bandit(store, policy=served, space=recording.fingerprint, cooldown_s=cooldown_s, clock=lambda: now)
-        router = Router(Catalogs(store, Playback(recording, world.twins)), bandit, Metrics())
+        bandit = Bandit(store, policy=served, space=retriever.fingerprint, cooldown_s=cooldown_s, clock=lambda: now)
+        router = Router(Catalogs(store, retriever), bandit, Metrics())
         await router.catalogs.put("replay", world.tools)
         for step, query in enumerate(world.queries):
             now = world.time_s(step)

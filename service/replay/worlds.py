@@ -9,6 +9,7 @@ from typing import Literal
 from bandit_store import Outcome
 from service.catalog.tool import Tool
 from service.evaluation import LabelledQuery
+from service.replay.recording import Recording
 
 WorldName = Literal["plain", "noise", "twins", "reports", "source"]
 
@@ -17,18 +18,33 @@ DURATION_S = 1000.0
 NOISE = 0.05
 
 
+def draw(queries: Sequence[LabelledQuery], seed: int, steps: int) -> list[LabelledQuery]:
+    """A random sample in random order. A short file is gone through several times."""
+    chance = random.Random(seed)
+    drawn: list[LabelledQuery] = []
+    while len(drawn) < steps:
+        drawn += chance.sample(queries, min(len(queries), steps - len(drawn)))
+    return drawn
+
+
 class World:
     def __init__(
-        self, name: WorldName, tools: Sequence[Tool], queries: Sequence[LabelledQuery], seed: int, steps: int = STEPS
+        self,
+        name: WorldName,
+        tools: Sequence[Tool],
+        queries: Sequence[LabelledQuery],
+        recording: Recording,
+        seed: int,
+        steps: int = STEPS,
     ) -> None:
+        """The recording must hold the queries that `draw` gives for this seed."""
+        self.recording = recording
         self.name, self.steps = name, steps
         self.before, self.outage = slice(0, steps // 5), slice(steps // 5, steps // 2)
         self.after = slice(steps - steps // 5, steps)
 
-        chance = random.Random(seed)
-        self.queries: list[LabelledQuery] = []
-        while len(self.queries) < steps:  # a short file is gone through several times
-            self.queries += chance.sample(queries, min(len(queries), steps - len(self.queries)))
+        chance = random.Random(f"world {seed}")
+        self.queries = _evenly_hard(draw(queries, seed, steps), recording, chance)
         self._slips = [name == "noise" and chance.random() < NOISE for _ in range(steps)]
 
         self.failing = _most_needed_source(tools, queries) if name == "source" else _middle_tools(tools, queries)
@@ -48,6 +64,19 @@ class World:
             return False, "error"
         right = any(tool_id in (wanted, self.twins.get(wanted)) for wanted in self.queries[step].tools)
         return right, "wrong_tool" if self.name == "reports" and not right else "success"
+
+
+def _evenly_hard(queries: list[LabelledQuery], recording: Recording, chance: random.Random) -> list[LabelledQuery]:
+    """Spread the queries that retrieval gets wrong evenly over the run, each group in the order that it was drawn.
+
+    The phases are compared with each other. After a plain shuffle their success differs by a point or two through
+    luck alone, which is as much as an outage costs a good policy.
+    """
+    groups: dict[bool, list[LabelledQuery]] = {True: [], False: []}
+    for query in queries:
+        groups[recording.searches[query.text].ids[0] in query.tools].append(query)
+    placed = [((i + chance.random()) / len(group), query) for group in groups.values() for i, query in enumerate(group)]
+    return [query for _, query in sorted(placed, key=lambda pair: pair[0])]
 
 
 def _middle_tools(tools: Sequence[Tool], queries: Sequence[LabelledQuery]) -> frozenset[str]:

@@ -1,6 +1,7 @@
 import asyncio
 import json
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 
@@ -25,22 +26,34 @@ def recording():
     return asyncio.run(Recording.make(open_local(EncoderConfig()), TOOLS, [query.text for query in QUERIES]))
 
 
-def test_the_tools_after_the_most_needed_fail_from_a_fifth_to_half_way():
-    world = World("plain", TOOLS, QUERIES, seed=0)
+def test_the_tools_after_the_most_needed_fail_from_a_fifth_to_half_way(recording):
+    world = World("plain", TOOLS, QUERIES, recording, seed=0)
     assert world.failing == {"recipes", "flights", "stocks"}
     assert [world.is_down("recipes", step) for step in (1999, 2000, 4999, 5000)] == [False, True, True, False]
     assert (len(world.queries), world.time_s(2000), world.after) == (10_000, 200, slice(8000, 10_000))
-    assert world.queries == World("noise", TOOLS, QUERIES, 0).queries != World("plain", TOOLS, QUERIES, 1).queries
+    assert (
+        world.queries
+        == World("noise", TOOLS, QUERIES, recording, 0).queries
+        != World("plain", TOOLS, QUERIES, recording, 1).queries
+    )
 
 
-def test_a_wrong_tool_that_runs_is_a_success_to_the_router_unless_the_agent_reports_it():
+def test_every_phase_is_equally_hard(recording):
+    queries = [*QUERIES, *(replace(query, tools=("chess",)) for query in QUERIES[:7])] * 500
+    world = World("plain", TOOLS, queries, recording, seed=0)
+    easy = [query in QUERIES for query in world.queries]
+    assert fmean(easy[world.before]) == pytest.approx(fmean(easy[world.outage]), abs=0.001)
+    assert fmean(easy) == pytest.approx(0.75, abs=0.02)
+
+
+def test_a_wrong_tool_that_runs_is_a_success_to_the_router_unless_the_agent_reports_it(recording):
     def call(name, tool_id):
-        return World(name, TOOLS, QUERIES[:1], seed=0).call(tool_id, 0)
+        return World(name, TOOLS, QUERIES[:1], recording, seed=0).call(tool_id, 0)
 
     assert [call("plain", "weather"), call("plain", "chess")] == [(True, "success"), (False, "success")]
     assert call("reports", "chess") == (False, "wrong_tool")
     assert call("twins", "weather (second provider)") == (True, "success")
-    noisy = World("noise", TOOLS, QUERIES, seed=0)
+    noisy = World("noise", TOOLS, QUERIES, recording, seed=0)
     assert sum(noisy.call("chess", step)[1] == "error" for step in range(10_000)) == pytest.approx(500, abs=60)
 
 
@@ -57,18 +70,18 @@ def test_the_breaker_ejects_for_longer_each_time():
 
 
 async def test_the_default_routes_around_the_outage_and_heals(recording):
-    world = World("twins", TOOLS, QUERIES, seed=0, steps=600)
-    static, stable = [(await replay(world, recording, policy)).figures(world) for policy in ("static", "stable")]
+    world = World("twins", TOOLS, QUERIES, recording, seed=0, steps=600)
+    static, stable = [(await replay(world, policy)).figures(world) for policy in ("static", "stable")]
     assert static.failed_picks > 0.2 and stable.failed_picks < 0.1
     assert stable.success_outage > static.success_outage + 0.1
     assert stable.success_before == stable.success_after == 1
 
 
 async def test_the_right_answers_dont_reach_the_router(recording):
-    world = World("plain", TOOLS, QUERIES, seed=0, steps=200)
-    honest = await replay(world, recording, "stable")
+    world = World("plain", TOOLS, QUERIES, recording, seed=0, steps=200)
+    honest = await replay(world, "stable")
     world.queries = [replace(query, tools=("volcanoes",)) for query in world.queries]
-    relabelled = await replay(world, recording, "stable")
+    relabelled = await replay(world, "stable")
     assert honest.picked_failed.tolist() == relabelled.picked_failed.tolist()
     assert relabelled.succeeded.mean() < 0.2 < honest.succeeded.mean()
 
