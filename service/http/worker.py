@@ -47,6 +47,7 @@ class Worker:
 
     def run(self) -> None:
         sys.setswitchinterval(0.0002)  # how long a thread that parses a catalog can keep a route waiting
+        gc.set_threshold(10_000, 10, 1000)  # a full collection during a large upload stops routes for 0.5 s
         uvloop.run(self._serve())
 
     async def _serve(self) -> None:
