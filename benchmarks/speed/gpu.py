@@ -58,7 +58,7 @@ def main() -> None:
     rounds, batch = (1000, MAX_ROWS) if real else (10, 8)
 
     runtime = CudaRuntime(model, device, torch.float16 if real else torch.float32)
-    plain = SentenceTransformer(str(model.folder), device=device)
+    plain = SentenceTransformer(str(model.folder), device=device).float()
     plain_s = median_s(plain.encode, 1, rounds // 10)
     print(f"{torch.cuda.get_device_name(device) if real else 'A rehearsal on the CPU'}: {runtime.description}")
     print(f"sentence-transformers, one query, encoding alone: {plain_s * 1000:.2f} ms")

@@ -9,6 +9,8 @@ from encoders.models.recipe import Recipe
 from encoders.runtimes.buckets import PADDING
 from encoders.types import Vectors
 
+_UNSEEN = -30_000  # finite in half precision: a fused kernel may turn a block of infinities into NaN
+
 
 class TorchNetwork:
     def __init__(self, network: Network, recipe: Recipe, device: str, dtype: torch.dtype) -> None:
@@ -30,7 +32,7 @@ class TorchNetwork:
         rows, length = ids.shape
         padding = ids == PADDING
         x = self._layer_norm(functional.embedding(ids.clamp(min=0), self._words) + self._positions[:length], self._norm)
-        mask = torch.zeros_like(ids, dtype=x.dtype).masked_fill_(padding, -torch.inf)[:, None, None, :]
+        mask = torch.zeros_like(ids, dtype=x.dtype).masked_fill_(padding, _UNSEEN)[:, None, None, :]
         if self._attention_bias is not None:
             mask = mask + self._attention_bias[:, :, :length, :length]
         for qkv, attended, attended_norm, up, down, down_norm in self._layers:
