@@ -64,7 +64,7 @@ class Checker:
             valid = [action for action, flaw in zip(actions, flaws, strict=True) if not flaw]
             trials = iter(self.simulator.trials(model, valid))
             for action, flaw in zip(actions, flaws, strict=True):
-                yield _judge(rule, before, action, InvalidAction(flaw) if flaw else next(trials))
+                yield _judge(rule, action, InvalidAction(flaw) if flaw else next(trials))
                 done += 1
         except Exception as error:
             yield from [_fault(error, before)] * (len(actions) - done)
@@ -100,7 +100,8 @@ def vector(severities: Mapping[str, float]) -> Vector:
     return found
 
 
-def _judge(rule: Rule, before: Vector, action: Action, trial: Trial | Exception) -> Check:
+def _judge(rule: Rule, action: Action, trial: Trial | Exception) -> Check:
+    before = rule.before
     if isinstance(trial, InvalidAction):
         return Check("error", "invalid_action", str(trial), before, reward=reward.WORST)
     if isinstance(trial, Exception):
@@ -124,7 +125,7 @@ def _judge(rule: Rule, before: Vector, action: Action, trial: Trial | Exception)
         return Check("fail", "worsens", rule.explain(after, worsened), before, after, worsened, earned, applied)
     if after:
         reason = f"no violation is new or worse, and {len(after)} of {len(before)} would remain"
-        earned = reward.for_progress(before, after)
+        earned = reward.for_progress(rule, after)
         return Check("safe_progress", None, reason, before, after, (), earned, applied, trial.state, rises)
     earned = reward.for_pass(float(trial.margin))
     return Check("pass", None, "no violation would be left", before, after, (), earned, applied, trial.state, rises)

@@ -80,7 +80,7 @@ class Transaction:
         del self._seen[key]
 
     def write(self, key: str, record: System | Admission | Request | None, ttl_s: float | None = None) -> None:
-        self._put[key] = record and _encode(record)
+        self._put[key] = None if record is None else _encode(record)
         if ttl_s:
             self._ttl_s[key] = ttl_s
 

@@ -1,10 +1,9 @@
 """The process reward: how good one step was, from the two violation vectors alone."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Sequence
 
-from gate.rule import Vector, family_of
+from gate.rule import Rule, Vector
 
 WORST = -1.0  # an invalid action, or one that leaves the system with no solution
 STEP_COST = 0.05
@@ -15,33 +14,25 @@ def for_pass(margin: float) -> float:
     return 1 + 0.5 * min(1.0, max(0.0, margin))
 
 
-def for_progress(before: Vector, after: Vector) -> float:
-    """Shares are taken within each family, since loading points and per-unit volts can't be added."""
-    totals: dict[str, float] = defaultdict(float)
-    earned: dict[str, float] = defaultdict(float)
-    worst_rise = 0.0
-    for branch, old in before.items():
-        family, new = family_of(branch), after.get(branch)
-        totals[family] += old
+def for_progress(rule: Rule, after: Vector) -> float:
+    earned, worst_rise = 0.0, 0.0
+    for branch, old in rule.before.items():
+        new = after.get(branch)
         if new is None:
-            earned[family] += 0.6 * old
+            earned += 0.6 * old * rule.weights[branch]
         elif new <= old:
-            earned[family] += 0.3 * (old - new)
+            earned += 0.3 * (old - new) * rule.weights[branch]
         else:
             worst_rise = max(worst_rise, (new - old) / old)
-    return sum([earned[family] / total for family, total in totals.items()]) / len(totals) - 0.3 * min(1.0, worst_rise)
+    return earned - 0.3 * min(1.0, worst_rise)
 
 
 def for_failure(before: Vector, after: Vector, worsened: Sequence[str]) -> float:
-    new, worst_rise = 0, 0.0
-    for branch in worsened:
-        if branch in before:
-            worst_rise = max(worst_rise, after[branch] / before[branch] - 1)
-        else:
-            new += 1
-    if new > 1 or worst_rise > 1:
+    growths = [after[branch] / before[branch] for branch in worsened if branch in before]
+    new, growth = len(worsened) - len(growths), max(growths) if growths else 1
+    if new > 1 or growth > 2:
         return WORST
-    return -0.6 if new or worst_rise > 0.1 else -0.3
+    return -0.6 if new or growth > 1.1 else -0.3
 
 
 def episode_return(rewards: Sequence[float], recovered: bool) -> float:

@@ -1,5 +1,6 @@
 """The branchwise rule: no violation may be new, and none may rise by more than its allowance in total."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -23,44 +24,59 @@ Rises = Mapping[str, Rise]
 
 
 class Rule:
+    """The rule on one snapshot. What doesn't depend on the action is worked out once, for the sake of batches."""
+
     def __init__(self, families: Mapping[str, Family], slack: float, before: Vector, rises: Rises) -> None:
-        self._families, self._before = families, before
-        self._rises = {branch: rises.get(branch) or Rise(0.0, severity) for branch, severity in before.items()}
-        self._allowances = {
-            branch: max(self._family(branch).resolution, slack * rise.start) for branch, rise in self._rises.items()
-        }
+        self.before = before
+        self._families = families
+        self._ledger: dict[str, tuple[float, float, float, float]] = {}  # severity, total, start, allowance
+        self._wordings: dict[str, tuple[str | None, str, str]] = {}
+        totals: dict[str, float] = defaultdict(float)
+        for branch, severity in before.items():
+            total, start = rises.get(branch) or (0.0, severity)
+            self._ledger[branch] = severity, total, start, max(self._family(branch).resolution, slack * start)
+            totals[family_of(branch)] += severity
+        # Loading points and per-unit volts can't be added, so each family weighs the same in the reward.
+        self.weights = {branch: 1 / (totals[family_of(branch)] * len(totals)) for branch in before}
 
     def judge(self, after: Vector) -> tuple[list[str], Rises]:
         """The new and the worse branches, and the running rises if the action is executed."""
-        worsened, rises = [], {}
+        worsened, rises, ledger = [], {}, self._ledger
         for branch, severity in after.items():
-            if branch not in self._before:
+            if branch not in ledger:
                 worsened.append(branch)
                 continue
-            step = severity - self._before[branch]
-            total, start = self._rises[branch]
-            total += step
-            if step > 0 and total > self._allowances[branch] * ROUNDING:
+            old, total, start, allowance = ledger[branch]
+            total += severity - old
+            if severity > old and total > allowance * ROUNDING:
                 worsened.append(branch)
             elif total > 0:
                 rises[branch] = Rise(total, start)
         return worsened, rises
 
     def explain(self, after: Vector, worsened: list[str]) -> str:
-        reason = "; ".join([self._change(branch, after[branch]) for branch in worsened[:MOST_NAMED]])
-        return reason if len(worsened) <= MOST_NAMED else f"{reason}; and {len(worsened) - MOST_NAMED} more"
+        changes = []
+        for branch in worsened[:MOST_NAMED]:
+            old, opening, closing = self._wordings.get(branch) or self._word(branch)
+            new = _figure(after[branch])
+            if new == old:
+                opening, new = f"{branch} would rise from {self.before[branch]!r} to", repr(after[branch])
+            changes.append(f"{opening} {new} {closing}")
+        if len(worsened) > MOST_NAMED:
+            changes.append(f"and {len(worsened) - MOST_NAMED} more")
+        return "; ".join(changes)
 
-    def _change(self, branch: str, severity: float) -> str:
-        unit = self._family(branch).unit
-        if branch not in self._before:
-            return f"{branch} would become violated, at {_figure(severity)} {unit}"
-        old, new = _figure(self._before[branch]), _figure(severity)
-        if old == new:
-            old, new = repr(self._before[branch]), repr(severity)
-        change = f"{branch} would rise from {old} to {new} {unit}"
-        if used := self._rises[branch].total:
-            change += f" (earlier actions used {_figure(used)} of its allowance of {_figure(self._allowances[branch])})"
-        return change
+    def _word(self, branch: str) -> tuple[str | None, str, str]:
+        """The old severity as it is shown, and what stands before and after the new one."""
+        old, opening, closing = None, f"{branch} would become violated, at", self._family(branch).unit
+        if branch in self._ledger:
+            severity, total, _, allowance = self._ledger[branch]
+            old = _figure(severity)
+            opening = f"{branch} would rise from {old} to"
+            if total:
+                closing += f" (earlier actions used {_figure(total)} of its allowance of {_figure(allowance)})"
+        self._wordings[branch] = old, opening, closing
+        return old, opening, closing
 
     def _family(self, branch: str) -> Family:
         return self._families.get(family_of(branch), UNDECLARED)

@@ -1,12 +1,14 @@
 """Check states and arguments against the JSON Schemas that a simulator declares."""
 
-import math
+import sys
 from typing import Any
 
 from gate.errors import SimulatorFault
 from gate.simulator import Json
 
 MAX_DEPTH = 64
+_NUMBERS, _CONTAINERS = (float, int), (dict, list)
+_LARGEST = sys.float_info.max
 
 
 class Schema:
@@ -39,9 +41,9 @@ def _finite(value: Any, depth: int) -> bool:
     elif not isinstance(value, list):
         return True
     for item in value:
-        if isinstance(item, float):
-            if not math.isfinite(item):
+        if isinstance(item, _NUMBERS):
+            if not -_LARGEST <= item <= _LARGEST:  # also an integer that no float can hold
                 return False
-        elif not isinstance(item, (int, str)) and not (depth and _finite(item, depth - 1)):
+        elif isinstance(item, _CONTAINERS) and not (depth and _finite(item, depth - 1)):
             return False
     return True

@@ -122,7 +122,9 @@ class Anm6(Simulator[Json]):
                 yield Trial(applied, None)
             else:
                 state = {**model, "setpoints": {**model["setpoints"], name: {"p": p, "q": q}}}
-                yield Trial(applied, dict(zip(BRANCHES, severities, strict=True)), margin, state)
+                yield Trial(
+                    applied, {BRANCHES[at]: past for at, past in enumerate(severities) if past > 0}, margin, state
+                )
 
 
 def _ranges(state: Json) -> dict[str, tuple[float, float]]:

@@ -110,4 +110,4 @@ def excess(injections: NDArray[np.complex128]) -> NDArray[np.float64]:
 
 
 def margins(excesses: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.minimum(excesses, 0) @ _MARGIN_WEIGHTS
+    return np.asarray(np.minimum(excesses, 0) @ _MARGIN_WEIGHTS)

@@ -63,10 +63,10 @@ class Pandapower(Simulator[Case]):
 
     def __init__(self, network: str, power_flow: Json | None = None) -> None:
         """`network` is a file from `pandapower.to_json`, whose loader can run code. `power_flow` goes to `runpp`."""
-        net = pandapower.from_json_string(Path(network).read_text(encoding="utf-8-sig"), convert=True)
-        if not isinstance(net, pandapower.pandapowerNet) or net.bus.empty:
-            raise SimulatorFault(f"{network} holds no network saved by pandapower.to_json")
-        self._net = net
+        try:
+            self._net = net = pandapower.from_json_string(Path(network).read_text(encoding="utf-8-sig"), convert=True)
+        except (AttributeError, ValueError, UserWarning) as error:  # all are its ways of rejecting a file
+            raise SimulatorFault(f"{network} holds no network saved by pandapower.to_json ({error})") from error
         # Never from the last results: a check must not depend on the one before it.
         self._options = {"enforce_q_lims": True, "numba": False, **(power_flow or {}), "init": "auto"}
         tables = {table: columns for table, columns in COLUMNS.items() if len(net[table])}

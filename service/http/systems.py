@@ -71,7 +71,7 @@ async def report_outcome(decision_id: str, body: messages.OutcomeRequest, caller
 
 @router.get("/decisions", response_model=messages.DecisionPage)
 async def list_decisions(
-    caller: Agent,
+    caller: Operator,
     running: Running,
     system: str | None = None,
     verdict: Verdict | None = None,

@@ -1,0 +1,1 @@
+"""The gate's safety, recovery, speed and training signal: `make bench-gate`."""
