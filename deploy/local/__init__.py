@@ -1,0 +1,1 @@
+"""The stack as local processes, its secrets, and a check of a running one."""

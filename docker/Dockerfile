@@ -1,0 +1,41 @@
+# From the repository's root:
+#   docker build -f docker/Dockerfile -t turnout:cpu .
+#   docker build -f docker/Dockerfile -t turnout:gpu --build-arg IMAGE=gpu .
+# CUDA's libraries come as wheels, so both have one base; the GPU image needs only the host's driver.
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS build
+ARG IMAGE=cpu
+ENV PATH=/opt/turnout/bin:$PATH PIP_NO_CACHE_DIR=1 HF_HOME=/opt/models
+WORKDIR /src
+COPY pyproject.toml constraints.txt docker/requirements.py ./
+RUN python -m venv /opt/turnout \
+    && python requirements.py "$IMAGE" > requirements.txt \
+    && pip install -c constraints.txt -r requirements.txt
+COPY . .
+RUN pip install --no-deps .
+# One routed query fetches the model, so that a container starts with no network, and proves that this image runs it.
+ARG MODEL=""
+RUN mkdir /opt/models \
+    && TURNOUT_MODEL="$MODEL" turnout route "refund an order" --catalog service/demo/demo.jsonl \
+    && chmod -R a+rX /opt/models
+
+FROM ${BASE}
+ARG MODEL=""
+RUN useradd --uid 10001 --user-group --home-dir /var/lib/turnout turnout \
+    && install -d -o turnout -g turnout /var/lib/turnout /var/cache/turnout
+COPY --from=build /opt/turnout /opt/turnout
+COPY --from=build /opt/models /opt/models
+ENV PATH=/opt/turnout/bin:$PATH \
+    HF_HOME=/opt/models \
+    XDG_CACHE_HOME=/var/cache \
+    XDG_DATA_HOME=/var/lib \
+    TURNOUT_MODEL=$MODEL \
+    TURNOUT_HOST=0.0.0.0
+USER 10001:10001
+WORKDIR /var/lib/turnout
+EXPOSE 8700
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5m \
+    CMD ["python", "-c", "import os, http.client as h; c = h.HTTPConnection('127.0.0.1', int(os.environ.get('TURNOUT_PORT') or 8700)); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
+ENTRYPOINT ["turnout"]
+CMD ["serve"]
