@@ -18,7 +18,7 @@ from tests.support.mcp_peers import gateway_entry, listens, third_party
 
 TARGET_MS = 5
 BLOCK = 25  # calls in a row by one path; so an outcome's write falls on the gateway's next call, not on a direct one
-CONFIG = 'log_level = "warning"\ngateway.start_wait_s = 40'
+CONFIG = "gateway.start_wait_s = 40"
 
 
 async def report(folder: Path, calls: int) -> None:
@@ -39,7 +39,7 @@ async def report(folder: Path, calls: int) -> None:
 
         port = free_port()
         entry = gateway_entry(folder / "http", servers, CONFIG, "--port", port)
-        process = subprocess.Popen([entry["command"], *entry["args"]], cwd=ROOT)
+        process = subprocess.Popen([entry["command"], *entry["args"]], cwd=ROOT, stderr=log)
         stack.callback(process.wait)
         stack.callback(process.terminate)
         direct = {name: await connect(server) for name, server in servers.items()}

@@ -48,7 +48,7 @@ def gateway(
     settings = load_settings(
         config,
         host=host,
-        port=port or DEFAULT_PORT,
+        port=DEFAULT_PORT if port is None else port,
         store=store,
         model=model,
         tool_model=tool_model,

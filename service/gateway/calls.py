@@ -2,22 +2,22 @@
 
 import json
 import logging
-from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import anyio
 from mcp import types
 
-from bandit_store import Outcome, StoreError
+from bandit_store import StoreError
 from gate import Action, Decision, Gate, GateError
 from service.catalog.schemas import BrokenSchema, violation
 from service.errors import Invalid, Problem
 from service.gateway.config import Tie
-from service.gateway.provider import Exchange, Failure, Reply
+from service.gateway.outcomes import Outcomes
+from service.gateway.provider import Down, Exchange, Failure, Reply
 from service.gateway.toolbox import Offer
 
 log = logging.getLogger(__name__)
-Record = Callable[[Outcome, float | None], None]
 
 
 def error_result(message: str) -> types.CallToolResult:
@@ -26,8 +26,11 @@ def error_result(message: str) -> types.CallToolResult:
 
 
 class Call:
-    def __init__(self, offer: Offer, record: Record) -> None:
-        self._offer, self._record = offer, record
+    def __init__(self, offer: Offer, outcomes: Outcomes, route_id: str | None) -> None:
+        self._offer = offer
+        self._record = partial(outcomes.record, route_id, offer.tool)
+        # Kept off the tool's arm, so that it has its old rank once its server is back.
+        self._record_down = partial(outcomes.record, None, offer.tool, "error")
         self._id = offer.tool.id
         self._lease_outcome: Literal["executed", "not_executed", "unknown"] = "not_executed"
 
@@ -38,7 +41,7 @@ class Call:
     async def gated(self, arguments: dict[str, Any], exchange: Exchange, gate: Gate, tie: Tie) -> Reply:
         await self._check(arguments)
         if problem := self._offer.provider.problem:  # before the lease is taken, so that the system stays as it is
-            self._record("error", None)
+            self._record_down()
             return error_result(f"{self._id} was not run: its server is down ({problem})")
         with anyio.CancelScope(shield=True):  # a lease that is taken must be ended
             try:
@@ -74,7 +77,7 @@ class Call:
 
     async def _check(self, arguments: dict[str, Any]) -> None:
         if broken := await _violation(self._offer.listed.input_schema, arguments):
-            self._record("bad_arguments", None)
+            self._record("bad_arguments")
             raise Invalid(f"{self._id} was not run, as its arguments are wrong: {broken}")
 
     async def _run(self, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
@@ -83,25 +86,28 @@ class Call:
         try:
             reply = await offer.provider.call(offer.listed.name, arguments, exchange, repeatable=repeatable)
         except Failure as failure:
-            self._record(failure.outcome, failure.retry_after_s)
+            if isinstance(failure, Down):
+                self._record_down()
+            else:
+                self._record(failure.outcome, failure.retry_after_s)
             if not failure.started:
                 self._lease_outcome = "not_executed"
                 return error_result(f"{self._id} was not run: {failure}")
             unsure = failure.outcome in ("error", "timeout") and not offer.tool.read_only
             return error_result(f"{self._id} failed{', and may or may not have acted' if unsure else ''}: {failure}")
         except anyio.get_cancelled_exc_class():
-            self._record("cancelled", None)
+            self._record("cancelled")
             raise
         if isinstance(reply, types.CallToolResult):
             return await self._judged(reply)
         if exchange.elicitation is not None:
             return reply  # no outcome yet: the client comes back with its answers
-        self._record("cancelled", None)
+        self._record("cancelled")
         return error_result(f"{self._id} didn't finish: it needs an answer from the user, which this call can't carry")
 
     async def _judged(self, result: types.CallToolResult) -> types.CallToolResult:
         if result.is_error:
-            self._record("rejected", None)
+            self._record("rejected")
             return result
         if (schema := self._offer.listed.output_schema) is not None:
             if "structured_content" not in result.model_fields_set:
@@ -113,11 +119,11 @@ class Call:
                     log.warning("A result of %s was not checked: %s", self._id, error)
                     return result
             if broken:
-                self._record("error", None)
+                self._record("error")
                 failed = error_result(f"{self._id} ran, but its output breaks its schema: {broken}")
                 failed.content += result.content
                 return failed
-        self._record("success", None)
+        self._record("success")
         self._lease_outcome = "executed"
         return result
 

@@ -1,11 +1,11 @@
 """Searches and calls, whatever transport they came by."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import anyio
@@ -71,6 +71,7 @@ class Gateway:
             self._outcomes = Outcomes(router)
             stack.push_async_callback(self._outcomes.flush)
             await self._warn_of_unknown_systems(shared)
+            gc.freeze()  # or each full collection walks the SDK's thousands of classes while a call waits
             self.started.set_result(replace(shared, router=router))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._catalog.follow())
@@ -144,7 +145,7 @@ class Gateway:
         offer = await self._offer(tool_id)
         if tool_id in await self._disabled_now():
             raise Forbidden(f"{tool_id} was not run: an operator has disabled it")
-        call = Call(offer, partial(self._outcomes.record, self._outcomes.route_of(agent, tool_id), offer.tool))
+        call = Call(offer, self._outcomes, self._outcomes.route_of(agent, tool_id))
         if tie := self._config.gates.get(tool_id):
             return await call.gated(arguments, exchange, runtime.gate, tie)
         return await call.plain(arguments, exchange)

@@ -11,7 +11,7 @@ from mcp import types
 
 from service.gateway import sandbox
 from service.gateway.config import Binding
-from service.gateway.provider import Exchange, Failure, Reply
+from service.gateway.provider import Down, Exchange, Failure, Reply
 
 MAX_RUNNING = 8  # commands of one source at a time, which bounds their memory together
 
@@ -43,7 +43,7 @@ class LocalTools:
 
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
         if self.problem:
-            raise Failure("error", self.problem, started=False)
+            raise Down(self.problem, started=False)
         binding = self._bindings[name]
         async with self._slots:
             ended = await sandbox.run(binding, json.dumps(arguments).encode() + b"\n")

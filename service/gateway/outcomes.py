@@ -14,6 +14,7 @@ from service.messages import FeedbackRequest
 from service.router import Router
 
 MAX_REMEMBERED = 50_000  # (agent, tool) pairs
+_REPLY_S = 0.001  # the result goes out first
 _FLUSH_S = 1.0
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Outcomes:
             await asyncio.wait(set(self._writing), timeout=_FLUSH_S)
 
     async def _write(self, route_id: str | None, tool: Tool, outcome: Outcome, retry_after_s: float | None) -> None:
+        await asyncio.sleep(_REPLY_S)
         try:
             if route_id:
                 with suppress(NotFound, Invalid):  # the route has expired, or has had all the calls that it takes

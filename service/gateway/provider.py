@@ -24,6 +24,13 @@ class Failure(Exception):
         self.retry_after_s = retry_after_s
 
 
+class Down(Failure):
+    """The provider is down, or went down under the call. That says nothing of the query."""
+
+    def __init__(self, message: str, *, started: bool) -> None:
+        super().__init__("error", message, started=started)
+
+
 def first_of(error: BaseException) -> BaseException:
     """The error itself, out of the groups that task groups wrap it in."""
     return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -93,6 +93,8 @@ def _parse(path: Path) -> Any:
         # Editors allow comments and trailing commas. They are blanked, so that errors keep their line and column.
         for extra in (_COMMENT, _TRAILING_COMMA):
             text = extra.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+        if not text.lstrip().startswith("{"):
+            raise Invalid('it is empty, or has text before its JSON: it must start with "{"')
         return json.loads(text, object_pairs_hook=_without_repeats)
     except OSError as error:
         raise Invalid(f"it can't be read ({error.strerror})") from None
@@ -166,7 +168,11 @@ def _remote(name: str, entry: _Entry, variables: Mapping[str, str]) -> Server:
     if not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
         return Server(name, left_out="its url starts with neither http:// nor https://")
     sse = _fold(entry.type) == "sse" or (not entry.type and url.partition("?")[0].rstrip("/").endswith("/sse"))
-    headers = {header.strip(): _expand(value, variables).strip() for header, value in entry.headers.items()}
+    # A value pasted from a web page may hold a no-break space.
+    headers = {header.strip(): " ".join(_expand(value, variables).split()) for header, value in entry.headers.items()}
+    for header, value in headers.items():
+        if not (value.isascii() and value.isprintable()):
+            return Server(name, left_out=f"its header {header} has a character that HTTP can't carry")
     return Server(name, "sse" if sse else "http", url=url, headers=headers, disabled_tools=entry.disabledtools)
 
 

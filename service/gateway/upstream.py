@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from bandit_store import Outcome
 from service.gateway.config import GatewayConfig
 from service.gateway.listing import list_tools, well_formed
-from service.gateway.provider import Exchange, Failure, Reply, first_of
+from service.gateway.provider import Down, Exchange, Failure, Reply, first_of
 from service.gateway.secrets import Secrets
 from service.gateway.servers import Server
 from service.gateway.transports import Stderr, open_transport
@@ -39,10 +39,6 @@ _OUTCOMES: dict[int, Outcome] = {
 
 log = logging.getLogger(__name__)
 _elicitation: ContextVar[dict[str, Any] | None] = ContextVar("elicitation", default=None)
-
-
-class _Lost(Failure):
-    """The connection broke under a call."""
 
 
 class Upstream:
@@ -155,7 +151,9 @@ class Upstream:
         with anyio.move_on_after(self._config.call_timeout_s):
             try:
                 return await self._send(name, arguments, exchange)
-            except _Lost:
+            except Down as down:
+                if not down.started:
+                    raise
                 # Find out before answering, so that the agent's next search already knows.
                 with anyio.move_on_after(RECONNECT_WAIT_S):
                     if self._client:
@@ -170,7 +168,7 @@ class Upstream:
 
     async def _send(self, name: str, arguments: dict[str, Any], exchange: Exchange) -> Reply:
         if self._client is None:
-            raise Failure("error", f"its server is down ({self.problem})", started=False)
+            raise Down(f"its server is down ({self.problem})", started=False)
         _elicitation.set(exchange.elicitation)
         session, responses, state = self._client.session, exchange.input_responses, exchange.request_state
         try:
@@ -189,12 +187,13 @@ class Upstream:
                 responses, state = None, reply.request_state
                 await anyio.sleep(FIRST_PAUSE_S)
         except (ConnectionClosedError, SessionNotFoundError):
-            raise _Lost("error", "the connection to its server was lost") from None
+            raise Down("the connection to its server was lost", started=True) from None
         except MCPError as error:
             if error.code not in _OUTCOMES:
                 self._doubt.set()
             wait_s = error.data if error.code == 429 and isinstance(error.data, int) and error.data > 0 else None
-            raise Failure(_OUTCOMES.get(error.code, "error"), error.message, retry_after_s=wait_s) from None
+            said = self._secrets.for_log(error.message)  # often an exception's text, which may quote any setting
+            raise Failure(_OUTCOMES.get(error.code, "error"), said, retry_after_s=wait_s) from None
         except ValidationError:
             raise Failure("error", "its server's answer is not a tool result") from None
 

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import subprocess
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -29,6 +30,7 @@ exempt = ["disk/list_allowed_directories"]
 "disk/write_file" = "disk"
 "plant/echo" = {{ system = "instant", action = "wait" }}
 "plant/crash" = {{ system = "fragile", action = "wait" }}
+"plant/hang" = {{ system = "abandoned", action = "wait" }}
 "plant/count" = "undefined"
 
 [gateway.local."local/shout"]
@@ -42,6 +44,7 @@ factory = "{ROOT}/tests/support/quota_simulator.py:Quota"
 
 [systems]
 disk = {{ simulator = "quota", state = {{}} }}
+abandoned = {{ simulator = "quota", state = {{}}, lease_s = 600 }}
 fragile = {{ simulator = "quota", state = {{}} }}
 instant = {{ simulator = "quota", state = {{}}, lease_s = 0 }}
 """
@@ -128,7 +131,8 @@ def test_killing_a_provider_moves_searches_to_its_twin_until_it_is_back(rig):
     assert first.endswith("/get_current_time")
     provider = first.partition("/")[0]
     rig.clocks[provider].off()
-    wait_for(lambda: best() != first)
+    assert rig.agent.call(first, timezone="Europe/Paris").is_error
+    assert counts(rig, first) == (0, 1)
     twin = best()
     assert twin == f"{'west' if provider == 'east' else 'east'}/get_current_time"
     assert not rig.agent.call(twin, timezone="Europe/Paris").is_error
@@ -180,6 +184,17 @@ def test_gating_fails_closed(rig):
     assert "may or may not have acted" in words_of(call("plant/crash"))
     wait_for(lambda: "(stale)" in words_of(call("plant/crash")))
     assert (rig.folder / "plant-calls").read_text().split() == ["echo", "echo", "crash"]
+
+
+def test_an_admitted_call_that_the_client_cancels_makes_the_system_stale(rig):
+    def attempt():
+        with suppress(MCPError):
+            return words_of(rig.agent.use("call_tool", {"name": "plant/hang"}, read_timeout_seconds=0.3))
+        return ""
+
+    wait_for(lambda: "(stale)" in attempt())
+    assert (rig.folder / "plant-calls").read_text().split().count("hang") == 1
+    assert counts(rig, "plant/hang") == (0, 0)
 
 
 def test_denied_tools_are_neither_found_nor_called(rig):

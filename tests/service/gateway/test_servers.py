@@ -55,6 +55,11 @@ def test_remote_servers(read, entry, transport):
     assert read({"io.github.me/docs": entry}) == [Server("io.github.me-docs", transport, url=list(entry.values())[-1])]
 
 
+def test_a_pasted_header_loses_its_no_break_space(read):
+    [server] = read({"docs": {"url": "https://example.com", "headers": {"Authorization": "Bearer\xa0abc\n"}}})
+    assert server.headers == {"Authorization": "Bearer abc"}
+
+
 def test_variables_and_env_files(read, tmp_path, monkeypatch):
     monkeypatch.setenv("KEY", "k")
     (tmp_path / ".env").write_text('A="from file"\nB=overridden\n')
@@ -73,6 +78,7 @@ def test_variables_and_env_files(read, tmp_path, monkeypatch):
         (TIME | {"env": {"KEY": "${env:NOT_SET}"}}, "NOT_SET is not set"),
         (TIME | {"env": {"KEY": "${input:api-key}"}}, "only its editor can ask"),
         (TIME | {"envFile": "absent.env"}, "envFile"),
+        ({"url": "https://example.com", "headers": {"X-Key": "“abc”"}}, "header X-Key"),
         ({"url": "ws://example.com"}, "http://"),
         ({"command": "/opt/bin/turnout", "args": ["gateway", "--servers", "mcp.json"]}, "the gateway itself"),
     ],
@@ -86,9 +92,10 @@ def test_a_server_that_cant_be_used_costs_no_other(read, entry, why):
     ("content", "message"),
     [
         ('// note\n{"mcpServers": {\n"a": {"command": "s3cret" "args": []}}}', "line 3, column 27"),
-        ("", "not JSON"),
-        ("[]", 'no "mcpServers"'),
-        ("[" * 100_000, "nested too deeply"),
+        ("", "it is empty"),
+        (f"```json\n{CLEAN}\n```", "text before its JSON"),
+        ("{}", 'no "mcpServers"'),
+        ('{"a": ' + "[" * 100_000, "nested too deeply"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "s3cret"}}}', "'a' is there twice"),
         ({"a": "s3cret"}, "server 'a' needs either"),

@@ -111,7 +111,8 @@ async def test_a_server_that_is_down_at_the_start_is_connected_later(behind, cal
 
 
 async def test_protocol_errors_have_their_outcomes(behind, calls):
-    async with behind(faulty(calls)) as server:
+    async with behind(faulty(calls) | {"env": {"API_TOKEN": SECRET}}) as server:
+        assert str(await failure(server, "refuse", code=1)) == "refused for [secret]"
         assert (await failure(server, "refuse", code=types.INVALID_PARAMS)).outcome == "bad_arguments"
         assert (await failure(server, "refuse", code=types.INTERNAL_ERROR)).outcome == "error"
         assert (await failure(server, "echo", result={"content": 7})).outcome == "error"
