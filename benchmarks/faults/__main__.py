@@ -35,7 +35,7 @@ def main() -> None:
     catalog = data / "tools.jsonl"
     queries = [json.loads(line)["query"] for line in (data / "test.jsonl").read_bytes().splitlines()]
 
-    targets = {}
+    targets: dict[str, bool] = {}
     if options.only != "memory":
         persistence = ["--appendonly", "no"] if options.no_persistence else []
         with Stack(_emptied("drill"), variables=VARIABLES, redis_options=persistence) as stack:

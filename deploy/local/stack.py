@@ -17,6 +17,9 @@ from typing import Self
 from urllib.parse import quote
 
 import yaml
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from deploy.local.credentials import ROLES, generate
 from deploy.local.process import LOOPBACK, ROOT, Process, StackError
@@ -136,10 +139,8 @@ def _answers(port: int, path: str) -> bool:
 
 def _pongs(port: int, password: str) -> bool:
     """Redis opens its port before it has loaded its data."""
-    from redis import Redis, RedisError
-
     try:
-        with Redis(LOOPBACK, port, password=password, retry=None, socket_timeout=5) as client:
+        with Redis(LOOPBACK, port, password=password, retry=Retry(NoBackoff(), 0), socket_timeout=5) as client:
             return bool(client.ping())
     except RedisError:
         return False
