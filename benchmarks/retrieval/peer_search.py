@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import sys
 from typing import Any
 
@@ -13,6 +14,7 @@ async def fastmcp(job: Job) -> list[list[str]]:
     from fastmcp.server.transforms.search import BM25SearchTransform
     from fastmcp.tools import Tool
 
+    logging.disable(logging.WARNING)  # about tools' names, which it accepts all the same
     tools = [Tool(name=t["name"], description=t["description"], parameters=t["input_schema"]) for t in job["tools"]]
     ids = {id(tool): given["id"] for tool, given in zip(tools, job["tools"], strict=True)}
     transform = BM25SearchTransform(max_results=K)

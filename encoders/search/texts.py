@@ -32,6 +32,8 @@ def views(document: Document) -> list[tuple[str, float]]:
         described = [(f"{name}: {parameters}"[:MAX_TEXT] if parameters else name, 1.0)]
     else:
         described = [(description, 1.0)] if lead == description else [(description, 0.6), (lead, 0.4)]
+        if document.parameters:
+            described.append((", ".join(spell(name) for name, _ in document.parameters)[:MAX_TEXT], 0.3))
     examples = [example[:MAX_TEXT] for example in document.examples if example.strip()]
     return [(name, 0.6), *described, *((example, 0.5 / len(examples) ** 0.5) for example in examples)]
 
