@@ -1,5 +1,6 @@
 """The gate: admits one action at a time on each live system, and remembers what it decided."""
 
+import asyncio
 import contextlib
 import logging
 import time
@@ -153,8 +154,7 @@ class Gate(Systems):
             decisions = [_take_lease(change, system, checks[0], decisions[0], now)]
         if request_id is not None and decisions[0].code not in ("busy", "stale", "fault"):
             change.write(request_key(name, request_id), Request(_digest(actions[0]), now, decisions[0]), KEEP_S)
-        for action, decision in zip(actions, decisions, strict=True):
-            change.log(Entry(name, action, now, decision), self._log_size)
+        await self._log(change, name, actions, decisions)
         return decisions if await change.commit() else None
 
     async def _check(self, system: System, actions: Sequence[Action], dry_run: bool) -> list[Check]:
@@ -191,11 +191,17 @@ class Gate(Systems):
         decisions = [Decision.of(check, system.version if system else None, dry_run) for _ in actions]
         if system and isinstance(error, GateError):  # anything else came from the store: don't wait on it again
             change = Transaction(self._storage)
-            for action, decision in zip(actions, decisions, strict=True):
-                change.log(Entry(system.name, action, self._clock(), decision), self._log_size)
+            await self._log(change, system.name, actions, decisions)
             with contextlib.suppress(Exception):
                 await change.commit()
         return decisions
+
+    async def _log(self, change: Transaction, name: str, actions: Sequence[Action], decisions: list[Decision]) -> None:
+        now = self._clock()
+        for count, (action, decision) in enumerate(zip(actions, decisions, strict=True), 1):
+            change.log(Entry(name, action, now, decision), self._log_size)
+            if count % 64 == 0:
+                await asyncio.sleep(0)  # a big batch takes tens of milliseconds to encode: let other requests by
 
 
 def _take_lease(change: Transaction, system: System, check: Check, decision: Decision, now: float) -> Decision:

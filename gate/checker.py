@@ -8,7 +8,7 @@ from gate import reward
 from gate.errors import InvalidAction, InvalidState, NoSolution, SimulatorFault, describe
 from gate.rule import Rises, Rule, Vector
 from gate.schemas import Schema
-from gate.simulator import Action, Json, Simulator, Trial, plain
+from gate.simulator import Action, Family, Json, Simulator, Trial, plain
 
 Verdict = Literal["pass", "safe_progress", "fail", "error"]
 Code = Literal["worsens", "no_solution", "invalid_action", "busy", "stale", "fault"]
@@ -38,8 +38,10 @@ class Checker:
         if not (actions and isinstance(actions, Mapping) and all(isinstance(each, dict) for each in actions.values())):
             raise SimulatorFault("the simulator's `actions` must map at least one tool's name to a JSON Schema")
         for name, family in simulator.families.items():
-            if not 0 <= family.resolution < math.inf:
-                raise SimulatorFault(f"the resolution of the family {name!r} must be a finite number, 0 or more")
+            if not (isinstance(family, Family) and 0 <= family.resolution < math.inf):
+                raise SimulatorFault(
+                    f"the family {name!r} must be a gate.Family, with a finite resolution of 0 or more"
+                )
         self._arguments = {tool: Schema(schema, "arguments", tool) for tool, schema in simulator.actions.items()}
         self._state = Schema(simulator.state_schema or {"type": "object"}, "state", "the state")
 

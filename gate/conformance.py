@@ -165,8 +165,7 @@ class _Exam:
         if path[0] == "violations":  # a severity may differ by far less than what the rule can see
             noise = max(1e-9, self._simulator.families.get(family_of(path[-1]), UNDECLARED).resolution / 10)
         if first != second and not (_number(first) and _number(second) and math.isclose(first, second, abs_tol=noise)):
-            old, new = ("nothing" if value is None else repr(value) for value in (first, second))
-            raise Flaw(f"{lead} {'.'.join(path)}: {old}, then {new}")
+            raise Flaw(f"{lead} {'.'.join(path)}: {_value(first)}, then {_value(second)}")
 
     def _load(self, state: Json | None = None) -> Any:
         return self._simulator.load(plain(self._state if state is None else state))
@@ -191,6 +190,10 @@ class _Exam:
 
 def _number(value: Any) -> bool:
     return type(value) in (int, float)
+
+
+def _value(value: Any) -> str:
+    return "nothing" if value is None else repr(round(value, 12) if _number(value) else value)
 
 
 def _show(action: Action) -> str:

@@ -34,8 +34,8 @@ class Plugin:
     def build(self) -> Simulator[Any]:
         """Runs the plug-in's code in this process."""
         target = self.factory if ":" in self.factory else (CONFIGURABLE | installed()).get(self.factory)
-        if target is None:
-            raise unknown(self.factory, CONFIGURABLE | installed())
+        if target is None or (self.factory in CONFIGURABLE and not self.options):
+            raise unknown(self.factory, installed())
         try:
             simulator = _resolve(target)(**self.options)
         except Exception as error:
@@ -54,8 +54,8 @@ def installed() -> dict[str, str]:
 
 def unknown(name: str, known: Mapping[str, object]) -> UnknownSimulator:
     if name in CONFIGURABLE:
-        return UnknownSimulator(f"simulator: {name} needs options, so name it under [simulators] in the config")
-    return UnknownSimulator(f"simulator: there is none named {name!r}; there are {', '.join(sorted(known))}")
+        return UnknownSimulator(f"the simulator {name} needs options, so name it under [simulators] in the config")
+    return UnknownSimulator(f"there is no simulator named {name!r}; there are {', '.join(sorted(known))}")
 
 
 def _resolve(target: str) -> Any:

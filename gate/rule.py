@@ -9,7 +9,7 @@ from gate.simulator import Family
 Vector = dict[str, float]  # branch id -> positive severity
 
 UNDECLARED = Family()
-ROUNDING = 1 + 1e-9  # so that 11.3 - 11.2 fits an allowance of 0.1
+ROUNDING = 1e-9  # of an allowance: 11.3 - 11.2 fits in 0.1, and falls that undo a rise end it
 MOST_NAMED = 8  # branches in one reason; `worsened` has them all
 
 
@@ -48,9 +48,9 @@ class Rule:
                 continue
             old, total, start, allowance = ledger[branch]
             total += severity - old
-            if severity > old and total > allowance * ROUNDING:
+            if severity > old and total > allowance * (1 + ROUNDING):
                 worsened.append(branch)
-            elif total > 0:
+            elif total > (allowance * ROUNDING if severity < old else 0):
                 rises[branch] = Rise(total, start)
         return worsened, rises
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from gate.checker import Check, Checker
-from gate.errors import GateError
+from gate.errors import GateError, InvalidState, NoSolution, SimulatorFault, describe
 from gate.simulator import Action, Json, plain
 
 HEADER = struct.Struct("!I")  # the length of the pickle that follows
@@ -44,8 +44,8 @@ def main() -> None:
         with _watchdog(START_TIMEOUT_S):
             checker = Checker(plugin.build())
         send(plain(dict(checker.simulator.actions)))
-    except GateError as error:
-        return send(error)
+    except Exception as error:
+        return send(SimulatorFault(describe(error)))
 
     while True:
         state, actions, rule = _receive(requests)
@@ -56,8 +56,9 @@ def main() -> None:
                 continue
             try:
                 send(checker.violations(state))
-            except GateError as error:
-                send(error)
+            except GateError as error:  # not as it is: the parent can't import a plug-in's own subclass
+                kind = next(each for each in (InvalidState, NoSolution, SimulatorFault) if isinstance(error, each))
+                send(kind(str(error)))
 
 
 def _checks(checker: Checker, state: Json, actions: list[Action], rule: dict[str, Any]) -> Iterator[list[Check]]:

@@ -16,14 +16,16 @@ LEASE_S = 10
 
 class Plant:
     def __init__(self, slack):
-        self.levels, self.slack = {"a": 13.0, "b": 9.5}, slack
+        self.levels = {"a": 13.0, "b": 9.5}
+        # A fall whose outcome is lost doesn't end a rise, which may then still count from the first severity.
+        self.allowance = max(RESOLUTION, slack * (self.levels["a"] - LIMIT))
         self.lowest = dict(self.levels)
 
     def run(self, action):
         for dial, step in action.arguments.items():
             self.levels[dial] += step
             low = self.lowest[dial] - LIMIT
-            most = low + max(RESOLUTION, self.slack * low) if low > 0 else 0
+            most = low + self.allowance if low > 0 else 0
             assert self.levels[dial] - LIMIT <= most + 1e-9, f"{action} took {dial} too far"
             self.lowest[dial] = min(self.lowest[dial], self.levels[dial])
 

@@ -17,6 +17,7 @@ from gate.conformance import examine
         ("Hanging", r"on turn .* gave no answer in 1 s"),
         ("Unfinished", r"abstract methods '?apply'?, '?dump"),
         ("BadSchema", r"the schema of turn is not valid"),
+        ("BadFamily", r"'dial' must be a gate\.Family"),
         ("Clock", r"gave a Clock, not a gate\.Simulator"),
     ],
 )

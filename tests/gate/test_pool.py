@@ -96,5 +96,5 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, name, module):
         monkeypatch.delitem(sys.modules, loaded)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(SimulatorFault) as raised:
-        Plugin(name).build()
+        Plugin(name, {"network": "grid.json"}).build()
     assert str(raised.value) == f"{name} is not installed: run pip install 'turnout[{name}]'"

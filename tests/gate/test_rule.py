@@ -69,6 +69,10 @@ def test_the_allowance_is_for_the_net_rise_in_total(steps, slack, admitted):
     assert [check.admitted for check in walk([(step, 0) for step in steps], slack=slack)] == admitted
 
 
+def test_falls_that_undo_a_rise_end_it_whatever_the_rounding():
+    assert walk([(0.25, 0), (0.25, 0), *[(-0.1, 0)] * 5], {"a": 13, "b": 0}, slack=0.5)[-1].rises == {}
+
+
 STEP = st.one_of(st.floats(-0.12, 0.12), st.floats(-3, 3))
 
 

@@ -143,6 +143,10 @@ class BadSchema(Dials):
     actions: ClassVar = {"turn": {"type": "dial"}}
 
 
+class BadFamily(Dials):
+    families: ClassVar = {"dial": 0.1}
+
+
 class Clock:
     """Moves a little at each reading, so that no two events tie."""
 

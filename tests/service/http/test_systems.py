@@ -16,6 +16,15 @@ from tests.support.simulators import Dials, broken
 CONFIG = """
 simulator_timeout_s = 120
 
+[[tokens]]
+token = "the-operators-token"
+role = "operator"
+
+[[tokens]]
+token = "an-agent-elsewhere"
+role = "agent"
+systems = ["elsewhere"]
+
 [simulators.dials]
 factory = "tests.support.simulators:Faulty"
 
@@ -30,6 +39,7 @@ RAISE = {"tool": "set_generator", "arguments": {"device": 2, "p": 27, "q": 0}}
 @pytest.fixture(scope="module")
 def server():
     with Server(config=CONFIG) as server:
+        server.http.headers["Authorization"] = "Bearer the-operators-token"
         yield server
 
 
@@ -129,6 +139,17 @@ def test_replies_are_as_documented(server):
     assert "shown" in [each.name for each in messages.SystemList(**server.http.get("/systems").json()).systems]
     assert server.http.delete("/systems/shown").status_code == 204
     problem(server.http.get("/systems/shown"), 404)
+
+
+def test_a_token_cannot_end_the_lease_of_a_system_that_is_not_its_own(server):
+    define(server, "guarded")
+    held = server.post("/admit", system="guarded", action=CURTAIL)["decision_id"]
+    for path, body in [
+        (f"/decisions/{held}/outcome", {"outcome": "not_executed"}),
+        ("/admit/batch", {"system": "guarded", "actions": [CURTAIL]}),
+    ]:
+        problem(server.http.post(path, json=body, headers={"Authorization": "Bearer an-agent-elsewhere"}), 403)
+    assert server.http.get("/systems/guarded").json()["pending"] == held
 
 
 STATE, ADMIT = {"state": Anm6.example_state}, {"system": "kept", "action": CURTAIL}
