@@ -33,6 +33,13 @@ def targets(world, stable, static):
         yield "success in the last fifth at least 10 points over no learning's", f"{gain:+.1f}", gain >= 10
 
 
+def undisturbed(world):
+    """How often the best match is right in the outage's steps. The phases hold different queries, so they differ."""
+    return np.mean(
+        [world.recording.searches[query.text].ids[0] in query.tools for query in world.queries[world.outage]]
+    )
+
+
 async def measure(worlds, policies, out):
     name, traces = worlds[0].name, {}
     with progress(f"Replaying the {name} world") as advance:
@@ -59,6 +66,8 @@ async def run(options):
             figures = await measure(worlds, policies, options.out)
             print(f"\n{name}, on {data}: {len(worlds[0].failing)} tools fail\n{table(figures)}", flush=True)
             verdicts += [(name, *target) for target in targets(name, figures["stable"], figures["static"])]
+            if name == "twins":
+                print(f"With no outage, the same steps would score {np.mean([*map(undisturbed, worlds)]):.3f}.")
     print()
     for name, target, figure, met in verdicts:
         print(f"{'met' if met else 'MISSED':<7}{name}: {target}: {figure}")

@@ -44,7 +44,7 @@ class World:
         self.after = slice(steps - steps // 5, steps)
 
         chance = random.Random(f"world {seed}")
-        self.queries = _evenly_hard(draw(queries, seed, steps), recording, chance)
+        self.queries = draw(queries, seed, steps)
         self._slips = [name == "noise" and chance.random() < NOISE for _ in range(steps)]
 
         self.failing = _most_needed_source(tools, queries) if name == "source" else _middle_tools(tools, queries)
@@ -64,19 +64,6 @@ class World:
             return False, "error"
         right = any(tool_id in (wanted, self.twins.get(wanted)) for wanted in self.queries[step].tools)
         return right, "wrong_tool" if self.name == "reports" and not right else "success"
-
-
-def _evenly_hard(queries: list[LabelledQuery], recording: Recording, chance: random.Random) -> list[LabelledQuery]:
-    """Spread the queries that retrieval gets wrong evenly over the run, each group in the order that it was drawn.
-
-    The phases are compared with each other. After a plain shuffle their success differs by a point or two through
-    luck alone, which is as much as an outage costs a good policy.
-    """
-    groups: dict[bool, list[LabelledQuery]] = {True: [], False: []}
-    for query in queries:
-        groups[recording.searches[query.text].ids[0] in query.tools].append(query)
-    placed = [((i + chance.random()) / len(group), query) for group in groups.values() for i, query in enumerate(group)]
-    return [query for _, query in sorted(placed, key=lambda pair: pair[0])]
 
 
 def _middle_tools(tools: Sequence[Tool], queries: Sequence[LabelledQuery]) -> frozenset[str]:

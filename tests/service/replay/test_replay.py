@@ -1,7 +1,6 @@
 import asyncio
 import json
 from dataclasses import replace
-from statistics import fmean
 
 import pytest
 
@@ -36,14 +35,6 @@ def test_the_tools_after_the_most_needed_fail_from_a_fifth_to_half_way(recording
         == World("noise", TOOLS, QUERIES, recording, 0).queries
         != World("plain", TOOLS, QUERIES, recording, 1).queries
     )
-
-
-def test_every_phase_is_equally_hard(recording):
-    queries = [*QUERIES, *(replace(query, tools=("chess",)) for query in QUERIES[:7])] * 500
-    world = World("plain", TOOLS, queries, recording, seed=0)
-    easy = [query in QUERIES for query in world.queries]
-    assert fmean(easy[world.before]) == pytest.approx(fmean(easy[world.outage]), abs=0.001)
-    assert fmean(easy) == pytest.approx(0.75, abs=0.02)
 
 
 def test_a_wrong_tool_that_runs_is_a_success_to_the_router_unless_the_agent_reports_it(recording):
