@@ -10,7 +10,7 @@ from dataclasses import replace
 from gate import log
 from gate.checker import Check, Verdict
 from gate.decision import Admission, Decision, Entry, Request
-from gate.errors import Conflict, GateError, NotFound, describe
+from gate.errors import Conflict, GateError, NotFound
 from gate.plugins import Plugin
 from gate.records import Storage, Transaction, admission_key, digest, request_key, system_key
 from gate.reward import advantages
@@ -186,7 +186,8 @@ class Gate(Systems):
     async def _fault(
         self, system: System | None, actions: Sequence[Action], dry_run: bool, error: Exception
     ) -> list[Decision]:
-        logger.warning("the gate refused for a fault: %s", describe(error))
+        # A simulator's message can quote the action, so it goes to the caller and the decision log only.
+        logger.warning("The gate refused for a fault: %s", type(error).__name__)
         check = Check("error", "fault", f"the gate can't tell: {error}")
         decisions = [Decision.of(check, system.version if system else None, dry_run) for _ in actions]
         if system and isinstance(error, GateError):  # anything else came from the store: don't wait on it again
