@@ -70,7 +70,7 @@ async def scale(bench: Bench) -> None:
                     _filters(bench, large)
     header = ["tools", "s", "CPU s", "peak MB added", "resident MB after"]
     print_table(f"Growing from {TOOLS:,} tools by one upload, with its vectors cached", header, costs)
-    for name, column in (("time", 1), ("memory", 3)):
+    for name, column in (("CPU time", 2), ("memory", 3)):
         first, last = (cost[column] / (cost[0] - TOOLS) for cost in (costs[0], costs[-1]))
         bench.at_most(f"indexing {name} a tool, at {bench.large:,} to that at a quarter", last / first, 1.25)
 

@@ -16,7 +16,7 @@ from encoders import EncoderConfig
 from encoders.models import DEFAULT_MODEL, resolve
 from encoders.models.hub import ONNX_EXPORT
 from encoders.models.network import FAMILIES, read_network
-from encoders.runtimes import load_embedders, onnx_graph
+from encoders.runtimes import load_embedders, onnx_cpu, onnx_graph
 from encoders.runtimes.cuda import CudaRuntime
 from encoders.types import ModelError
 from tests.support.machine import ROOT
@@ -53,11 +53,13 @@ def test_the_default_model_agrees_with_sentence_transformers(minilm, tmp_path):
     assert exact.fingerprint == minilm.fingerprint
 
 
-def test_a_vector_depends_on_neither_its_batch_nor_its_thread(minilm):
+def test_a_vector_depends_on_neither_its_batch_nor_its_threads(minilm, monkeypatch):
     texts = [f"restart pod {number}" for number in range(16)]
     with ThreadPoolExecutor(4) as pool:
         alone = np.concatenate(list(pool.map(lambda text: minilm.encode([text]), texts)))
     assert np.array_equal(minilm.encode(texts), alone)
+    monkeypatch.setattr(onnx_cpu, "_CALM_S", 0)  # so that a lone text is spread over the cores
+    assert np.array_equal(minilm.encode(TEXTS[-1:]), minilm.encode(TEXTS[-2:])[1:])
 
 
 @given(st.lists(st.text(st.characters(), max_size=12) | st.sampled_from(["\ud800", "\0", "x" * 100_000]), max_size=2))
