@@ -64,7 +64,7 @@ async def routes(bench: Bench) -> None:
         rows, stages = [], []
         for name, unused in queries.items():
             for clients, (rounds, size) in ROUNDS.items():
-                pair = Contender(f"Turnout, {cores} encoder threads", [ours]), await _best(theirs, unused, clients)
+                pair = Contender("Turnout", [ours]), await _best(theirs, unused, clients)
                 for _ in range(rounds):
                     texts = unused.take(size)
                     for each in pair:
@@ -77,7 +77,7 @@ async def routes(bench: Bench) -> None:
                         stages.append([name, each.name, *times, 1000 * float(np.mean(each.seconds)) - sum(times)])
                 _judge(bench, name, clients, *pair)
         header = ["queries", "clients", "service", "p50 ms", "p99 ms", "routes/s", "CPU ms a route"]
-        print_table(f"Routes among {TOOLS:,} tools, on {cores} cores", header, rows)
+        print_table(f"Routes among {TOOLS:,} tools; Turnout has 1 API worker and {cores} encoder threads", header, rows)
         print_table("Mean ms in each stage, one client", ["queries", "service", *STAGES, "the rest"], stages)
         memory = [["Turnout, all processes", ours.resident_mb()], ["baseline, one process", theirs[0].resident_mb()]]
         print_table("Resident memory after all that", ["service", "MB"], memory)
@@ -138,7 +138,7 @@ def _baseline_vectors(bench: Bench) -> Path:
 async def restart(bench: Bench) -> None:
     model, ours, theirs = resolve(DEFAULT_MODEL)[0].folder, [], []
     for attempt in range(4):
-        with servers.turnout(bench.catalog(), bench.scratch / "restart.db") as service:
+        with servers.turnout(bench.catalog(), f"sqlite:///{bench.scratch}/restart.db") as service:
             await closed_loop([service.endpoint], ["is it really ready?"], 1)
         if attempt:  # the first start fills the store
             ours.append(service.ready_s)

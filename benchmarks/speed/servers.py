@@ -67,10 +67,10 @@ class Unused:
 
 
 @contextmanager
-def turnout(catalog: Path, store: Path | None = None) -> Iterator[Service]:
+def turnout(catalog: Path, store: str | None = None) -> Iterator[Service]:
     """With every default: the stable policy, an SQLite file, and a log line a request."""
     with tempfile.TemporaryDirectory() as folder:
-        url = f"sqlite:///{store or Path(folder) / 'store.db'}"
+        url = store or f"sqlite:///{folder}/store.db"
         arguments = ["service", "serve", "--catalog", str(catalog), "--store", url, "--port"]
         with _running(arguments, "/readyz", {"TURNOUT_DEVICE": "cpu"}) as service:
             yield service
@@ -96,9 +96,7 @@ def baseline_load_s(model: Path) -> float:
 @contextmanager
 def _running(arguments: list[str], ready_path: str, variables: dict[str, str]) -> Iterator[Service]:
     """`arguments` are a module and what it takes, but for the port, which goes last."""
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        port = listener.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryFile() as log, httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None) as http:
         started = time.perf_counter()
         command = [sys.executable, "-m", *arguments, str(port)]
@@ -113,6 +111,12 @@ def _running(arguments: list[str], ready_path: str, variables: dict[str, str]) -
         finally:
             process.terminate()
             process.wait()
+
+
+def free_port() -> int:
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return int(listener.getsockname()[1])
 
 
 def _answers(http: httpx.Client, path: str) -> bool:
