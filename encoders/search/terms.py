@@ -36,7 +36,7 @@ def terms(*fields: str) -> Terms:
     return np.frombuffer(b"".join(map(_word_terms, words)), "<u4")
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=8192)  # small, because every number and id in every query passes through it
 def _word_terms(word: str) -> bytes:
     if word == "\0":
         return bytes(4)
@@ -46,7 +46,6 @@ def _word_terms(word: str) -> bytes:
     return b"".join(map(_term, parts))
 
 
-@lru_cache(maxsize=65536)
 def _term(word: str) -> bytes:
     word = word.casefold().replace("ё", "е")
     if word in _STOP_WORDS:
