@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,54 +15,76 @@ from service.catalog.documents import document
 from service.catalog.formats import read_catalog
 from service.catalog.tool import Tool
 from service.evaluation import LabelledQuery, read_queries, score
+from service.evaluation.routing import rank_all
 from service.progress import progress
+from service.settings import Settings
 
 OTHER_SETS = ("sealtools", "azure_mcp", "livemcpbench")
 TARGET_HIT_AT_1 = 0.83
 TARGET_MINUTES = 20
 OUT = Path("out/training")
 
+Run = dict[LabelledQuery, list[str]]
+"""The tools that the router returned for each query."""
+
 
 def tools_of(folder: Path) -> list[Tool]:
     return read_catalog((folder / "tools.jsonl").read_bytes(), "tools")
 
 
-def trained(name: str, data: Path, held_out: set[str], epochs: int | None, arguments: argparse.Namespace) -> str:
-    """Train on metatool without the queries of `held_out`. Returns the model's folder."""
+def trained(
+    name: str, data: Path, queries: Sequence[LabelledQuery], epochs: int | None, arguments: argparse.Namespace
+) -> Path:
+    """The folder of a model trained on `queries`, with the whole catalog in place."""
     out = OUT / name
     if not (arguments.reuse and (out / "time.json").is_file()):
         wall, cpu = time.perf_counter(), time.process_time()
         tools = tools_of(data)
-        queries = read_queries(data / "train.jsonl", tools)
         train(
             [document(tool) for tool in tools],
-            [Example(query.text, query.tools) for query in queries if held_out.isdisjoint(query.tools)],
+            [Example(query.text, query.tools) for query in queries],
             out,
             base=EncoderConfig(threads=arguments.threads),
             hyperparameters=Hyperparameters(epochs=epochs),
             test=[query.text for query in read_queries(data / "test.jsonl", tools)],
             stage=progress,
-            on_checkpoint=lambda checkpoint: print(name, checkpoint, flush=True),
+            on_checkpoint=lambda checkpoint: print(name, checkpoint, file=sys.stderr),
         )
         minutes = {"wall": (time.perf_counter() - wall) / 60, "cpu": (time.process_time() - cpu) / 60}
         (out / "time.json").write_text(json.dumps({**minutes, "threads": arguments.threads}))
-    return str(out)
+    return out
 
 
-def ranked(model: str, data: Path, threads: int) -> dict[LabelledQuery, list[str]]:
-    from service.evaluation.routing import rank_all
-    from service.settings import Settings
-
+def ranked(model: str | Path, data: Path, threads: int) -> Run:
     tools = tools_of(data)
     queries = read_queries(data / "test.jsonl", tools)
-    settings = Settings(model=model, threads=threads, store="sqlite:///:memory:")
+    settings = Settings(model=str(model), threads=threads, store="sqlite:///:memory:")
     return dict(zip(queries, rank_all(settings, {"tools": tools}, [query.text for query in queries]), strict=True))
 
 
-def row(title: str, queries: Sequence[LabelledQuery], *runs: dict[LabelledQuery, list[str]]) -> str:
+def print_header(model: Path, subject: str) -> None:
+    report = json.loads((model / "training.json").read_bytes())
+    count, epochs = report["training_queries"], report["hyperparameters"]["epochs"]
+    print(f"\nhit@1 / MRR@10 / recall@5, trained on {count:,} queries of {subject} (epochs: {epochs})\n")
+    print("| test set | queries | untrained | trained |\n| --- | --- | --- | --- |")
+
+
+def print_row(title: str, queries: Sequence[LabelledQuery], *runs: Run) -> None:
     scores = [score(queries, [run[query] for query in queries]) for run in runs]
     cells = [f"{each.hit_at_1:.3f} / {each.mrr_at_10:.3f} / {each.recall_at_5:.3f}" for each in scores]
-    return f"| {title} | {len(queries):,} | {' | '.join(cells)} |"
+    print(f"| {title} | {len(queries):,} | {' | '.join(cells)} |", flush=True)
+
+
+def print_targets(model: Path, run: Run) -> None:
+    hit_at_1 = score(list(run), list(run.values())).hit_at_1
+    took = json.loads((model / "time.json").read_bytes())
+    verdict = {True: "met", False: "NOT MET"}
+    print(f"\nhit@1 of at least {TARGET_HIT_AT_1}: {verdict[hit_at_1 >= TARGET_HIT_AT_1]} ({hit_at_1:.3f})")
+    print(
+        f"training in at most {TARGET_MINUTES} minutes: {verdict[took['wall'] <= TARGET_MINUTES]} "
+        f"({took['wall']:.1f} by the clock, {took['cpu']:.1f} of CPU time, threads: {took['threads']})",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -69,39 +92,31 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, required=True)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--reuse", action="store_true", help=f"keep the models that are already in {OUT}")
+    parser.add_argument("--sample", type=int, help="train the held-out model for one epoch on this many queries")
     arguments = parser.parse_args()
     sets, threads = arguments.shared / "data", arguments.threads
     metatool = sets / "metatool"
-    ids = [tool.id for tool in tools_of(metatool)]
-    held_out = set(random.Random(0).sample(ids, round(len(ids) / 5)))
+    tools = tools_of(metatool)
+    queries = read_queries(metatool / "train.jsonl", tools)
 
-    whole = trained("whole", metatool, set(), None, arguments)
-    partial = trained("held-out", metatool, held_out, 1, arguments)
-
-    before, after, after_partial = (ranked(model, metatool, threads) for model in (DEFAULT_MODEL, whole, partial))
-    rows = [row("metatool", list(before), before, after)]
+    model = trained("whole", metatool, queries, None, arguments)
+    before, after = ranked(DEFAULT_MODEL, metatool, threads), ranked(model, metatool, threads)
+    print_header(model, "metatool")
+    print_row("metatool", list(before), before, after)
     for name in OTHER_SETS:
-        runs = [ranked(model, sets / name, threads) for model in (DEFAULT_MODEL, whole)]
-        rows.append(row(name, list(runs[0]), *runs))
-    seen = [query for query in before if held_out.isdisjoint(query.tools)]
-    unseen = [query for query in before if held_out.issuperset(query.tools)]
+        runs = [ranked(each, sets / name, threads) for each in (DEFAULT_MODEL, model)]
+        print_row(name, list(runs[0]), *runs)
+    print_targets(model, after)
 
-    header = "| test set | queries | untrained | trained |\n| --- | --- | --- | --- |"
-    print("\nhit@1 / MRR@10 / recall@5, trained on metatool with the default settings\n")
-    print(header, *rows, sep="\n")
-    print(f"\nTrained for one epoch without the queries of {len(held_out)} of metatool's {len(ids)} tools\n")
-    print(header)
-    print(row("tools trained on", seen, before, after_partial))
-    print(row("tools held out", unseen, before, after_partial))
-
-    hit_at_1 = score(list(after), list(after.values())).hit_at_1
-    took = json.loads((Path(whole) / "time.json").read_bytes())
-    verdict = {True: "met", False: "NOT MET"}
-    print(f"\nhit@1 of at least {TARGET_HIT_AT_1}: {verdict[hit_at_1 >= TARGET_HIT_AT_1]} ({hit_at_1:.3f})")
-    print(
-        f"training in at most {TARGET_MINUTES} minutes: {verdict[took['wall'] <= TARGET_MINUTES]} "
-        f"({took['wall']:.1f} by the clock, {took['cpu']:.1f} of CPU time, threads: {took['threads']})"
-    )
+    held_out = set(random.Random(0).sample([tool.id for tool in tools], round(len(tools) / 5)))
+    queries = [query for query in queries if held_out.isdisjoint(query.tools)]
+    if arguments.sample:
+        queries = random.Random(0).sample(queries, min(arguments.sample, len(queries)))
+    model = trained("held-out", metatool, queries, 1 if arguments.sample else None, arguments)
+    after = ranked(model, metatool, threads)
+    print_header(model, f"all but {len(held_out)} of metatool's {len(tools)} tools")
+    print_row("tools trained on", [query for query in before if held_out.isdisjoint(query.tools)], before, after)
+    print_row("tools held out", [query for query in before if held_out.issuperset(query.tools)], before, after)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers.utils import logging as transformers_logging
 
 from encoders.models import Model
-from encoders.training.types import Hyperparameters
+from encoders.training.types import Hyperparameters, TrainingError
 from encoders.types import ModelError
 
 CACHE_BYTES = 2 << 30  # of frozen layers' outputs; texts past it run through every layer each time
@@ -65,7 +65,10 @@ class Tower:
                 vectors = self._forward(chunk, states)
                 self._held += len(chunk) * self._lengths[chunk[-1]] * self.dimension * len(self._top)
             rows.update(zip(chunk, vectors, strict=True))
-        return torch.stack([rows[text] for text in texts])
+        vectors = torch.stack([rows[text] for text in texts])
+        if not vectors.norm(dim=1).gt(0.5).all():  # an overflow gives NaN, or 0 once normalised
+            raise TrainingError("Training diverged: try a lower learning rate.")
+        return vectors
 
     def keep(self) -> None:
         self._kept = {name: weights.clone() for name, weights in self._top.state_dict().items()}

@@ -5,7 +5,6 @@ steps on every batch and the tool encoder once a round of batches. Within a roun
 first needed, and gathers the gradient of every batch: since the tool encoder stands still meanwhile, that is exact.
 """
 
-import math
 from collections.abc import Callable, Sequence
 
 import torch
@@ -14,7 +13,7 @@ from torch import Tensor
 from encoders.search.texts import query_text, views
 from encoders.training.contrast import candidates, info_nce
 from encoders.training.tower import Tower
-from encoders.training.types import Example, Hyperparameters, TrainingError
+from encoders.training.types import Example, Hyperparameters
 from encoders.types import Document
 
 MAX_ROUND = 8  # batches
@@ -55,8 +54,6 @@ class Trainer:
         self._encode(candidates(queries.detach() @ self._table.T, right, self._hyperparameters.hard_negatives))
         tools = torch.stack([copy for _, copy in self._round.values()])
         loss = info_nce(queries @ tools.T, right[:, list(self._round)], self._hyperparameters.temperature)
-        if not math.isfinite(value := loss.item()):
-            raise TrainingError("Training diverged: try a lower learning rate.")
         torch.autograd.backward(loss)
         self._step += 1
         self._descend(self._query, 1.0)
@@ -65,7 +62,7 @@ class Trainer:
             torch.autograd.backward(vectors, [copy.grad for copy in copies])
             self._descend(self._tool, TOOL_RATE if self._round_length == MAX_ROUND else 1.0)
             self._round = {}
-        return value
+        return loss.item()
 
     def _encode(self, rows: Sequence[int]) -> None:
         if new := [row for row in rows if row not in self._round]:

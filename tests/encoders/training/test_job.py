@@ -62,6 +62,12 @@ def test_the_best_checkpoint_is_kept_even_if_it_is_the_first(tmp_path, base):
     assert all(np.array_equal(weights(tmp_path / half)[TOP], base[TOP]) for half in ("query", "tool"))
 
 
+def test_a_run_that_diverges_on_its_last_step_saves_nothing(tmp_path):
+    with pytest.raises(TrainingError, match="diverged"):
+        run(tmp_path, batch_size=len(TRAINING), learning_rate=1e12)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_cls_pooling_is_trained_and_served_on_the_fast_path(tmp_path):
     from sentence_transformers import SentenceTransformer
 
