@@ -56,10 +56,8 @@ def summary(scores: "Scores") -> str:
 def _print_confusions(pairs: "list[Confusion]") -> None:
     from rich.console import Console
     from rich.table import Column, Table
-    from rich.text import Text
 
-    def plain(text: str) -> Text:
-        return Text("".join(letter if letter.isprintable() else " " for letter in text))
+    from service.cli.terminal import plain
 
     tools = Column("wanted", overflow="fold"), Column("ranked first", overflow="fold")
     table = Table(Column("times", justify="right"), *tools, "example", box=None, pad_edge=False)

@@ -53,10 +53,8 @@ def _print_table(tools: list[dict[str, Any]]) -> None:
 
     from rich.console import Console
     from rich.table import Column, Table
-    from rich.text import Text
 
-    def plain(text: str) -> Text:
-        return Text("".join(letter if letter.isprintable() else " " for letter in text))
+    from service.cli.terminal import plain
 
     table = Table(Column("tool", overflow="fold"), "score", "relevance", "description", box=None, pad_edge=False)
     for tool in tools:
