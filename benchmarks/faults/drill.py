@@ -19,7 +19,7 @@ PAUSE_S = 0.15  # an agent's mean pause between turns
 ACTION_S = 0.03
 RECOVERY_S = 60
 PATHS = ("/route", "/feedback", "/admit")
-SLOW_REQUESTS, SLOW_S = 4, 1.0
+SLOW_REQUESTS, SLOW_S = 3, 1.0  # together, well within the simulator's time-out
 ARRIVED_S = 0.3  # a request sent this long before a signal has surely been read
 
 
