@@ -62,6 +62,7 @@ class SourceState(Probed):
     succeeded_at: float = NEVER  # to the second
     failed_at: float = NEVER
     witnesses: Mapping[str, float] = field(default_factory=dict)  # tools that keep failing, and since when
+    last_failures: Mapping[str, float] = field(default_factory=dict)  # of those tools
     stalls: int = 0  # failed probes since a tool last came back
     stalled_at: float = NEVER
 
@@ -94,11 +95,17 @@ def aged(state: State, now: float, cooldown_s: float) -> State:
     """Failures that nothing has confirmed for long are dropped. Otherwise an agent that reports only its errors
     would leave a tool on probation for ever.
     """
-    if not state.run or now < stale_at(state.failed_at, cooldown_s):
-        return state
+    stale = state.run and now >= stale_at(state.failed_at, cooldown_s)
     if isinstance(state, ToolState):
-        return replace(state, run=0, holds=0)
-    return replace(state, run=0, failed=(), witnesses={}, stalls=0)
+        return replace(state, run=0, holds=0) if stale else state
+    if stale:
+        return replace(state, run=0, failed=(), witnesses={}, stalls=0)
+    lately = {
+        tool_id: began_at
+        for tool_id, began_at in state.witnesses.items()
+        if now < stale_at(state.last_failures.get(tool_id, began_at), cooldown_s)
+    }
+    return state if len(lately) == len(state.witnesses) else replace(state, witnesses=lately)
 
 
 def hold(tool: ToolState, source: SourceState, suspected: bool, now: float, cooldown_s: float) -> Hold | None:
@@ -166,8 +173,10 @@ def failed(
             latest = [*without(source.witnesses, tool_id).items(), (tool_id, began_at)][-REMEMBERED:]
             source = replace(source, witnesses=dict(latest), stalls=0)
     tools = tuple(dict.fromkeys((*source.failed, tool_id)))[-REMEMBERED:]
+    last = {other: at for other, at in {**source.last_failures, tool_id: now}.items() if other in source.witnesses}
     tool = replace(tool, run=tool.run + 1, holds=holds, run_began_at=began_at, failed_at=now)
-    return _unclaimed(tool), _unclaimed(replace(source, run=source.run + 1, failed=tools, failed_at=now))
+    source = replace(source, run=source.run + 1, failed=tools, failed_at=now, last_failures=last)
+    return _unclaimed(tool), _unclaimed(source)
 
 
 def without(times: Mapping[str, float], tool_id: str) -> dict[str, float]:

@@ -155,6 +155,14 @@ class Bandit:
         found, now = await self._store.get(records.TROUBLED), self._clock()
         return sorted(tool_id for _, value in found for tool_id in records.load_troubled(value, now))
 
+    async def suspected(self, sources: Sequence[str]) -> list[str]:
+        """Those of the sources whose tools are all held back."""
+        if not self._ranker.policy.holds_back:
+            return []
+        found, now = await self._store.get([records.SOURCE + name for name in sources]), self._clock()
+        states = (availability.aged(records.load_source(value), now, self._cooldown_s) for _, value in found)
+        return [name for name, state in zip(sources, states, strict=True) if state.suspected(now)]
+
     async def reset(self, tool_id: str, source: str | None = None) -> None:
         """Forget the tool's outcomes, under every policy and encoder, and lift any suspicion of its source."""
         tool_key, troubled_key = records.TOOL + tool_id, records.troubled_key(tool_id)

@@ -9,7 +9,7 @@ import orjson
 from bandit_store import records
 from bandit_store.availability import Hold, SourceState, State, ToolState, aged, hold
 from bandit_store.policies import Candidate, Policy, estimates
-from bandit_store.ranking import Choice, Ranking, choose
+from bandit_store.ranking import WIDEST, Choice, Ranking, choose
 from bandit_store.store import Store
 
 PROBE_S = 5.0  # for which one route has a probe to itself, unless the cooldown is shorter
@@ -39,10 +39,14 @@ class Ranker:
         known = [next(tried) if value else None for value in values[:count]]
         tools = [*map(records.load_tool, values[count : 2 * count])]
         sources = dict(zip(names, map(records.load_source, values[2 * count :]), strict=False))
-        holds = self._holds(candidates, tools, sources, now) if tools else {}
+        lately = {name: aged(source, now, self.cooldown_s) for name, source in sources.items()}
+        suspected = {name for name, source in lately.items() if source.suspected(now)}
+        nothing_else = bool(suspected) and len(suspected) == len(sources)  # then a tool that may work beats none
+        holds = self._holds(candidates, tools, lately, set() if nothing_else else suspected, now)
         if not may_probe:
             holds = {i: held._replace(until=max(held.until, now + self._probe_s)) for i, held in holds.items()}
         ranking = choose(choice, self.policy, known, holds, now)
+        ranking.short |= nothing_else and choice.nearest < WIDEST  # a wider search may reach another source
 
         if due := {candidates[i].id: i for i, held in holds.items() if held.until <= now}:
             for place, ranked in enumerate(ranking.tools):
@@ -67,12 +71,13 @@ class Ranker:
         return min(PROBE_S, self.cooldown_s)
 
     def _holds(
-        self, candidates: Sequence[Candidate], tools: Sequence[ToolState], sources: dict[str, SourceState], now: float
+        self,
+        candidates: Sequence[Candidate],
+        tools: Sequence[ToolState],
+        sources: dict[str, SourceState],
+        suspected: set[str],
+        now: float,
     ) -> dict[int, Hold]:
-        sources = {name: aged(source, now, self.cooldown_s) for name, source in sources.items()}
-        suspected = {name for name, source in sources.items() if source.suspected(now)}
-        if len(suspected) == len(sources):  # with nothing else to offer, a tool that may work beats none
-            suspected.clear()
         holds = {}
         for i, tool in enumerate(tools):
             if tool.run or suspected or tool.limited_until > now:

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from bandit_store.store import Store, StoreError
@@ -48,6 +47,7 @@ class Caller:
 
 
 ANYONE = Caller()
+_ALONE_S = 5.0
 
 
 class _Rate:
@@ -60,20 +60,22 @@ class _Rate:
         self._key = key
         self._per_s = per_s
         self._clock = clock
-        self._due = 0.0
+        self._due = self._alone_until = 0.0
         self._turn = asyncio.Lock()
 
     async def spend(self, store: Store | None) -> None:
         async with self._turn:
             due = self._after_one_more()  # refuses a flood without touching the store
-            with suppress(StoreError):
-                while store:
+            try:
+                while store and self._clock() >= self._alone_until:
                     [(version, record)] = await store.get([self._key])
                     self._due = max(self._due, float(record or 0))
                     due = self._after_one_more()
                     lifetime = {self._key: due - self._clock() + 60}
                     if await store.swap({self._key: version}, {self._key: repr(due).encode()}, ttl_s=lifetime):
                         break
+            except StoreError:  # or each waiting request would sit out a time-out of its own
+                self._alone_until = self._clock() + _ALONE_S
             self._due = due
 
     def _after_one_more(self) -> float:

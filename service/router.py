@@ -52,7 +52,7 @@ class Router:
 
         started = time.perf_counter()
         try:
-            latest, degraded = await self.catalogs.current(), False
+            latest, degraded = await self.catalogs.routable(), False
         except StoreError:
             latest, degraded = self.catalogs.last_seen, True
         store_s = time.perf_counter() - started
@@ -79,7 +79,7 @@ class Router:
 
     async def feedback(self, request: FeedbackRequest, caller: Caller = ANYONE) -> dict[str, Any]:
         """A `FeedbackReply`, as a plain dict."""
-        tools = (await self.catalogs.current()).tools
+        tools = (await self.catalogs.routable()).tools
         try:
             tool_id = request.tool
             if tool_id not in tools:  # the name in a definition, or a tool that has since been removed
@@ -109,6 +109,15 @@ class Router:
         """The outcome of a call that no route led to. It says whether the tool works, and nothing of any query."""
         await self.bandit.observe(tool.id, tool.source, outcome, retry_after_s=retry_after_s)
         self._metrics.outcome[outcome].inc()
+
+    async def troubled(self, snapshot: Snapshot) -> tuple[set[str], set[str]]:
+        """The tools that are failing or held back, and those of them that are held back."""
+        failing = [tool_id for tool_id in await self.bandit.troubled() if tool_id in snapshot.tools]
+        health = zip(failing, await self.bandit.health(failing), strict=True)
+        held = {tool_id for tool_id, known in health if known.state not in ("healthy", "failing")}
+        if sources := set(await self.bandit.suspected([*{snapshot.tools[tool_id].source for tool_id in failing}])):
+            held.update(tool.id for tool in snapshot.tools.values() if tool.source in sources)
+        return held.union(failing), held
 
     def _candidates(self, snapshot: Snapshot, hits: Iterable[Hit]) -> list[Candidate]:
         contents, weights = snapshot.contents, self._weights
@@ -140,7 +149,7 @@ class Router:
 
 async def _checked_outcome(tool: Tool, request: FeedbackRequest) -> Outcome:
     """A success whose output breaks the tool's schema is an error."""
-    if request.outcome != "success" or tool.output_schema is None or "output" not in request.model_fields_set:
+    if request.outcome != "success" or tool.output_schema is None or request.output is None:
         return request.outcome
     try:
         return "error" if await violation(tool.output_schema, request.output) else "success"

@@ -32,7 +32,7 @@ class Token(BaseModel):
 
 
 def _default_store() -> str:
-    return f"sqlite:///{user_data_path('turnout', ensure_exists=True) / 'turnout.db'}"
+    return f"sqlite:///{user_data_path('turnout') / 'turnout.db'}"
 
 
 class Settings(BaseSettings):
@@ -88,7 +88,7 @@ class Settings(BaseSettings):
             threads=self.threads,
             quantize=self.quantize,
             max_queue=self.max_queue,
-            cache_dir=self.cache_dir,
+            cache_dir=self.cache_dir and self.cache_dir.expanduser(),
         )
 
     def encoder_secret(self) -> str | None:

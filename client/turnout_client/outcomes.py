@@ -27,7 +27,7 @@ def outcome_of(error: BaseException) -> Outcome:
     if isinstance(error, PermissionError):
         return "unauthorized"
     if isinstance(error, FileNotFoundError | FileExistsError | IsADirectoryError | NotADirectoryError):
-        return "rejected"
+        return "bad_arguments"  # however often one user mistypes a path, the tool stays available to the rest
     return "bad_arguments" if _is_failed_binding(error) else "error"
 
 

@@ -1,6 +1,7 @@
 """This process's view of the stored catalogs, and the changes to them."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +16,9 @@ from service.errors import NotFound, TooLarge
 
 MAX_TOOLS = 2_000_000  # in all catalogs together
 MAX_CATALOGS = 10_000
+_PATIENCE_S = 0.1
+
+log = logging.getLogger(__name__)
 
 
 class Catalogs:
@@ -24,6 +28,7 @@ class Catalogs:
         self.last_seen = Snapshot()  # what a degraded route goes by
         self._seen_as = 0  # the store's version of the manifest that gave it
         self._draft: Contents | None = None  # the last put: whoever reads it back needn't build it again
+        self._interim: tuple[int, Snapshot] | None = None  # by the manifest's version in the store
         self._reading = asyncio.Lock()
         self._changing = asyncio.Lock()
 
@@ -34,6 +39,32 @@ class Catalogs:
             # Shielded, so that callers who give up don't make the next one start again.
             await asyncio.shield(self._read({}))
         return self.last_seen
+
+    async def routable(self) -> Snapshot:
+        """As `current`, but while another replica's large change is parsed, the snapshot before with what it removed
+        counted as disabled.
+        """
+        [(version, _)] = await self._store.get([stored.MANIFEST])
+        if version == self._seen_as:
+            return self.last_seen
+        if self._interim and self._interim[0] == version:
+            return self._interim[1]
+        reading = asyncio.create_task(self._read({}))
+        reading.add_done_callback(self._end_interim)
+        await asyncio.wait([reading], timeout=_PATIENCE_S)
+        if not reading.done():
+            (version, manifest), (_, change) = await self._store.get([stored.MANIFEST, stored.LAST_CHANGE])
+            if not reading.done() and (removed := stored.removed_since(self.last_seen.contents, change)) is not None:
+                hidden = stored.Manifest.load(manifest).disabled.union(removed)
+                self._interim = version, replace(self.last_seen, disabled=hidden)
+                return self._interim[1]
+        snapshot, _ = await asyncio.shield(reading)
+        return snapshot
+
+    def _end_interim(self, reading: asyncio.Task[tuple[Snapshot, int]]) -> None:
+        self._interim = None
+        if not reading.cancelled():
+            reading.exception()  # nobody may be waiting for it; the next route tries again
 
     async def disabled(self) -> frozenset[str]:
         """The disabled tools' ids, for a process that has no use for the stored catalogs themselves."""
@@ -79,6 +110,7 @@ class Catalogs:
                     for name in changes
                     if contents.digests.get(name) != base.contents.digests.get(name)
                 }
+                records[stored.LAST_CHANGE] = stored.dump_change(base.contents, contents)
                 self._draft = contents
                 draft = Snapshot(base.version + 1, contents, base.disabled)
                 if await self._commit(version, draft, records):
@@ -101,6 +133,15 @@ class Catalogs:
             await self._read({})
         return swapped
 
+    async def _put_back(self) -> None:
+        """Only a store that has lost its data has no manifest, once it has had one."""
+        snapshot = self.last_seen
+        put = {stored.MANIFEST: stored.dump_manifest(snapshot)}
+        for name, catalog in snapshot.contents.catalogs.items():
+            _, put[stored.tools_key(name)] = await asyncio.to_thread(stored.dump_catalog, catalog.tools)
+        if await self._store.swap({stored.MANIFEST: 0}, put):
+            log.error("The store has lost its data. The catalogs were put back; systems must be defined again")
+
     async def _read(self, known: Mapping[str, Catalog]) -> tuple[Snapshot, int]:
         """Bring `last_seen` up to date, parsing only the catalogs that are neither in it nor `known`."""
         async with self._reading:
@@ -109,6 +150,9 @@ class Catalogs:
                 (version, record), *records = await self._store.get([stored.MANIFEST, *map(stored.tools_key, wanted)])
                 if version == self._seen_as:
                     return self.last_seen, version
+                if record is None:
+                    await self._put_back()
+                    continue
                 manifest = stored.Manifest.load(record)
                 at_hand = [contents for contents in (self.last_seen.contents, self._draft) if contents]
                 held = {

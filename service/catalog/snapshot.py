@@ -45,7 +45,10 @@ class Contents:
             for tool in catalog.tools:
                 if tool.id in self.tools:
                     other = next(n for n, c in self.catalogs.items() if any(t.id == tool.id for t in c.tools))
-                    raise Invalid(f"id: {tool.id!r} can't be in both the catalog {other!r} and the catalog {name!r}")
+                    raise Invalid(
+                        f"id: {tool.id!r} can't be in both the catalog {other!r} and the catalog {name!r}; "
+                        "if one of them is left from before, remove it first with DELETE /catalogs/{name}"
+                    )
                 self.tools[tool.id] = tool
         self.documents = [document for catalog in self.catalogs.values() for document in catalog.documents]
         # The encoder knows an index by its content, so stores that share an encoder can't mix theirs up.

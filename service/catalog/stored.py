@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from service.catalog.snapshot import Catalog, Snapshot
+from service.catalog.snapshot import Catalog, Contents, Snapshot
 from service.catalog.tool import Tool
 
 MANIFEST = "catalog:manifest"
+LAST_CHANGE = "catalog:last-change"
 
 
 def tools_key(name: str) -> str:
@@ -35,6 +36,16 @@ def dump_manifest(snapshot: Snapshot) -> bytes:
     return orjson.dumps(
         {"version": snapshot.version, "catalogs": snapshot.contents.digests, "disabled": sorted(snapshot.disabled)}
     )
+
+
+def dump_change(before: Contents, after: Contents) -> bytes:
+    return orjson.dumps({"from": before.index, "removed": list(before.tools.keys() - after.tools.keys())})
+
+
+def removed_since(contents: Contents, last_change: bytes | None) -> list[str] | None:
+    """The tools that have gone, or None if `contents` is more than one change behind."""
+    change = orjson.loads(last_change or b"{}")
+    return change["removed"] if change.get("from") == contents.index else None
 
 
 def dump_catalog(tools: Iterable[Tool]) -> tuple[Catalog, bytes]:

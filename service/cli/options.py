@@ -84,7 +84,7 @@ def read_catalogs(paths: list[Path]) -> "dict[str, list[Tool]]":
         if path.stem in catalogs:
             raise Invalid(f"two files would both be the catalog {path.stem}: rename {path}")
         try:
-            catalogs[path.stem] = read_catalog(path.read_bytes(), path.stem)
+            catalogs[path.stem] = read_catalog(path.expanduser().read_bytes(), path.stem)
         except OSError as error:
             raise Invalid(f"can't read the catalog {path}: {error.strerror}") from None
         except Problem as error:

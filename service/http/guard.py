@@ -8,14 +8,13 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bandit_store.store import Store
 from service.access import Tokens
 from service.http.bodies import MAX_BODY_BYTES, checked_json, read_body
 from service.http.origins import Origins
-from service.http.problems import problem_reply
+from service.http.problems import CALLER_GONE, problem_reply
 from service.logs import request_id
 from service.metrics import Metrics
 from service.settings import Settings
@@ -25,7 +24,6 @@ log = logging.getLogger(__name__)
 Treatment = Literal["public", "json", "droppable", "raw"]
 """public: needs no token. droppable: JSON, and cancelled if its caller goes. raw: the handler reads the body."""
 
-_CALLER_GONE = 499  # nginx's status for it; only metrics and logs see it
 _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 
 
@@ -57,7 +55,7 @@ class Guard:
         identifier = given if _REQUEST_ID.fullmatch(given) else os.urandom(8).hex()
         request_id.set(identifier)
         treatment = self._treatment(scope["path"])
-        status = _CALLER_GONE
+        status = CALLER_GONE
 
         async def tagged(message: Message) -> None:
             nonlocal status
@@ -82,10 +80,8 @@ class Guard:
                     await _unless_dropped(self._app, scope, replay, tagged, receive)
                 else:
                     await self._app(scope, replay, tagged)
-        except ClientDisconnect:
-            pass
         except Exception as error:
-            if status == _CALLER_GONE:  # otherwise the app has answered it
+            if status == CALLER_GONE:  # otherwise the app has answered it
                 await problem_reply(error)(scope, receive, tagged)
         finally:
             self._record(scope, treatment, status, time.perf_counter() - started)

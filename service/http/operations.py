@@ -50,7 +50,7 @@ async def metrics(request: Request) -> Response:
 
 
 async def _readings(running: Runtime) -> list[tuple[str, str, float]]:
-    snapshot, bandit = running.catalogs.last_seen, running.router.bandit
+    snapshot = running.catalogs.last_seen
     readings: list[tuple[str, str, float]] = [
         ("tools", "Tools in all catalogs", len(snapshot.tools)),
         ("tools_disabled", "Tools that an operator disabled", sum(i in snapshot.tools for i in snapshot.disabled)),
@@ -58,9 +58,8 @@ async def _readings(running: Runtime) -> list[tuple[str, str, float]]:
     ]
     store_up = encoder_up = True
     try:
-        health = await bandit.health([i for i in await bandit.troubled() if i in snapshot.tools])
-        held = sum(tool.state in ("held", "probing", "suspected", "rate_limited") for tool in health)
-        readings.append(("tools_held", "Tools held back after failing", held))
+        _, held = await running.router.troubled(snapshot)
+        readings.append(("tools_held", "Tools held back after failing", len(held)))
     except StoreError:
         store_up = False
     try:

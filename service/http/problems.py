@@ -10,12 +10,14 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from bandit_store.store import StoreError
 from encoders.types import EncoderError
 from service.errors import Problem, RateLimited, describe
 
 log = logging.getLogger(__name__)
+CALLER_GONE = 499  # nginx's status for it; only metrics and logs see it
 MEDIA_TYPE = "application/problem+json"
 
 
@@ -38,6 +40,8 @@ def json_reply(content: object, status: int = 200) -> Response:
 
 
 def problem_reply(error: Exception) -> Response:
+    if isinstance(error, ClientDisconnect):
+        return Response(status_code=CALLER_GONE)
     headers: dict[str, str] = {}
     detail = str(error)
     if isinstance(error, Problem):
@@ -66,5 +70,5 @@ def answer_with_problems(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> Response:
         return problem_reply(error)
 
-    for kind in (Problem, StoreError, EncoderError, RequestValidationError, HTTPException, Exception):
+    for kind in (Problem, StoreError, EncoderError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)

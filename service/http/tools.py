@@ -3,7 +3,7 @@
 import asyncio
 import base64
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import fields
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -72,7 +72,9 @@ async def list_tools(
     except ValueError:
         raise Invalid("cursor: not one that this API gave") from None
     snapshot = await running.catalogs.current()
-    only = await running.router.bandit.troubled() if state == "failing" else snapshot.disabled if state else None
+    only: Set[str] | None = snapshot.disabled if state == "disabled" else None
+    if state == "failing":
+        only, _ = await running.router.troubled(snapshot)
 
     def page() -> list[str]:
         ids = snapshot.contents.sorted_ids if only is None else sorted(snapshot.tools.keys() & only)

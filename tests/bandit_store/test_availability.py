@@ -115,6 +115,22 @@ async def test_a_suspected_tool_is_offered_when_there_is_nothing_else(rig):
     assert await rig.first(candidates(TOOL, "a/other")) == TOOL
 
 
+async def test_a_ranking_of_only_suspected_tools_asks_for_a_wider_search(rig):
+    await fail_many(rig, "error")
+    assert (await rig.route(candidates(TOOL, "a/other"), k=1)).ranking.short
+    assert await rig.bandit.suspected(["a", "b"]) == ["a"]
+
+
+@pytest.mark.parametrize(("gap_s", "state"), [(60, "held"), (86_400, "failing")])
+async def test_only_tools_that_failed_lately_make_an_incident(rig, gap_s, state):
+    for name in ("a/one", "a/two", "a/three"):
+        await rig.report(name, "error", "error")
+        await rig.report("a/fine", "success")
+        rig.now += gap_s
+    await rig.report(TOOL, "error")
+    assert await rig.state(TOOL) == state
+
+
 async def test_one_or_two_bad_tools_never_take_down_their_source(rig):
     for name in ("a/one", "a/two"):
         await rig.report(name, *["error"] * 30)

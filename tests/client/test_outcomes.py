@@ -21,7 +21,7 @@ def answered(status, **headers):
         (subprocess.TimeoutExpired("ls", 1), "timeout"),
         (ExceptionGroup("", [TimeoutError()]), "timeout"),
         (answered(404), "rejected"),
-        (FileNotFoundError(), "rejected"),
+        (FileNotFoundError(), "bad_arguments"),
         (answered(422), "bad_arguments"),
         (HTTPError("", 401, "", {}, None), "unauthorized"),
         (PermissionError(), "unauthorized"),

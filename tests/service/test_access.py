@@ -1,9 +1,10 @@
+import asyncio
 from contextlib import suppress
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandit_store import open_store
+from bandit_store import StoreError, open_store
 from service.access import Tokens
 from service.errors import RateLimited
 from service.settings import Token
@@ -24,3 +25,16 @@ async def test_replicas_share_one_rate(rate, arrivals):
             allowed += 1
     await store.close()
     assert min(len(arrivals), int(max(1, rate))) <= allowed <= max(1, rate) + rate * (now - start) + 0.01
+
+
+async def test_with_the_store_down_the_rate_is_kept_alone_after_one_try():
+    class Down:
+        tries = 0
+
+        async def get(self, keys):
+            self.tries += 1
+            raise StoreError("down")
+
+    store, tokens = Down(), Tokens([Token(token=SECRET, role="agent", rate_per_s=5)], lambda: 1.8e9)
+    answers = await asyncio.gather(*(tokens.admit(f"Bearer {SECRET}", store) for _ in range(8)), return_exceptions=True)
+    assert (sum(isinstance(answer, RateLimited) for answer in answers), store.tries) == (3, 1)

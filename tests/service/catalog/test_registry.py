@@ -1,10 +1,12 @@
 import asyncio
+import threading
 
 import pytest
 
 from bandit_store import open_store
 from encoders import EncoderConfig, open_local
 from encoders.types import EncoderUnavailable, Query, UnknownIndex
+from service.catalog import stored
 from service.catalog.registry import Catalogs
 from service.catalog.tool import Tool
 
@@ -51,7 +53,7 @@ def tools(*names):
 
 
 async def found(catalogs):
-    result, _ = await catalogs.indexing.search(await catalogs.current(), Query("anything"))
+    result, _ = await catalogs.indexing.search(await catalogs.routable(), Query("anything"))
     return {hit.id for hit in result.hits}
 
 
@@ -101,3 +103,27 @@ async def test_an_encoder_that_lost_its_index_is_given_it_again(replicas):
         await one.put("farm", tools("shear"))
     encoder.down = False
     assert await found(one) == {"milk"}
+
+
+async def test_routes_dont_wait_while_another_replicas_change_is_parsed(replicas, monkeypatch):
+    (one, two), _ = replicas
+    await one.put("farm", tools("milk", "shear"))
+    assert await found(two) == {"milk", "shear"}
+    await one.put("farm", tools("milk", "plough"))
+    may_parse, parse = threading.Event(), stored.load_catalog
+    monkeypatch.setattr(stored, "load_catalog", lambda *record: may_parse.wait(60) and parse(*record))
+    assert await found(two) == await found(two) == {"milk"}
+    may_parse.set()
+    await two.current()
+    while await found(two) != {"milk", "plough"}:
+        await asyncio.sleep(0.01)
+
+
+async def test_a_store_that_lost_its_data_gets_the_catalogs_back(replicas, store_url):
+    (one, two), _ = replicas
+    await one.put("farm", tools("milk", "shear"))
+    await one.set_disabled("shear", True)
+    store = await open_store(store_url)
+    await store.swap({}, dict.fromkeys(await store.keys("")))
+    await store.close()
+    assert await found(one) == await found(two) == {"milk"}

@@ -1,8 +1,10 @@
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.machine import wait_for
 from tests.support.server import Server, ids, lines, problem
 
 
@@ -101,3 +103,11 @@ def test_pages_list_every_tool_once(server):
     assert seen == sorted(names)
     assert "cursor" in problem(server.http.get("/tools?cursor=!"), 422)
     assert "limit" in problem(server.http.get("/tools?limit=0"), 422)
+
+
+def test_an_upload_that_is_cut_off_changes_nothing_and_is_no_error(server):
+    with socket.create_connection(("127.0.0.1", server.port)) as caller:
+        caller.sendall(b'PUT /catalogs/cut HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{"name": "a"}\n')
+    wait_for(lambda: '"status":499' in server.log)
+    assert '"level":"error"' not in server.log
+    assert routed(server) == set()

@@ -138,7 +138,7 @@ def test_feedback_takes_the_name_in_a_definition(demo, own):
 
 @pytest.mark.parametrize(
     ("rank", "output", "outcome"),
-    [(0, {"count": 3}, "success"), (0, {"count": "many"}, "error"), (0, None, "error"), (1, {}, "success")],
+    [(0, {"count": 3}, "success"), (0, {"count": "many"}, "error"), (0, None, "success"), (1, {}, "success")],
 )
 def test_output_is_checked_against_a_schema_that_works(demo, own, rank, output, outcome):
     reply = own()
@@ -187,3 +187,17 @@ def test_k_tools_come_back_when_the_nearest_are_all_held_back(demo):
         assert not any(tool.startswith("pond") for tool in ids(reply))
     finally:
         demo.http.delete("/catalogs/ponds")
+
+
+def test_a_large_source_that_is_down_gives_way_and_is_listed_as_failing(demo):
+    blobs = [{"name": f"blob_{n}", "description": "Store a blob in a bucket."} for n in range(30)]
+    demo.http.put("/catalogs/big", content=lines(*blobs, {"name": "keep", "source": "alt", "description": "Store it."}))
+    try:
+        reply = demo.post("/route", query="store a blob in a bucket")
+        for tool in ids(reply)[:4]:
+            demo.post("/feedback", route_id=reply["route_id"], tool=tool, outcome="error")
+        reply = demo.post("/route", query="store a blob in a bucket", k=1)
+        assert (reply["selected"], reply["substituted"]) == ("alt/keep", True)
+        assert len(demo.http.get("/tools?state=failing&q=big/").json()["tools"]) == 30
+    finally:
+        demo.http.delete("/catalogs/big")
