@@ -26,6 +26,7 @@ spec:
       containers:
         - name: api
           image: turnout:cpu
+          imagePullPolicy: Always # the tag moves with each build
           args: [serve, --config, /etc/turnout/turnout.toml]
           ports: [{name: http, containerPort: 8700}]
           env:
@@ -41,18 +42,18 @@ spec:
                 {"role": "agent", "token": "$(AGENT_TOKEN)"},
                 {"role": "telemetry", "token": "$(TELEMETRY_TOKEN)"}]
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
-            failureThreshold: 60
+            timeoutSeconds: 4
+            failureThreshold: 900 # the first start may index a large catalog
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
-          # A replica that has lost the encoder still takes feedback and admissions, so a restart of it is sat out.
+          # A replica that has lost the encoder still takes feedback and admissions, so it stays in the Service.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 5
             timeoutSeconds: 4
-            failureThreshold: 12
           lifecycle:
             preStop:
               exec: {command: [sleep, "5"]} # until the Service stops sending here

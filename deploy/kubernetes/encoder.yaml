@@ -20,6 +20,7 @@ spec:
       containers:
         - name: encoder
           image: turnout:gpu
+          imagePullPolicy: Always # the tag moves with each build
           args: [encoder, --config, /etc/turnout/turnout.toml]
           ports: [{name: encoder, containerPort: 8701}]
           env:
