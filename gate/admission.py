@@ -15,7 +15,7 @@ from gate.plugins import Plugin
 from gate.records import Storage, Transaction, admission_key, digest, request_key, system_key
 from gate.reward import advantages
 from gate.simulator import Action
-from gate.system import UNKNOWN, Lease, Outcome, System
+from gate.system import LATE, UNKNOWN, Lease, Outcome, System
 from gate.systems import Systems
 
 KEEP_S = 86_400.0  # request ids, and outcomes after their lease
@@ -62,7 +62,11 @@ class Gate(Systems):
         return [replace(decision, advantage=score) for decision, score in zip(decisions, scores, strict=True)]
 
     async def report(self, decision_id: str, outcome: Outcome) -> None:
-        """End an admission's lease. Reporting the same outcome again changes nothing."""
+        """End an admission's lease. Reporting the same outcome again changes nothing.
+
+        An action that outlived its lease may have landed after any telemetry so far, so word of it makes the system
+        stale, even where the answer is a Conflict.
+        """
         if outcome not in ("executed", "not_executed", "unknown"):
             raise ValueError(f"{outcome!r} is not an outcome")
         for change in self._attempts():
@@ -74,7 +78,14 @@ class Gate(Systems):
             elif system and admission.assumed and outcome == "unknown":
                 system = system.lose_track(UNKNOWN, now)
             else:
-                ended = (await self._admission(change, decision_id)).outcome  # it may have ended between the reads
+                admission = await self._admission(change, decision_id)  # it may have ended between the reads
+                if admission.is_news(outcome):
+                    if system:
+                        change.write(system_key(system.name), system.at(now).lose_track(LATE, now))
+                    change.write(admission_key(decision_id), replace(admission, late=outcome), KEEP_S)
+                    if not await change.commit():
+                        continue
+                ended = admission.outcome
                 if outcome == (ended or "unknown"):
                     return
                 how = f"as {ended}" if ended else "with none: it ran out, or the system was replaced"

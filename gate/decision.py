@@ -61,6 +61,12 @@ class Admission:
     expires_at: float
     outcome: str | None
     assumed: bool = False  # it had no lease, so it was counted as executed without a report
+    late: str | None = None  # what was reported after its lease had ended in doubt
+
+    def is_news(self, outcome: str) -> bool:
+        """Whether this report, after the lease has ended, says for the first time that the action ran until now."""
+        known = (self.outcome, self.late)
+        return outcome in ("executed", "unknown") and not {outcome, "executed", "not_executed"}.intersection(known)
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from gate.decision import Admission, Decision, Entry, Request
 from gate.errors import GateError
 from gate.rule import Rise
 from gate.simulator import Action
-from gate.system import Lease, System
+from gate.system import Lease, System, Tombstone
 
 FORMAT = 1
 SYSTEMS = "gate:system:"
 
-Record = TypeVar("Record", System, Admission, Request, Entry)
+Record = TypeVar("Record", System, Tombstone, Admission, Request, Entry)
 
 
 class Storage(Protocol):
@@ -40,6 +40,10 @@ class Storage(Protocol):
 
 def system_key(name: str) -> str:
     return SYSTEMS + name
+
+
+def tombstone_key(name: str) -> str:
+    return f"gate:deleted:{name}"
 
 
 def admission_key(decision_id: str) -> str:
@@ -79,7 +83,7 @@ class Transaction:
         """Commit even if this record has changed since it was read."""
         del self._seen[key]
 
-    def write(self, key: str, record: System | Admission | Request | None, ttl_s: float | None = None) -> None:
+    def write(self, key: str, record: Record | None, ttl_s: float | None = None) -> None:
         self._put[key] = None if record is None else _encode(record)
         if ttl_s:
             self._ttl_s[key] = ttl_s

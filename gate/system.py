@@ -10,6 +10,8 @@ from gate.simulator import Json
 
 Outcome = Literal["executed", "not_executed", "unknown"]
 UNKNOWN = "nobody knows whether an admitted action ran"
+LATE = "an admitted action went on after its lease had ended"
+OVERTAKEN = "its last observation came before an action ended, and may not show it"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class System:
     rises: Rises = field(default_factory=dict)
     lease: Lease | None = None
     doubt: str | None = None  # why the gate can't know the state
+    moves: int = 0  # how often an action has changed it, or may have
+    moved_at: float = 0.0  # the last such time, or that of its definition
 
     @property
     def stale(self) -> bool:
@@ -57,22 +61,27 @@ class System:
             return replace(system, doubt=f"its last observation is more than {self.max_age_s:g} s old")
         return system
 
-    def observe(self, state: Json, violations: Vector | None, observed_at: float | None, now: float) -> "System":
+    def observe(
+        self, state: Json, violations: Vector | None, observed_at: float | None, arrival: "Arrival"
+    ) -> "System":
         if observed_at is None:
-            observed_at = max(now, self.changed_at)  # another replica's clock may be a little ahead
+            if violations is not None and arrival.superseded(self):
+                return self
+            observed_at = max(arrival.at, self.changed_at)  # another replica's clock may be a little ahead
         elif observed_at < self.changed_at:
             changed = datetime.fromtimestamp(self.changed_at, UTC).isoformat()
             raise Conflict(f"observed_at is from before the snapshot's last change, at {changed}")
+        doubt = OVERTAKEN if arrival.overtaken(self) else None
         return replace(
             self,
             version=self.version + 1,
             state=state,
             violations=violations,
-            observed_at=min(observed_at, now),
+            observed_at=min(observed_at, arrival.at),
             changed_at=observed_at,
-            rises=_surviving(self.rises, violations),
+            rises=self.rises if doubt else _surviving(self.rises, violations),
             lease=self.lease and replace(self.lease, observed=True),
-            doubt="the simulator couldn't solve its last observation" if violations is None else None,
+            doubt="the simulator couldn't solve its last observation" if violations is None else doubt,
         )
 
     def end_lease(self, outcome: Outcome, now: float) -> "System":
@@ -91,13 +100,15 @@ class System:
             state=lease.state,
             violations=lease.violations,
             rises=lease.rises,
-            changed_at=max(self.changed_at, now),
             lease=None,
-        )
+        )._moved(now)
 
     def lose_track(self, doubt: str, since: float) -> "System":
         """Only an observation from after `since` can tell what the system is."""
-        return replace(self, doubt=doubt, changed_at=max(self.changed_at, since))
+        return replace(self, doubt=doubt)._moved(since)
+
+    def _moved(self, at: float) -> "System":
+        return replace(self, moves=self.moves + 1, moved_at=at, changed_at=max(self.changed_at, at))
 
     def _in_doubt(self, doubt: str, since: float) -> "System":
         """End the lease of an action that may have run: its rises are charged, and no fall is credited."""
@@ -106,6 +117,31 @@ class System:
         for branch, rise in self.lease.rises.items():
             rises[branch] = max(rise, rises.get(branch, Rise(0.0, 0.0)))
         return replace(self, lease=None, rises=rises).lose_track(doubt, since)
+
+
+@dataclass(frozen=True)
+class Tombstone:
+    """A deleted system's last version, so that an old `expected_version` can't match the next of that name."""
+
+    version: int
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """When a state came in, and the system as it was then. Much can happen while the state waits and is solved."""
+
+    at: float
+    system: System
+    read_at: float  # when the store had answered with `system`
+
+    def overtaken(self, system: System) -> bool:
+        """Whether an action has ended since. The count holds whatever the replicas' clocks say."""
+        moved = (system.moves, system.moved_at) != (self.system.moves, self.system.moved_at)
+        return moved or self.at < system.moved_at <= self.read_at
+
+    def superseded(self, system: System) -> bool:
+        """Whether a state that came later has been taken since."""
+        return system.observed_at != self.system.observed_at and system.observed_at > self.at
 
 
 def _surviving(rises: Rises, violations: Vector | None) -> Rises:

@@ -10,12 +10,13 @@ from gate import plugins
 from gate.errors import Conflict, GateError, InvalidState, NoSolution, NotFound, SimulatorFault
 from gate.plugins import Plugin
 from gate.pool import Pool
-from gate.records import SYSTEMS, Storage, Transaction, decode, system_key
+from gate.records import SYSTEMS, Storage, Transaction, decode, system_key, tombstone_key
 from gate.simulator import Json
-from gate.system import System
+from gate.system import Arrival, System, Tombstone
 
 MAX_SKEW_S = 30.0  # how far ahead of ours a sender's clock may be
 MAX_ATTEMPTS = 32  # at a swap that other replicas keep winning
+TOMBSTONE_S = 30 * 86_400.0
 
 
 class Systems:
@@ -54,8 +55,11 @@ class Systems:
                     violations = await self._pool(simulator).violations(state)
                 except NoSolution as error:
                     raise InvalidState(f"state: {error}") from error
-            now, version = self._clock(), old.version + 1 if old else 1
-            system = System(name, simulator, slack, max_age_s, lease_s, version, state, violations, now, now)
+            last = old or await change.read(Tombstone, tombstone_key(name))
+            now, version = self._clock(), last.version + 1 if last else 1
+            system = System(
+                name, simulator, slack, max_age_s, lease_s, version, state, violations, now, now, moved_at=now
+            )
             change.write(system_key(name), system)
             if await change.commit():
                 break
@@ -63,9 +67,11 @@ class Systems:
 
     async def observe(self, name: str, state: Json, observed_at: float | None = None) -> System:
         """Take telemetry. A state that can't be solved still shows that the snapshot is out of date: it goes stale."""
-        if observed_at is not None and not observed_at <= self._clock() + MAX_SKEW_S:
+        arrived_at = self._clock()
+        if observed_at is not None and not observed_at <= arrived_at + MAX_SKEW_S:
             raise InvalidState(f"observed_at is more than {MAX_SKEW_S:g} s in the future: check the sender's clock")
         solved_for = await self.system(name)
+        arrival = Arrival(arrived_at, solved_for, self._clock())
         violations, fault = None, None
         async with contextlib.AsyncExitStack() as turn:
             try:
@@ -81,7 +87,7 @@ class Systems:
                 system = await self._read(change, name)
                 if system.simulator != solved_for.simulator:
                     raise Conflict(f"the system {name!r} was replaced while this state was being solved")
-                system = system.observe(state, violations, observed_at, self._clock())
+                system = system.observe(state, violations, observed_at, arrival)
                 change.write(system_key(name), system)
                 if await change.commit():
                     break
@@ -106,8 +112,9 @@ class Systems:
 
     async def delete(self, name: str) -> None:
         for change in self._attempts():
-            await self._read(change, name)
+            system = await self._read(change, name)
             change.write(system_key(name), None)
+            change.write(tombstone_key(name), Tombstone(system.version), TOMBSTONE_S)
             if await change.commit():
                 break
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -86,9 +87,59 @@ async def test_a_lease_that_runs_out_needs_an_observation_from_after_it(one, oth
     fresh = await other.admit(name, turn())
     with pytest.raises(Conflict, match="ran out"):
         await one.report(late.decision_id, "executed")
-    await one.report(late.decision_id, "unknown")
     system = await one.system(name)
-    assert (system.state, system.pending, system.stale) == (START, fresh.decision_id, False)
+    assert (system.state, system.pending, system.stale) == (START, fresh.decision_id, True)
+    await other.report(fresh.decision_id, "executed")
+    assert (await one.admit(name, turn())).code == "stale"
+
+
+@pytest.mark.parametrize("ended", ["ran out", "replaced", "unknown"])
+async def test_word_of_an_action_that_outlived_its_lease_makes_the_system_stale_once(one, other, clock, name, ended):
+    async def stale_after(outcome):
+        await other.observe(name, START)
+        with suppress(Conflict):
+            await one.report(late.decision_id, outcome)
+        return (await other.system(name)).stale
+
+    await one.define(name, "dials", START, lease_s=10)
+    late = await one.admit(name, turn(-1))
+    if ended == "ran out":
+        clock.now += 11
+    else:
+        await (other.define(name, "dials", START) if ended == "replaced" else other.report(late.decision_id, ended))
+    reports = ["not_executed", "unknown", "unknown", "executed", "executed", "unknown"]
+    assert [await stale_after(each) for each in reports] == [False, ended != "unknown", False, True, False, False]
+
+
+@asynccontextmanager
+async def held_up(gate, name, state):
+    """A state that has arrived, and is taken only after the block."""
+    async with gate._turn(await gate.system(name), dry_run=False):
+        telemetry = asyncio.create_task(gate.observe(name, state))
+        await asyncio.sleep(0.02)
+        yield
+    await telemetry
+
+
+@pytest.mark.parametrize("skew_s", [0, -5, 5])
+@pytest.mark.parametrize("outcome", ["executed", "unknown", "not_executed"])
+async def test_a_state_that_an_action_overtakes_leaves_the_system_stale(one, other, clock, name, outcome, skew_s):
+    await one.define(name, "dials", START)
+    async with held_up(one, name, START):
+        clock.now += skew_s
+        await other.report((await other.admit(name, turn(-1))).decision_id, outcome)
+        clock.now -= skew_s
+    assert (await other.system(name)).stale == (outcome != "not_executed")
+    assert not (await one.observe(name, START)).stale
+
+
+async def test_of_two_states_at_once_the_later_stays_and_neither_fails(one, other, name):
+    await one.define(name, "dials", START)
+    async with held_up(one, name, {"a": 1, "b": 0}):
+        await other.observe(name, {"a": 2, "b": 0})
+    system = await one.system(name)
+    assert (system.state["a"], system.stale) == (2, False)
+    assert not any(each.stale for each in await asyncio.gather(*(g.observe(name, START) for g in [one, other] * 4)))
 
 
 async def test_with_no_lease_each_admission_builds_on_the_last(one, other, name):
@@ -172,6 +223,7 @@ async def test_defining_replaces_and_never_reuses_a_version(one, other, name):
     for gone in (other.admit(name, turn()), other.observe(name, START), other.report("nothing", "executed")):
         with pytest.raises(NotFound):
             await gone
+    assert (await other.define(name, "dials", START, replace=False)).version == 3
 
 
 async def test_a_malformed_state_changes_nothing_and_an_unsolved_one_is_stale(one, name):

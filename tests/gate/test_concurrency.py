@@ -21,6 +21,9 @@ class Plant:
         self.allowance = max(RESOLUTION, slack * (self.levels["a"] - LIMIT))
         self.lowest = dict(self.levels)
 
+    def violations(self):
+        return {f"dial:{dial}": level - LIMIT for dial, level in self.levels.items() if level > LIMIT}
+
     def run(self, action):
         for dial, step in action.arguments.items():
             self.levels[dial] += step
@@ -51,6 +54,9 @@ async def test_the_plant_never_gets_worse(replicas, name, seed, slack, store_fau
                 clock.now += LEASE_S
             if not decision.admitted:
                 continue
+            if clock() >= decision.lease_expires_at:
+                continue
+            assert decision.before == pytest.approx(plant.violations()), "admitted on a state that the plant has left"
             await pause()
             ran = rng.random() < 0.8 and clock() < decision.lease_expires_at
             if ran:
@@ -65,7 +71,10 @@ async def test_the_plant_never_gets_worse(replicas, name, seed, slack, store_fau
         while seen["admitted"] < 40:
             await pause(0.03)
             state, observed_at = dict(plant.levels), clock()
-            await pause(0.01)  # on its way, while the plant moves on
+            if rng.random() < 0.5:
+                await pause(0.01)  # on its way, while the plant moves on
+            else:  # current when it arrives, and the plant moves on while it is solved
+                observed_at, state["break"] = None, {"how": "sleep", "seconds": 0.01 * rng.random()}
             with suppress(Conflict, ConnectionError):
                 await rng.choice(gates).observe(name, state, observed_at)
 
