@@ -66,10 +66,22 @@ def test_an_action_that_was_not_run(turnout, define_grid):
     assert turnout.system(immediate).stale
 
 
-def test_lost_replies_neither_double_an_admission_nor_leave_the_lease(turnout, define_grid, wire):
+@pytest.mark.parametrize("faults", [[], [httpx.ConnectError("refused")], [httpx.Response(429)]])
+def test_one_admission_runs_one_block(turnout, define_grid, wire, faults):
+    grid = define_grid()
+    with turnout.gated(grid, *SAFE, request_id="job1") as lease:
+        wire.faults = list(faults)
+        with pytest.raises(Refused, match="already") as raised, turnout.gated(grid, *SAFE, request_id="job1"):
+            never()
+        assert (raised.value.decision.admitted, raised.value.decision.code) == (False, "busy")
+        assert turnout.system(grid).pending == lease.decision.decision_id
+
+
+@pytest.mark.parametrize("request_id", [None, "job1"])
+def test_lost_replies_neither_double_an_admission_nor_leave_the_lease(turnout, define_grid, wire, request_id):
     grid = define_grid()
     wire.faults = ["lost", None, "lost"]
-    with turnout.gated(grid, *SAFE) as lease:
+    with turnout.gated(grid, *SAFE, request_id=request_id) as lease:
         assert lease.decision.replayed
     assert turnout.system(grid).violations == lease.decision.after
 
