@@ -13,7 +13,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
-from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError, field_validator
 
 from encoders.types import EncoderError
 from service.catalog.definitions import definition, safe_name
@@ -61,6 +61,11 @@ class _Call(BaseModel):
 
     name: str = Field(max_length=2001)
     arguments: dict[str, Any] | Json[dict[str, Any]] | None = None  # some models write an open object as a string
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _blank_is_none(cls, arguments: Any) -> Any:
+        return None if isinstance(arguments, str) and not arguments.strip() else arguments
 
 
 class McpServer:
@@ -125,7 +130,7 @@ class McpServer:
         except Exception:  # the SDK would send and log its text
             log.exception("A request failed")
             reply = error_result("The gateway had an internal error, which its log has.")
-        return self._gateway.toolbox.secrets.for_reply(reply, error=getattr(reply, "is_error", False))
+        return self._gateway.toolbox.secrets.for_result(reply)
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> Reply:
         name, arguments = params.name, params.arguments or {}
