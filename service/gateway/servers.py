@@ -141,8 +141,8 @@ def _server(name: str, written: Any, file: Path) -> Server:
         return Server(name, left_out="it is disabled")
     if bool(entry.command.strip()) == bool(entry.url.strip()):
         raise Invalid(f'server {name!r} needs either a "command" or a "url"')
-    # A project's file lies in its root, or in a folder such as .vscode there.
-    workspace = file.parent.parent if file.parent.name.startswith(".") else file.parent
+    # A project's file lies in its root, or in its editor's folder there. Above any other may be the home folder.
+    workspace = file.parent.parent if file.parent.name in (".vscode", ".cursor") else file.parent
     variables = {**os.environ, "userHome": str(Path.home()), "workspaceFolder": str(workspace)}
     variables |= {"pathSeparator": os.sep, "/": os.sep}
     try:

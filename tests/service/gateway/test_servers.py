@@ -71,6 +71,12 @@ def test_variables_and_env_files(read, tmp_path, monkeypatch):
     assert "from file" not in repr(server)
 
 
+@pytest.mark.parametrize(("folder", "workspace"), [(".vscode", ""), (".cursor", ""), (".config", ".config")])
+def test_only_an_editors_folder_has_the_workspace_above_it(read, tmp_path, folder, workspace):
+    [server] = read({"one": {"command": "x", "args": ["${workspaceFolder}"]}}, f"{folder}/mcp.json")
+    assert server.command[1] == str(tmp_path / workspace)
+
+
 @pytest.mark.parametrize(
     ("entry", "why"),
     [
