@@ -2,6 +2,8 @@
 
 import json
 import logging
+import math
+import time
 from functools import partial
 from typing import Any, Literal
 
@@ -14,8 +16,10 @@ from service.catalog.schemas import BrokenSchema, violation
 from service.errors import Invalid, Problem
 from service.gateway.config import Tie
 from service.gateway.outcomes import Outcomes
-from service.gateway.provider import Down, Exchange, Failure, Reply
+from service.gateway.provider import LEASE_OVER, Down, Exchange, Failure, Reply
 from service.gateway.toolbox import Offer
+
+_REPORT_S = 0.25  # of a lease, kept for reporting its outcome
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +59,9 @@ class Call:
             if applied != arguments and (broken := await _violation(self._offer.listed.input_schema, applied)):
                 raise Invalid(f"{self._id} was not run: the action that the gate admitted doesn't fit it: {broken}")
             # No answers go with it: they could make it another action than the one simulated.
-            reply = await self._run(applied, Exchange(exchange.progress), repeatable=False)
+            reply = await self._run(
+                applied, Exchange(exchange.progress, deadline=_deadline(decision)), repeatable=False
+            )
         finally:
             with anyio.CancelScope(shield=True):
                 await self._end_lease(gate, decision, tie.system)
@@ -84,7 +90,7 @@ class Call:
         offer = self._offer
         self._lease_outcome = "unknown"
         try:
-            reply = await offer.provider.call(offer.listed.name, arguments, exchange, repeatable=repeatable)
+            reply = await self._send(arguments, exchange, repeatable=repeatable)
         except Failure as failure:
             if isinstance(failure, Down):
                 self._record_down()
@@ -104,6 +110,13 @@ class Call:
             return reply  # no outcome yet: the client comes back with its answers
         self._record("cancelled")
         return error_result(f"{self._id} didn't finish: it needs an answer from the user, which this call can't carry")
+
+    async def _send(self, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
+        if anyio.current_time() >= exchange.deadline:
+            raise Failure("cancelled", LEASE_OVER, started=False)
+        with anyio.CancelScope(deadline=exchange.deadline):
+            return await self._offer.provider.call(self._offer.listed.name, arguments, exchange, repeatable=repeatable)
+        raise Failure("timeout", LEASE_OVER)
 
     async def _judged(self, result: types.CallToolResult) -> types.CallToolResult:
         if result.is_error:
@@ -126,6 +139,13 @@ class Call:
         self._record("success")
         self._lease_outcome = "executed"
         return result
+
+
+def _deadline(decision: Decision) -> float:
+    if decision.lease_expires_at is None:
+        return math.inf
+    left_s = decision.lease_expires_at - time.time()
+    return anyio.current_time() + left_s - min(_REPORT_S, left_s / 10)
 
 
 async def _violation(schema: dict[str, Any], value: Any) -> str | None:

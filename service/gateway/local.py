@@ -6,14 +6,16 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import anyio
 import orjson
 from mcp import types
 
 from service.gateway import sandbox
 from service.gateway.config import Binding
-from service.gateway.provider import Down, Exchange, Failure, Reply
+from service.gateway.provider import LEASE_OVER, Down, Exchange, Failure, Reply
 
 MAX_RUNNING = 8  # commands of one source at a time, which bounds their memory together
+_START_S = 0.05  # with less of its lease left, a command would only be killed half way
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +47,14 @@ class LocalTools:
         if self.problem:
             raise Down(self.problem, started=False)
         binding = self._bindings[name]
-        async with self._slots:
+        with anyio.CancelScope(deadline=exchange.deadline - _START_S) as waiting:
+            await self._slots.acquire()
+        if waiting.cancelled_caught:
+            raise Failure("cancelled", f"{LEASE_OVER} while other commands ran", started=False)
+        try:
             ended = await sandbox.run(binding, json.dumps(arguments).encode() + b"\n")
+        finally:
+            self._slots.release()
         text = ended.stdout.decode(errors="replace")
         if ended.status:
             said = ended.stderr.decode(errors="replace").strip() or text.strip()

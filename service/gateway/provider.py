@@ -1,5 +1,6 @@
 """What the gateway needs of anything that runs tools: an MCP server, or the operator's local commands."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,6 +11,8 @@ from mcp.shared.dispatcher import ProgressFnT
 from bandit_store import Outcome
 
 Reply = types.CallToolResult | types.InputRequiredResult
+
+LEASE_OVER = "its lease on the system ran out"
 
 
 class Failure(Exception):
@@ -44,6 +47,7 @@ class Exchange:
     elicitation: dict[str, Any] | None = None  # the client's capability, if a server's questions can reach it
     input_responses: types.InputResponses | None = None
     request_state: str | None = None
+    deadline: float = math.inf  # on anyio's clock: where a gated call's lease ends
 
 
 class Provider(Protocol):
@@ -55,4 +59,7 @@ class Provider(Protocol):
         """Keep the provider up until cancelled, calling `changed` when its tools or its problem change."""
 
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
-        """Run one tool within its time limit, or raise Failure. Only a `repeatable` call may be sent twice."""
+        """Run one tool within its time limit, or raise Failure. Only a `repeatable` call may be sent twice.
+
+        The caller cancels it at the deadline. A provider that queues calls gives up sooner, with `started` false.
+        """

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import socket
@@ -8,7 +9,7 @@ import pytest
 
 from service.gateway import sandbox
 from service.gateway.config import Binding
-from service.gateway.local import LocalTools
+from service.gateway.local import MAX_RUNNING, LocalTools
 from service.gateway.provider import Exchange, Failure
 from tests.support.machine import missing, wait_for
 from tests.support.mcp_peers import words_of
@@ -101,6 +102,17 @@ async def test_nothing_outlives_a_command_that_ends_or_is_cancelled(working):
         await anyio.to_thread.run_sync(wait_for, lambda: sleepers(marker))
         tasks.cancel_scope.cancel()
     wait_for(lambda: not sleepers(marker), 10)
+
+
+async def test_a_command_whose_lease_ends_in_the_queue_never_starts(working):
+    tools = LocalTools("local", {"tool": Binding(command=("sleep", "0.5"))})
+    await tools.run(lambda: None)
+    running = asyncio.gather(*(tools.call("tool", {}, Exchange(), repeatable=False) for _ in range(MAX_RUNNING)))
+    await asyncio.sleep(0)
+    with pytest.raises(Failure, match="lease") as raised:
+        await tools.call("tool", {}, Exchange(deadline=asyncio.get_running_loop().time() + 0.1), repeatable=False)
+    assert not raised.value.started
+    await running
 
 
 async def test_the_output_limit(working):

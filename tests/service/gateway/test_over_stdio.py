@@ -32,6 +32,7 @@ exempt = ["disk/list_allowed_directories"]
 "plant/crash" = {{ system = "fragile", action = "wait" }}
 "plant/hang" = {{ system = "abandoned", action = "wait" }}
 "plant/count" = "undefined"
+"brief/hang" = {{ system = "brief", action = "wait" }}
 
 [gateway.local."local/shout"]
 description = "Turn a sentence into capital letters"
@@ -45,6 +46,7 @@ factory = "{ROOT}/tests/support/quota_simulator.py:Quota"
 [systems]
 disk = {{ simulator = "quota", state = {{}} }}
 abandoned = {{ simulator = "quota", state = {{}}, lease_s = 600 }}
+brief = {{ simulator = "quota", state = {{}}, lease_s = 0.5 }}
 fragile = {{ simulator = "quota", state = {{}} }}
 instant = {{ simulator = "quota", state = {{}}, lease_s = 0 }}
 """
@@ -72,6 +74,7 @@ def rig(tmp_path_factory, remote):
         "git": third_party("git"),
         "faulty": faulty(folder / "faulty-calls") | {"env": {"API_TOKEN": TOKEN}},
         "plant": faulty(folder / "plant-calls"),
+        "brief": faulty(folder / "brief-calls"),
         "remote": remote.entry(),
         "absent": {"command": "/no/such/program"},
     }
@@ -197,6 +200,11 @@ def test_an_admitted_call_that_the_client_cancels_makes_the_system_stale(rig):
     assert counts(rig, "plant/hang") == (0, 0)
 
 
+def test_a_gated_call_ends_with_its_lease(rig):
+    assert "may or may not have acted: its lease on the system ran out" in words_of(rig.agent.call("brief/hang"))
+    assert "(stale)" in words_of(rig.agent.call("brief/hang"))
+
+
 def test_denied_tools_are_neither_found_nor_called(rig):
     assert "git/git_reset" not in rig.agent.found("git reset: unstage all staged changes")
     refused = rig.agent.call("files/write_file", path=f"{rig.files}/new", content="x")
@@ -240,6 +248,7 @@ def test_a_bad_request_tells_the_model_what_is_wrong(rig, tool, arguments, messa
 
 def test_arguments_written_as_a_string_are_taken(rig):
     assert not rig.agent.use("call_tool", {"name": "west/convert_time", "arguments": json.dumps(NOON)}).is_error
+    assert not rig.agent.use("call_tool", {"name": "files/list_allowed_directories", "arguments": ""}).is_error
 
 
 def test_large_images_and_progress_pass_through(rig):
