@@ -112,10 +112,13 @@ class Call:
         return error_result(f"{self._id} didn't finish: it needs an answer from the user, which this call can't carry")
 
     async def _send(self, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
+        send = partial(self._offer.provider.call, self._offer.listed.name, arguments, exchange, repeatable=repeatable)
+        if exchange.deadline == math.inf:
+            return await send()
         if anyio.current_time() >= exchange.deadline:
             raise Failure("cancelled", LEASE_OVER, started=False)
         with anyio.CancelScope(deadline=exchange.deadline):
-            return await self._offer.provider.call(self._offer.listed.name, arguments, exchange, repeatable=repeatable)
+            return await send()
         raise Failure("timeout", LEASE_OVER)
 
     async def _judged(self, result: types.CallToolResult) -> types.CallToolResult:

@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from service.gateway.gateway import Gateway
 from service.gateway.mcp_server import McpServer
@@ -16,6 +17,7 @@ from service.http.guard import Guard
 from service.http.problems import answer_with_problems
 
 _PUBLIC = ("/healthz", "/readyz", "/metrics")
+_SILENCE_S = 60  # what proxies usually allow; a call that may take longer needs a stream, for its keep-alives
 
 
 class _Server(uvicorn.Server):
@@ -30,7 +32,11 @@ class _Endpoint:
 @asynccontextmanager
 async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[uvicorn.Server]:
     # Older clients get no session either, so that any replica can answer any request.
-    mcp = StreamableHTTPSessionManager(server.sdk, stateless=True, max_request_body_size=MAX_BODY_BYTES)
+    transport = partial(StreamableHTTPSessionManager, server.sdk, stateless=True, max_request_body_size=MAX_BODY_BYTES)
+    # Being ready to stream costs a tenth of a call's CPU time, so a call with nothing to stream goes without.
+    streaming, plain = transport(), transport(json_response=True, json_cancel_on_disconnect=True)
+    limits = gateway.settings.gateway
+    brief = max([limits.call_timeout_s, *(binding.timeout_s for binding in limits.local.values())]) <= _SILENCE_S
     started = gateway.started
     others = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     others.state.started, others.state.metrics = started, gateway.metrics
@@ -43,7 +49,16 @@ async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[uvico
             return
         scope["route"] = _Endpoint
         scope["caller"].check_role("agent")
-        await mcp.handle_request(scope, receive, send)
+        if not brief or (b"mcp-method", b"tools/call") not in scope["headers"]:
+            await streaming.handle_request(scope, receive, send)
+            return
+        unread = [await receive()]  # the guard hands the body over in one piece
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        wants_progress = b"progressToken" in unread[0].get("body", b"")
+        await (streaming if wants_progress else plain).handle_request(scope, again, send)
 
     guarded = Guard(
         app,
@@ -54,5 +69,5 @@ async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[uvico
     )
     config = uvicorn.Config(guarded, lifespan="off", ws="none", log_config=None, access_log=False, proxy_headers=False)
     config.server_header, config.timeout_keep_alive, config.timeout_graceful_shutdown = False, 75, 25
-    async with mcp.run():
+    async with streaming.run(), plain.run():
         yield _Server(config)

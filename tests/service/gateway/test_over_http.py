@@ -10,6 +10,7 @@ import httpx
 import httpx2
 import psutil
 import pytest
+from mcp import MCPError
 from mcp.client.streamable_http import streamable_http_client
 
 from encoders import EncoderConfig
@@ -160,6 +161,22 @@ def test_an_admitted_call_holds_the_lease_and_its_time_out_makes_the_system_stal
         assert "no answer within 2 s" in words_of(hanging.result())
     assert (system()["stale"], system()["pending"]) == (True, None)
     assert (rig.folder / "plant-calls").read_text().split() == ["hang"]
+
+
+def test_progress_is_streamed_to_a_call_that_asks_for_it(rig):
+    heard = []
+
+    async def hear(progress, total, message):
+        heard.append(message)
+
+    assert not rig.agent.use("faulty__echo", {}, progress_callback=hear).is_error
+    assert heard == ["half way"]
+
+
+def test_a_client_that_hangs_up_cancels_its_call(rig):
+    with pytest.raises(MCPError):
+        rig.agent.use("call_tool", {"name": "faulty/hang"}, read_timeout_seconds=0.2)
+    assert wait_for(lambda: listed(rig)["faulty/hang"]["health"]["others"]) == {"cancelled": 1}
 
 
 def test_an_operator_can_disable_a_tool_through_the_api(rig):
