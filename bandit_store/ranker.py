@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from bandit_store import records
-from bandit_store.availability import Hold, SourceState, State, ToolState, aged, hold
+from bandit_store.availability import NEVER, Hold, SourceState, State, ToolState, aged, hold
 from bandit_store.policies import Candidate, Policy, estimates
 from bandit_store.ranking import WIDEST, Choice, Ranking, choose
 from bandit_store.store import Store
@@ -45,7 +45,7 @@ class Ranker:
         holds = self._holds(candidates, tools, lately, set() if nothing_else else suspected, now)
         if not may_probe:
             holds = {i: held._replace(until=max(held.until, now + self._probe_s)) for i, held in holds.items()}
-        ranking = choose(choice, self.policy, known, holds, now)
+        ranking = choose(choice, self.policy, known, holds, now, _at_risk(candidates, tools, lately))
         ranking.short |= nothing_else and choice.nearest < WIDEST  # a wider search may reach another source
 
         if due := {candidates[i].id: i for i, held in holds.items() if held.until <= now}:
@@ -89,3 +89,11 @@ class Ranker:
     def _claimed(self, state: State, place: int, now: float) -> bytes:
         until = now + self._probe_s
         return orjson.dumps(replace(state, offer_until=until) if place else replace(state, probe_until=until))
+
+
+def _at_risk(candidates: Sequence[Candidate], tools: Sequence[ToolState], sources: dict[str, SourceState]) -> list[int]:
+    """The tools that haven't worked since their source's incident began, if there is a calm source to prefer."""
+    incidents = {name: source.incident_at for name, source in sources.items() if source.incident_at > NEVER}
+    if len(incidents) in (0, len(sources)):
+        return []
+    return [i for i, tool in enumerate(tools) if tool.succeeded_at < incidents.get(candidates[i].source, NEVER)]

@@ -12,6 +12,8 @@ WIDEST = 1000  # candidates: past these, nothing is a substitute, and a large so
 # More than errors and use can have cost an arm. Without it a tool that is held back could sit just behind its twin,
 # where no reply would call it the best match, and no probe of it would be run.
 BENEFIT_OF_THE_DOUBT = 0.004
+# As much as a source's weight going from the default to 0: it decides between providers, and never holds a tool back.
+INCIDENT_COST = 0.024
 
 
 class Ranked(NamedTuple):
@@ -59,15 +61,21 @@ class Ranking:
 
 
 def choose(
-    choice: Choice, policy: Policy, known: Sequence[Estimate | None], holds: Mapping[int, Hold], now: float
+    choice: Choice,
+    policy: Policy,
+    known: Sequence[Estimate | None],
+    holds: Mapping[int, Hold],
+    now: float,
+    at_risk: Sequence[int] = (),
 ) -> Ranking:
-    """`known` and `holds` go by a candidate's position."""
+    """`known`, `holds` and `at_risk` go by a candidate's position."""
     candidates, k = choice.candidates, choice.k
-    terms, names = policy.terms(choice.query, candidates, known), (*policy.term_names, "probe")
-    for i, hold in holds.items():
-        if hold.down:
-            terms[i] += (BENEFIT_OF_THE_DOUBT,)
+    terms, names = policy.terms(choice.query, candidates, known), policy.term_names
+    extras = {i: {"incident": -INCIDENT_COST} for i in at_risk}
+    extras |= {i: {"probe": BENEFIT_OF_THE_DOUBT} for i, hold in holds.items() if hold.down}
     scores = [*map(sum, terms)]
+    for i, extra in extras.items():
+        scores[i] += sum(extra.values())
     order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
 
     chosen: list[int] = []
@@ -92,7 +100,10 @@ def choose(
             consider(i)
 
     return Ranking(
-        [Ranked(candidates[i].id, scores[i], dict(zip(names, terms[i], strict=False))) for i in chosen],
+        [
+            Ranked(candidates[i].id, scores[i], dict(zip(names, terms[i], strict=True), **extras.get(i, {})))
+            for i in chosen
+        ],
         [Held(candidates[i].id, order.index(i) + 1, wait_s) for i, wait_s in held.items()],
         substituted=bool(nearest) and nearest[0] in held,
         short=choice.nearest < WIDEST and choice.nearest - sum(i < choice.nearest for i in holds) < k,

@@ -131,6 +131,19 @@ async def test_only_tools_that_failed_lately_make_an_incident(rig, gap_s, state)
     assert await rig.state(TOOL) == state
 
 
+async def test_in_an_incident_an_equal_from_a_calm_source_goes_first_until_the_tool_has_worked(rig):
+    for name in ("a/one", "a/two", "a/three"):
+        await rig.report(name, *RUN)
+        await rig.report("a/fine", "success")
+    ranking = (await rig.route()).ranking
+    assert ([tool.id for tool in ranking.tools[:2]], ranking.unavailable) == ([TWIN, TOOL], [])
+    assert await rig.first(candidates(TOOL, TWIN, gap=0.05)) == TOOL
+    assert await rig.first(candidates(TOOL, "a/fine")) == TOOL
+    rig.now += 1
+    await rig.report(TOOL, "success")
+    assert await rig.first() == TOOL
+
+
 async def test_one_or_two_bad_tools_never_take_down_their_source(rig):
     for name in ("a/one", "a/two"):
         await rig.report(name, *["error"] * 30)
@@ -141,10 +154,11 @@ async def test_a_source_isnt_suspected_while_it_has_recent_successes(rig):
     await rig.report("a/fine", "success")
     await fail_many(rig, *RUN)
     rig.now += 29
-    assert await rig.first() == TOOL
+    clearly_best = candidates(TOOL, TWIN, gap=0.05)  # an incident decides between equals, and no more
+    assert (await rig.state(TOOL), await rig.first(clearly_best)) == ("healthy", TOOL)
     rig.now += 2
     await rig.report("a/five", "error")
-    assert await rig.first() == TWIN
+    assert (await rig.state(TOOL), await rig.first(clearly_best)) == ("suspected", TWIN)
 
 
 async def test_one_callers_mistakes_dont_touch_the_source(rig):
