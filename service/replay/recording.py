@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Self
+from uuid import uuid4
 
 import numpy as np
 
@@ -31,10 +32,11 @@ class Recording:
     async def make(
         cls, retriever: Retriever, tools: Sequence[Tool], texts: Iterable[str], progress: Progress | None = None
     ) -> Self:
-        await retriever.load("replay", [document(tool) for tool in tools], progress)
+        index = f"replay-{uuid4()}"  # a name always means the same tools, and a retriever may record several catalogs
+        await retriever.load(index, [document(tool) for tool in tools], progress)
         distinct, searches = dict.fromkeys(texts), {}
         for done, text in enumerate(distinct, 1):
-            found = await retriever.search("replay", Query(text, DEPTH))
+            found = await retriever.search(index, Query(text, DEPTH))
             scores = np.array([hit[1:] for hit in found.hits], np.float32)
             searches[text] = _Search(found.vector, [hit.id for hit in found.hits], scores)
             if progress:

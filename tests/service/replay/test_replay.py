@@ -89,3 +89,10 @@ def test_the_command_prints_every_policy_and_draws(tmp_path):
     assert figures["ban"]["failed_picks"] == 3 / 60
     assert figures["ban"]["success_after"] < figures["stable"]["success_after"] == 1
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+async def test_one_retriever_records_several_catalogs():
+    retriever = open_local(EncoderConfig())
+    for tools in (TOOLS[:2], TOOLS[2:4]):
+        recording = await Recording.make(retriever, tools, ["anything"])
+        assert set(recording.searches["anything"].ids) == {tool.id for tool in tools}
