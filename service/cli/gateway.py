@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from service.cli.options import Config, Cooldown, Host, Model, PolicyName, StoreUrl, ToolModel, load_settings
+from service.cli.options import (
+    AllowAnonymous,
+    Config,
+    Cooldown,
+    EncoderAddress,
+    Host,
+    Model,
+    PolicyName,
+    StoreUrl,
+    ToolModel,
+    load_settings,
+)
 
 DEFAULT_PORT = 8702
 
@@ -32,12 +43,8 @@ def gateway(
     tool_model: ToolModel = None,
     policy: PolicyName = None,
     cooldown_s: Cooldown = None,
-    encoder: Annotated[
-        str | None, typer.Option(help="The address of a running `turnout encoder`, instead of starting one.")
-    ] = None,
-    allow_anonymous: Annotated[
-        bool, typer.Option("--allow-anonymous", help="Serve beyond loopback without tokens.")
-    ] = False,
+    encoder: EncoderAddress = None,
+    allow_anonymous: AllowAnonymous = False,
     config: Config = None,
 ) -> None:
     """Be one MCP server in front of many: search their tools, call them, and learn from each outcome."""

@@ -64,6 +64,10 @@ PolicyName = Annotated[str | None, typer.Option("--policy", help="stable, paper 
 Cooldown = Annotated[
     float | None, typer.Option("--cooldown-s", help="How long a failing tool is first held back.", show_default="30")
 ]
+EncoderAddress = Annotated[
+    str | None, typer.Option("--encoder", help="The address of a running `turnout encoder`, instead of starting one.")
+]
+AllowAnonymous = Annotated[bool, typer.Option("--allow-anonymous", help="Serve beyond loopback without tokens.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from service.cli.options import (
+    AllowAnonymous,
     Config,
     Cooldown,
+    EncoderAddress,
     Host,
     Model,
     PolicyName,
@@ -33,12 +35,8 @@ def serve(
     policy: PolicyName = None,
     cooldown_s: Cooldown = None,
     workers: Annotated[int | None, typer.Option(help="API processes.", show_default="1")] = None,
-    encoder: Annotated[
-        str | None, typer.Option(help="The address of a running `turnout encoder`, instead of starting one.")
-    ] = None,
-    allow_anonymous: Annotated[
-        bool, typer.Option("--allow-anonymous", help="Serve beyond loopback without tokens.")
-    ] = False,
+    encoder: EncoderAddress = None,
+    allow_anonymous: AllowAnonymous = False,
     config: Config = None,
 ) -> None:
     """Serve the HTTP API and the console."""

@@ -1,10 +1,9 @@
 """The gateway's HTTP server: `/mcp` behind the API's own guard, with health and metrics beside it."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from functools import partial
 
-import uvicorn
 from fastapi import FastAPI
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
@@ -14,15 +13,11 @@ from service.gateway.mcp_server import McpServer
 from service.http import operations
 from service.http.bodies import MAX_BODY_BYTES
 from service.http.guard import Guard
+from service.http.listener import HttpServer
 from service.http.problems import answer_with_problems
 
 _PUBLIC = ("/healthz", "/readyz", "/metrics")
 _SILENCE_S = 60  # what proxies usually allow; a call that may take longer needs a stream, for its keep-alives
-
-
-class _Server(uvicorn.Server):
-    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # uvicorn raises the signal again, which would leave the servers running
 
 
 class _Endpoint:
@@ -30,7 +25,7 @@ class _Endpoint:
 
 
 @asynccontextmanager
-async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[uvicorn.Server]:
+async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[HttpServer]:
     # Older clients get no session either, so that any replica can answer any request.
     transport = partial(StreamableHTTPSessionManager, server.sdk, stateless=True, max_request_body_size=MAX_BODY_BYTES)
     # Being ready to stream costs a tenth of a call's CPU time, so a call with nothing to stream goes without.
@@ -67,7 +62,5 @@ async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[uvico
         lambda: started.result().store if started.done() else None,
         lambda path: "public" if path in _PUBLIC else "json",
     )
-    config = uvicorn.Config(guarded, lifespan="off", ws="none", log_config=None, access_log=False, proxy_headers=False)
-    config.server_header, config.timeout_keep_alive, config.timeout_graceful_shutdown = False, 75, 25
     async with streaming.run(), plain.run():
-        yield _Server(config)
+        yield HttpServer(guarded)

@@ -7,26 +7,19 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 
-import uvicorn
 import uvloop
 
 from service.catalog.tool import Tool
 from service.http.app import create_app
+from service.http.listener import HttpServer
 from service.metrics import Metrics
 from service.progress import progress
 from service.runtime import Runtime, following, open_runtime
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
-_DRAIN_S = 25  # under the 30 s that Kubernetes allows
-_KEEP_ALIVE_S = 75  # over a load balancer's 60 s, so that it never sends on a connection that is closing
-
-
-class _Server(uvicorn.Server):
-    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # uvicorn raises the signal again, which would skip closing the store and the encoder
 
 
 class Worker:
@@ -53,18 +46,7 @@ class Worker:
     async def _serve(self) -> None:
         loop = asyncio.get_running_loop()
         started: asyncio.Future[Runtime] = loop.create_future()
-        config = uvicorn.Config(
-            create_app(self._settings, self._metrics, started),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            timeout_keep_alive=_KEEP_ALIVE_S,
-            timeout_graceful_shutdown=_DRAIN_S,
-        )
-        server = _Server(config)
+        server = HttpServer(create_app(self._settings, self._metrics, started))
 
         def stop(*_: object) -> None:
             if self._beside and not server.should_exit:
@@ -81,7 +63,7 @@ class Worker:
             with suppress(asyncio.CancelledError):
                 await task
 
-    async def _live(self, started: asyncio.Future[Runtime], server: uvicorn.Server) -> None:
+    async def _live(self, started: asyncio.Future[Runtime], server: HttpServer) -> None:
         catalogs = await asyncio.to_thread(self._read_files)
         async with open_runtime(self._settings, self._metrics) as runtime:
             with progress("Indexing tools") if self._once_ready else nullcontext() as advance:
