@@ -14,15 +14,11 @@ from service.settings import Role
 _STARTING_S = 5  # how long a request that arrives while the server starts is kept waiting
 
 
-def caller(request: Request, role: Role) -> Caller:
-    known: Caller = request.scope["caller"]
-    known.check_role(role)
-    return known
-
-
 def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     async def dependency(request: Request) -> Caller:
-        return caller(request, role)
+        caller: Caller = request.scope["caller"]
+        caller.check_role(role)
+        return caller
 
     return dependency
 

@@ -50,4 +50,5 @@ def create_app(settings: Settings, metrics: Metrics, started: asyncio.Future[Run
     answer_with_problems(api)
     for module in (routing, systems, catalogs, tools, operations, console):
         api.include_router(module.router)
-    return Guard(api, settings, metrics, lambda: started.result().store if started.done() else None, _treatment)
+    app = routing.with_shortcut(api, started)
+    return Guard(app, settings, metrics, lambda: started.result().store if started.done() else None, _treatment)
