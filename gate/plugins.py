@@ -41,7 +41,7 @@ class Plugin:
         except Exception as error:
             module = error.name if isinstance(error, ModuleNotFoundError) else None
             if extra := EXTRAS.get((module or "").partition(".")[0]):
-                raise SimulatorFault(f"{extra} is not installed: run pip install 'turnout[{extra}]'") from error
+                raise SimulatorFault(f"{extra} is not installed: run pip install {extra}") from error
             raise SimulatorFault(f"the simulator {self.factory} can't be started: {describe(error)}") from error
         if not isinstance(simulator, Simulator):
             raise SimulatorFault(f"{self.factory} gave a {type(simulator).__name__}, not a gate.Simulator")

@@ -97,4 +97,4 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(SimulatorFault) as raised:
         Plugin(name, {"network": "grid.json"}).build()
-    assert str(raised.value) == f"{name} is not installed: run pip install 'turnout[{name}]'"
+    assert str(raised.value) == f"{name} is not installed: run pip install {name}"
