@@ -19,6 +19,7 @@ from bandit_store import (
     UnknownRoute,
     metadata_prior,
 )
+from bandit_store.policies import UNKNOWN_SOURCE_WEIGHT
 from encoders.types import Filter, Found, Hit, Query
 from service.access import ANYONE, Caller
 from service.catalog.definitions import definition, safe_name
@@ -30,7 +31,6 @@ from service.errors import Conflict, Invalid, NotFound
 from service.messages import FeedbackRequest, Filters, RouteRequest
 from service.metrics import Metrics
 
-UNKNOWN_SOURCE_WEIGHT = 0.6
 _NO_FILTERS = Filters()
 
 
