@@ -31,7 +31,6 @@ _MAX_PAUSE_S = 16.0
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # the process has its own threads, and BLAS's would spin against them
     "MALLOC_ARENA_MAX": "2",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 
 
