@@ -1,0 +1,27 @@
+"""Expands `${NAME}` and `${NAME:-default}`, for the config file and the servers file alike."""
+
+import re
+from collections.abc import Callable, Mapping
+
+# Editors also write `${env:NAME}` and `{env:NAME}`, and have variables that only they can fill in: `${input:x}`.
+_VARIABLE = re.compile(r"(?:\$\{(?:env:)?|\{env:)((?:input:|config:|command:)?[\w./-]+)(?::-([^{}]*))?\}")
+
+
+class Variables:
+    def __init__(self, values: Mapping[str, str], error: Callable[[str], Exception]) -> None:
+        """`error` makes what is raised for a variable that has no value. Its sentence holds only the name."""
+        self._values, self._error = values, error
+        self.used: dict[str, str] = {}
+
+    def expand(self, text: str) -> str:
+        """Replace each variable once: a value that looks like a variable stays as it is."""
+        return _VARIABLE.sub(lambda found: self.value(*found.groups()), text)
+
+    def value(self, name: str, default: str | None = None) -> str:
+        """The default also stands in for a variable that is empty, as in a shell."""
+        if ":" in name:
+            raise self._error(f"only its editor can ask for ${{{name}}}; write ${{env:NAME}} there, and set NAME")
+        if default is None and name not in self._values:
+            raise self._error(f"the variable {name} is not set")
+        self.used[name] = self._values.get(name) or default or ""
+        return self.used[name]
