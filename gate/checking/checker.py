@@ -13,7 +13,16 @@ from gate.protocol.simulator import Action, Family, Json, Simulator, Trial, plai
 
 Verdict = Literal["pass", "safe_progress", "needs_approval", "fail", "error"]
 Code = Literal[
-    "worsens", "no_solution", "too_many_rows", "invalid_action", "not_approved", "busy", "stale", "fault", "in_doubt"
+    "worsens",
+    "no_solution",
+    "too_many_rows",
+    "invalid_action",
+    "not_approved",
+    "repeated",
+    "busy",
+    "stale",
+    "fault",
+    "in_doubt",
 ]
 
 

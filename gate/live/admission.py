@@ -11,7 +11,7 @@ from gate.checking.checker import Check, Verdict
 from gate.checking.reward import advantages
 from gate.live import approvals, leases, log
 from gate.live.approvals import Approvals
-from gate.live.decision import Decision, Entry, Proposal
+from gate.live.decision import Admission, Decision, Entry, Proposal
 from gate.live.journal import Journal
 from gate.live.places import Place
 from gate.live.records import Storage, Transaction, attempts, decision_key, system_key
@@ -65,27 +65,39 @@ class Gate(Systems):
         owner: str | None = None,
         approval: str | None = None,
         ask: str | None = None,
+        team: str | None = None,
+        unless_repeated: bool = False,
     ) -> Decision:
         """Raises only NotFound, Conflict and NotOwner. Whatever else goes wrong is a refusal with the code `fault`.
 
         On a system tried in place this is a dry run, unless it has `execute`: then what is admitted is committed.
         The lease, the `request_id` and any approval are `owner`'s. `approval` is the id of a decision that needed one.
-        `ask` is the caller's own reason for a person to see the action, if the rule admits it.
+        `ask` is the caller's own reason for a person to see the action, if the rule admits it. `team` is kept with the
+        decision. A write with no `request_id` is refused if its owner committed the same one in the last minute;
+        `unless_repeated` asks for that too where the id was made up on the caller's behalf.
         """
         if system in self._places:
             dry_run = dry_run or not execute
         elif execute:
             await self.system(system)
             raise Conflict(f"execute: the gate can only simulate {system!r}, so run what it admits yourself")
-        proposal = Proposal(system, action, owner, dry_run, None if dry_run else request_id, approval, ask)
+        unless_repeated = unless_repeated or request_id is None
+        request_id = None if dry_run else request_id
+        proposal = Proposal(system, action, owner, dry_run, request_id, approval, ask, team, unless_repeated)
         [decision] = await self._decide(system, [proposal], dry_run, expected_version)
         return decision
 
     async def admit_batch(
-        self, system: str, actions: Sequence[Action], *, expected_version: int | None = None, owner: str | None = None
+        self,
+        system: str,
+        actions: Sequence[Action],
+        *,
+        expected_version: int | None = None,
+        owner: str | None = None,
+        team: str | None = None,
     ) -> list[Decision]:
         """Dry-run each action on one snapshot, and compare their rewards."""
-        proposals = [Proposal(system, action, owner, dry_run=True) for action in actions]
+        proposals = [Proposal(system, action, owner, dry_run=True, team=team) for action in actions]
         decisions = await self._decide(system, proposals, True, expected_version)
         scores = advantages([decision.reward for decision in decisions])
         return [replace(decision, advantage=score) for decision, score in zip(decisions, scores, strict=True)]
@@ -100,8 +112,12 @@ class Gate(Systems):
             raise ValueError(f"{outcome!r} is not an outcome")
         await leases.end(self._storage, self._clock, decision_id, outcome, by)
 
+    async def admission(self, decision_id: str) -> Admission:
+        """The record of a lease: its system, its owner and its team."""
+        return await leases.admitted(Transaction(self._storage), decision_id)
+
     async def system_of(self, decision_id: str) -> str:
-        return (await leases.admitted(Transaction(self._storage), decision_id)).system
+        return (await self.admission(decision_id)).system
 
     async def decision(self, decision_id: str) -> Entry:
         """A decision of the last day, as it stands now. Dry runs aren't kept by their id."""
@@ -118,6 +134,7 @@ class Gate(Systems):
         self,
         *,
         systems: Callable[[str], bool] = lambda name: True,
+        visible: Callable[[Entry], bool] = lambda entry: True,
         verdict: Verdict | None = None,
         dry_run: bool = False,
         limit: int = 100,
@@ -126,7 +143,7 @@ class Gate(Systems):
         """A page of the log, newest first, and the cursor of the next."""
 
         def wanted(entry: Entry) -> bool:
-            return systems(entry.system) and verdict in (None, entry.decision.verdict)
+            return systems(entry.system) and visible(entry) and verdict in (None, entry.decision.verdict)
 
         return await log.page(self._storage, dry_run, wanted, limit, cursor, self._clock())
 
@@ -183,7 +200,7 @@ class Gate(Systems):
         if dry_run or not checks[0].admitted:
             change.forget(system_key(name))
         else:
-            decisions = [leases.take(change, system, checks[0], decisions[0], proposals[0].owner, self._clock())]
+            decisions = [leases.take(change, system, checks[0], decisions[0], proposals[0], self._clock())]
             if approval:
                 self.approvals.spend(change, approval)
         entries = await self._write(change, proposals, decisions)

@@ -31,13 +31,15 @@ class Approvals:
     def __init__(self, storage: Storage, journal: Journal, announce: Callable[[Entry], object]) -> None:
         self._storage, self._journal, self._announce = storage, journal, announce
 
-    async def ask(self, subject: str, action: Action, *, owner: str | None = None, reason: str) -> Entry:
+    async def ask(
+        self, subject: str, action: Action, *, owner: str | None = None, team: str | None = None, reason: str
+    ) -> Entry:
         """Put to a person an action that has no system behind it, such as a tool's call.
 
         `subject` stands where a system's name would. If `latest` finds an entry, that is returned and nobody is asked
         again. Raises Busy if too many of the owner's actions wait.
         """
-        proposal = Proposal(subject, action, owner)
+        proposal = Proposal(subject, action, owner, team=team)
         for change in attempts(self._storage):
             if earlier := await self._latest(change, proposal):
                 if await change.commit():

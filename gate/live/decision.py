@@ -23,6 +23,8 @@ class Proposal:
     request_id: str | None = None
     approval: str | None = None  # the id of a decision that a person has approved
     ask: str | None = None  # why a person must see it, whatever its system says
+    team: str | None = None  # the owner's
+    unless_repeated: bool = False  # its caller gave no request id, so the same write a moment ago was this one
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ class Entry:
     outcome: str | None = None  # how an admission's lease ended, for as long as that is kept
     owner: str | None = None
     review: Review | None = None
+    team: str | None = None
 
     def at(self, now: float) -> "Entry":
         """Every reader works out what has expired, so no timer has to survive a crash."""
@@ -114,6 +117,7 @@ class Admission:
     assumed: bool = False  # it had no lease, so it was counted as executed without a report
     late: str | None = None  # what was reported after its lease had ended in doubt
     owner: str | None = None
+    team: str | None = None
 
     def is_news(self, outcome: str) -> bool:
         """Whether this report, after the lease has ended, says for the first time that the action ran until now."""

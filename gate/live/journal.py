@@ -19,7 +19,7 @@ from gate.protocol.simulator import Json
 
 KEEP_S = 86_400.0  # request ids, decisions by their id, and outcomes after their lease
 MOST_WAITING = 200  # for each owner, so that an agent in a loop can't bury the others' requests
-UNSETTLED = ("busy", "stale", "fault", "not_approved")  # these use up no request id
+UNSETTLED = ("busy", "stale", "fault", "not_approved", "repeated")  # these use up no request id
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ class Journal:
             if not await self._enqueue(change, proposal, decision.decision_id, review.expires_at):
                 reason = f"{MOST_WAITING} of this caller's actions already wait for a person; try again later"
                 decision, review = Decision.of(Check("error", "busy", reason), decision.version, False), None
-        entry = Entry(proposal.system, proposal.action, now, decision, owner=proposal.owner, review=review).at(now)
+        entry = Entry(
+            proposal.system, proposal.action, now, decision, owner=proposal.owner, review=review, team=proposal.team
+        ).at(now)
         decision = entry.decision
         # The log is long, and read by every operator: rows stay out of it.
         kept = entry if decision.result is None else replace(entry, decision=replace(decision, result=None))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gate.checking.checker import Check
-from gate.live.decision import Admission, Decision
+from gate.live.decision import Admission, Decision, Proposal
 from gate.live.journal import KEEP_S
 from gate.live.records import Storage, Transaction, admission_key, attempts, system_key
 from gate.live.system import LATE, UNKNOWN, Lease, LeaseOutcome, System
@@ -12,7 +12,7 @@ from gate.protocol.errors import Conflict, NotFound, NotOwner
 
 
 def take(
-    change: Transaction, system: System, check: Check, decision: Decision, owner: str | None, now: float
+    change: Transaction, system: System, check: Check, decision: Decision, proposal: Proposal, now: float
 ) -> Decision:
     assert check.state is not None and check.after is not None and check.rises is not None
     lease = Lease(decision.decision_id, now + system.lease_s, check.state, check.after, check.rises)
@@ -23,7 +23,9 @@ def take(
         system = system.end_lease("executed", now)
     change.write(system_key(system.name), system)
     outcome = None if system.lease else "executed"
-    admission = Admission(system.name, lease.expires_at, outcome, assumed=not system.lease, owner=owner)
+    admission = Admission(
+        system.name, lease.expires_at, outcome, assumed=not system.lease, owner=proposal.owner, team=proposal.team
+    )
     change.write(admission_key(decision.decision_id), admission, system.lease_s + KEEP_S)
     return decision
 

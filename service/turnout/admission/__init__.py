@@ -53,12 +53,6 @@ async def open_gate(
                 await define(gate, name, definition, replace=False)
             except GateError as error:
                 raise _unusable(name, error) from None
-        if not settings.tokens:
-            asks = any(each.approve or each.approve_above is not None for each in gate.in_place.values())
-            asks |= any(each.approve for each in settings.systems.values()) or bool(settings.gateway.approve)
-            if asks:
-                level = logging.INFO if settings.demo else logging.WARNING
-                log.log(level, "There are no tokens, so any caller may answer an approval, even of its own request")
         yield gate
 
 

@@ -31,6 +31,9 @@ class AdmitRequest(Closed):
     expected_version: StrictInt | None = None
     execute: StrictBool = Field(False, description="On a database: commit it if it is admitted. Otherwise a dry run")
     approval: Name | None = Field(None, description="The id of the decision on this action that a person approved")
+    unless_repeated: StrictBool = Field(
+        False, description="For a client that made up the `request_id`: refuse a repeated write as if there were none"
+    )
 
 
 class BatchRequest(Closed):
@@ -92,6 +95,7 @@ class LoggedDecision(DecisionReply):
     decided_at: datetime
     outcome: LeaseOutcome | Literal["pending", "expired"] | None
     owner: str | None = Field(description="The name of the token that asked, or the start of its digest")
+    team: str | None = Field(description="That token's team")
     expires_at: datetime | None = Field(description="Of the wait for a person; once approved, of the approval")
     answered_by: str | None
     note: str | None
@@ -156,6 +160,7 @@ def logged_decision(entry: Entry) -> dict[str, Any]:
         "decided_at": _time(entry.decided_at),
         "outcome": entry.outcome,
         "owner": entry.owner,
+        "team": entry.team,
         "expires_at": _time(entry.review.expires_at if entry.review else None),
         "answered_by": entry.review and entry.review.answered_by,
         "note": entry.review and entry.review.note,

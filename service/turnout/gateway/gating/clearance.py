@@ -70,7 +70,7 @@ class Clearance:
         with self._deciding():
             if (approval := await self._approval(subject, action)) and await approvals.use(approval):
                 return
-            entry = await approvals.ask(subject, action, owner=self.owner, reason=self.reason)
+            entry = await approvals.ask(subject, action, owner=self.owner, team=self._caller.team, reason=self.reason)
         raise _Waits(entry.decision.decision_id)
 
     async def admit(self, system: str, action: Action) -> Decision:
@@ -80,7 +80,7 @@ class Clearance:
         with self._deciding():
             approval = await self._approval(system, action)
             with anyio.CancelScope(shield=True):  # a lease that is taken must be ended
-                decision = await self.gate.admit(system, action, owner=self.owner, approval=approval, ask=self.reason)
+                decision = await self._admit(system, action, approval=approval)
         return self._final(decision)
 
     async def execute(self, system: str, action: Action, request_id: str | None, dry_run: bool) -> Decision:
@@ -88,12 +88,12 @@ class Clearance:
         self._check_size(action.arguments)
         with self._deciding():
             if dry_run:
-                return await self.gate.admit(system, action, owner=self.owner, ask=self.reason)
+                return await self._admit(system, action)
             approval = await self._approval(system, action)
 
             async def send(id: str) -> Decision:
-                return await self.gate.admit(
-                    system, action, execute=True, request_id=id, owner=self.owner, approval=approval, ask=self.reason
+                return await self._admit(
+                    system, action, execute=True, request_id=id, approval=approval, unless_repeated=request_id is None
                 )
 
             if request_id is None:
@@ -102,6 +102,9 @@ class Clearance:
                 return self._final(await send(request_id))
             except Conflict as error:
                 raise Invalid(f"{self._id} was not run: {error}; give each write an id of its own") from None
+
+    async def _admit(self, system: str, action: Action, **how: Any) -> Decision:
+        return await self.gate.admit(system, action, owner=self.owner, team=self._caller.team, ask=self.reason, **how)
 
     async def _approval(self, subject: str, action: Action) -> str | None:
         """The approval that this action has, if a person was asked. Each answer is picked up once."""

@@ -1,0 +1,22 @@
+"""Integers that JavaScript can't hold. It reads every JSON number as a double, and so rounds a 64-bit id."""
+
+from decimal import Decimal
+
+MOST_EXACT = 2**53 - 1
+_ROUND_DIGITS = 12  # a rounded id has 15 to 17 digits before its zeros; one in 40,000 has as few as this
+
+
+def is_wide(number: int | Decimal) -> bool:
+    """Whether it must travel as a string of digits to arrive unchanged."""
+    return abs(number) > MOST_EXACT
+
+
+def may_be_rounded(value: object) -> bool:
+    """Whether this is what JavaScript would send in place of a 64-bit id, such as 1934567890123456800.
+
+    A round number, such as 10**18, is taken to be meant. So is an integer that JavaScript would never print.
+    """
+    if isinstance(value, bool) or not isinstance(value, int | float) or not MOST_EXACT < abs(value) <= 2**64:
+        return False
+    printed = Decimal(repr(float(value)))
+    return (isinstance(value, float) or printed == value) and len(printed.normalize().as_tuple().digits) > _ROUND_DIGITS
