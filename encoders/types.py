@@ -46,6 +46,7 @@ class Document:
     tags: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     read_only: bool = False
+    team: str | None = None  # only this team's searches see it, in place of the document with its id and no team
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ class Filter:
     tags: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()  # tool ids
     read_only: bool = False
+    team: str | None = None  # whose own documents are searched
 
 
 @dataclass(frozen=True, slots=True)

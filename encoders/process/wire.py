@@ -16,7 +16,7 @@ import numpy as np
 from encoders import types
 from encoders.types import Document, EncoderError, Filter, Found, Hit, Query
 
-VERSION = 2
+VERSION = 3
 MAX_FRAME = 128 << 20  # bytes
 _CHUNK = 32 << 10  # bytes of documents in a frame: a fraction of a millisecond to write
 _HEADER = struct.Struct("<BQII")
@@ -79,14 +79,14 @@ def unpack_error(frame: Frame) -> EncoderError:
 
 def pack_search(number: int, index: str, query: Query) -> bytes:
     only = query.filter
-    conditions = [only.sources, only.tags, only.exclude, only.read_only]
+    conditions = [only.sources, only.tags, only.exclude, only.read_only, only.team]
     lists = [query.include, query.context, query.steps, query.held]
     return pack(Kind.SEARCH, number, [index, query.text, query.k, conditions, query.min_relevance, *lists])
 
 
 def unpack_search(frame: Frame) -> tuple[str, Query]:
-    index, text, k, (sources, tags, exclude, read_only), min_relevance, *lists = frame.value
-    only = Filter(tuple(sources), tuple(tags), tuple(exclude), read_only)
+    index, text, k, (sources, tags, exclude, read_only, team), min_relevance, *lists = frame.value
+    only = Filter(tuple(sources), tuple(tags), tuple(exclude), read_only, team)
     return index, Query(text, k, only, min_relevance, *map(tuple, lists))
 
 
@@ -110,7 +110,7 @@ def pack_documents(number: int, documents: Iterable[Document]) -> Iterator[bytes
     size = 0
     for each in documents:
         fields = [each.id, each.name, each.description, each.source, each.parameters, each.tags, each.examples]
-        rows.append(json.dumps([*fields, each.read_only]))
+        rows.append(json.dumps([*fields, each.read_only, each.team]))
         size += len(rows[-1])
         if size >= _CHUNK:
             yield pack(Kind.DOCUMENTS, number, blob=f"[{','.join(rows)}]".encode())
@@ -119,6 +119,6 @@ def pack_documents(number: int, documents: Iterable[Document]) -> Iterator[bytes
 
 
 def unpack_documents(blob: bytes) -> Iterator[Document]:
-    for tool_id, name, description, source, parameters, tags, examples, read_only in json.loads(blob):
+    for tool_id, name, description, source, parameters, tags, examples, read_only, team in json.loads(blob):
         pairs = tuple((key, text) for key, text in parameters)
-        yield Document(tool_id, name, description, source, pairs, tuple(tags), tuple(examples), read_only)
+        yield Document(tool_id, name, description, source, pairs, tuple(tags), tuple(examples), read_only, team)
