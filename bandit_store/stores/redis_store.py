@@ -1,13 +1,11 @@
 """The store that replicas share."""
 
 import hashlib
-import logging
 import math
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from importlib.resources import files
 from itertools import chain
 from typing import Any, Self
@@ -23,7 +21,8 @@ from bandit_store.stores.redis_topology import Single
 RECORD, LOG = "record:", "log:"
 VERSION_BYTES = 8
 DUMP_KEYS = 5000  # read at one instant, during which Redis serves nobody else
-REPLICATED = "gate:"  # a lease, an approval or a request_id that a failover lost could let an action run twice
+# A lease, an approval or a request id that a failover lost could let an action run twice.
+REPLICATED = ("gate:", "gateway:open:")
 REPLICA_WAIT_MS = 1000
 
 SWAP = files("bandit_store.stores").joinpath("swap.lua").read_text()
@@ -34,8 +33,6 @@ for i, key in ipairs(KEYS) do found[i] = {redis.call("PTTL", key), redis.call("G
 return found
 """
 
-log = logging.getLogger(__name__)
-
 
 class RedisStore:
     """On a cluster, keys are read at one instant, and swapped, only within one of `groups.py`'s groups."""
@@ -45,20 +42,17 @@ class RedisStore:
         self.sharded = sharded
 
     @classmethod
-    async def open(cls, url: str) -> Self:
+    async def open(cls, url: str, create: bool) -> Self:
         store = cls(link := Link(url), sharded=kind_of(url) == "cluster")
         try:
             found = await link.call(lambda redis: redis.send("GET", store._home("catalog:") + "format"))
             if found not in (None, b"%d" % FORMAT):
                 raise newer_format(link.name, found.decode(errors="replace"))
+            if create:  # so what such a Redis holds can still be exported
+                await _refuse_eviction(link)
         except StoreError:
             await link.close()
             raise
-        with suppress(StoreError):  # the user may not be allowed to ask
-            memory = await link.call(lambda redis: redis.send_to_each("INFO", "memory"))
-            for policy in {node.get("maxmemory_policy", "noeviction") for node in memory} - {"noeviction"}:
-                danger = "which can drop leases, catalogs and what was learned: set it to noeviction"
-                log.warning("%s has maxmemory-policy %s, %s.", link.name, policy, danger)
         return store
 
     async def get(self, keys: Sequence[str]) -> list[tuple[int, bytes | None]]:
@@ -161,6 +155,20 @@ class RedisStore:
         names = await self._link.call(lambda redis: redis.scan(pattern))
         rests = (name.decode().split(":", 1 + self.sharded)[-1] for name in names)
         return sorted(rest.removeprefix(kind) for rest in rests if rest.startswith(kind + prefix))
+
+
+async def _refuse_eviction(link: Link) -> None:
+    """Raise if Redis makes room by dropping keys. Every such policy can take a lease's or a request id's record."""
+    try:
+        nodes = await link.call(lambda redis: redis.send_to_each("INFO", "memory"))
+    except StoreError:  # the user may not be allowed to ask
+        return
+    for node in nodes:
+        if (policy := node.get("maxmemory_policy", "noeviction")) != "noeviction":
+            raise StoreError(
+                f"{link.name} has maxmemory-policy {policy}, which drops records when memory is short, so that an"
+                " action could run twice: set maxmemory-policy to noeviction."
+            )
 
 
 async def _run(redis: Single, keys: Sequence[str], arguments: Sequence[bytes | int]) -> Any:

@@ -2,10 +2,14 @@
 
 Small reads and writes take less time than a hand-over to a thread, so they run on the event loop, where they never
 wait for a lock. Whatever is large, or waits for the disk, runs in a thread on a connection of its own.
+
+A commit itself never waits for the disk, since routes would wait behind its write lock. The write-ahead log is synced
+after it, and before the caller gets the answer.
 """
 
 import asyncio
 import random
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +17,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
+from bandit_store.stores import disk
 from bandit_store.stores import sqlite_tables as tables
 from bandit_store.stores.contract import Contents, StoreError
 
@@ -25,6 +30,8 @@ THREAD_LOCK_WAIT_S = 30.0
 TIDY_LOCK_WAIT_S = 0.05  # writers queue behind a checkpoint that waits
 TIDY_AFTER_WRITES = 500
 TIDY_AFTER_S = 5.0
+# What every route or feedback writes: too often to wait for the disk, and no harm if a power cut takes the latest.
+EXPENDABLE = re.compile(r"(?:team:[^:]*:)?(?:bandit|rate|traffic|health):")
 
 
 class SqliteStore:
@@ -32,6 +39,7 @@ class SqliteStore:
         self._path = path
         self._name = f"The store {path}"
         self._db: sqlite3.Connection | None = None
+        self._log: Path | None = None  # the write-ahead log, which a store in memory lacks
         self._writes = 0
         self._tidy_at = 0.0
         self._tidying: asyncio.Task[None] | None = None
@@ -43,10 +51,15 @@ class SqliteStore:
             if not (create or Path(store._path).exists()):
                 raise StoreError(f"{store._name} doesn't exist.")
             if path != MEMORY:
-                Path(store._path).parent.mkdir(parents=True, exist_ok=True)
+                disk.create_private(Path(store._path))  # SQLite gives its other files the same mode
             store._db = await asyncio.to_thread(tables.connect, store._path, THREAD_LOCK_WAIT_S)
             store._db.execute("PRAGMA busy_timeout = 0")
             await store._on_loop(lambda db: tables.prepare(db, store._name), THREAD_LOCK_WAIT_S)
+            if path != MEMORY:
+                file = Path(store._path).resolve()  # as SQLite does
+                store._log = Path(f"{file}-wal")
+                for part in (file, store._log, Path(f"{file}-shm")):
+                    disk.keep_private(part)
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"{store._name} can't be opened: {error}.") from error
         except StoreError:
@@ -81,6 +94,9 @@ class SqliteStore:
         if self._tidying is None and (self._writes >= TIDY_AFTER_WRITES or time.monotonic() >= self._tidy_at):
             self._writes, self._tidy_at = 0, time.monotonic() + TIDY_AFTER_S
             self._tidying = asyncio.create_task(self._tidy())
+        # Also for a swap that only compares: its caller acts on records that another may not have synced yet.
+        if done and not all(map(EXPENDABLE.match, [*expect, *put, *(log for log, _, _ in append)])):
+            await self._sync()
         return done
 
     async def keys(self, prefix: str) -> list[str]:
@@ -97,7 +113,17 @@ class SqliteStore:
             await self._tidying
         db, self._db = self._db, None
         if db:
+            with suppress(StoreError):
+                await self._sync()
             await asyncio.to_thread(db.close)  # the last one out checkpoints
+
+    async def _sync(self) -> None:
+        """Put every commit so far on disk. SQLite holds no lock on the log, so opening it here releases none."""
+        if self._log:
+            try:
+                await asyncio.to_thread(disk.sync_file, self._log)
+            except OSError as error:
+                raise self._failed(error.strerror) from error
 
     async def _tidy(self) -> None:
         with suppress(StoreError):  # the file is busy, and the next round does this one's work

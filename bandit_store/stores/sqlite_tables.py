@@ -30,7 +30,7 @@ class TooLarge(Exception):
 
 def connect(path: str, wait_s: float) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=wait_s, isolation_level=None, check_same_thread=False, cached_statements=256)
-    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA synchronous = NORMAL")  # the store syncs the log itself, outside the write lock
     db.execute("PRAGMA wal_autocheckpoint = 0")  # a checkpoint waits for the disk, so `tidy` does it
     db.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
     return db

@@ -110,8 +110,17 @@ async def test_a_full_redis_refuses_a_swap_whole(store, store_url):
     assert await store.keys("") == []
 
 
-@pytest.mark.parametrize(("policy", "warnings"), [("noeviction", 0), ("volatile-lru", 1), ("allkeys-lfu", 1)])
-async def test_a_policy_that_evicts_is_warned_of(tmp_path, caplog, policy, warnings):
-    with RedisServer(tmp_path, "--maxmemory-policy", policy) as server:
-        await (await open_store(server.url)).close()
-    assert caplog.text.count(f"maxmemory-policy {policy}") == warnings
+@pytest.mark.parametrize("policy", ["volatile-lru", "allkeys-lfu"])
+async def test_a_redis_that_evicts_is_refused_but_can_be_exported(store, store_url, policy):
+    await store.swap({}, {"a": b"1"})
+    with redis.Redis.from_url(store_url) as client:
+        client.config_set("maxmemory-policy", policy)
+    assert f"maxmemory-policy {policy}" in await refusal(store_url)
+    reader = await open_store(store_url, create=False)
+    assert [record.key for record in (await reader.dump()).records] == ["a"]
+    await reader.close()
+
+
+async def test_an_error_reads_the_same_whatever_the_password():
+    place = f"127.0.0.1:{free_port()}"
+    assert len({await refusal(f"redis://:{word}@{place}") for word in ("Redis", "connecting", "Error", "x7Qz")}) == 1

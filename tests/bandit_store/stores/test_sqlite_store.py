@@ -104,7 +104,8 @@ async def test_large_values_are_written_read_and_freed_off_the_loop(store, monke
 
 async def test_expired_records_give_their_space_to_new_ones(store, path):
     for number in range(5000):
-        await store.swap({}, {f"k{number}": bytes(3000)}, ttl_s={f"k{number}": 0.001})
+        key = f"bandit:route:{number}"
+        await store.swap({}, {key: bytes(3000)}, ttl_s={key: 0.001})
         if number % 500 == 0 and store._tidying:
             await store._tidying
     await store.close()
