@@ -41,7 +41,7 @@ class RestApi:
         self.instructions: str | None = None
         self.problem: str | None = "it is starting"
         self._server, self._config, self._secrets = server, config, secrets
-        self._endpoints: Mapping[str, Endpoint] = {}  # also those that the entry's lists keep out
+        self.endpoints: Mapping[str, Endpoint] = {}  # also those that the entry's lists keep out
         self._digest = b""  # of the document last parsed
         self._complaint: str | None = None  # the last that was logged
         self._http: httpx2.AsyncClient  # there once it runs
@@ -67,7 +67,7 @@ class RestApi:
             if (digest := hashlib.sha256(content).digest()) != self._digest:
                 self._digest = digest
                 loaded = await anyio.to_thread.run_sync(self._load, content, abandon_on_cancel=True)
-                self._endpoints, self.tools, self.described = loaded
+                self.endpoints, self.tools, self.described = loaded
                 if self.problem:
                     log.info("Server %s is up, with %d tools.", self.name, len(self.tools))
                 self.problem = self._complaint = None
@@ -123,10 +123,10 @@ class RestApi:
         return replace(tool, **safe | {"input_schema": shown_schema(safe["input_schema"])})
 
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
-        if (endpoint := self._endpoints.get(name)) is None:
+        if (endpoint := self.endpoints.get(name)) is None:
             raise Down("it has left its API's document", started=False)
         try:
-            request = build_request(endpoint, arguments, self._server.headers, self._endpoints.values())
+            request = build_request(endpoint, arguments, self._server.headers, self.endpoints.values())
         except Invalid as error:
             raise Failure("bad_arguments", str(error), started=False) from None
         transfer, limit_s = Transfer(self._config.max_result_bytes), self._config.call_timeout_s
