@@ -9,7 +9,7 @@ import anyio
 
 from bandit_store import StoreError
 from encoders.types import EncoderError
-from turnout.catalog.notes import ById
+from turnout.catalog.notes import Notebook
 from turnout.catalog.registry import Catalogs
 from turnout.catalog.snapshot import ToolSet
 from turnout.catalog.tool import Tool
@@ -32,7 +32,7 @@ class OwnCatalog:
         self._changes = self._needed = 1
         self._indexed = 0
         self._progress = asyncio.Event()  # set, and replaced, whenever an index is ready
-        self._notes: ById = {}  # those that the index has
+        self._notes = Notebook()  # those that the index has
         toolbox.on_change.append(self._changed)
 
     def _changed(self) -> None:
@@ -49,11 +49,11 @@ class OwnCatalog:
             while self._indexed < wanted:
                 await self._progress.wait()
 
-    async def take_notes(self, notes: ById) -> None:
+    async def take_notes(self, notes: Notebook) -> None:
         """Search with these notes, and no others."""
         if notes is not self._notes and notes != self._notes:
             with suppress(EncoderError):  # the next search tries again
-                await self._catalogs.annotate({**dict.fromkeys(await self._catalogs.stored_notes()), **notes})
+                await self._catalogs.replace_notes(notes)
                 self._notes = notes
 
     async def follow(self) -> None:

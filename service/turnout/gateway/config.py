@@ -108,7 +108,9 @@ class GatewayConfig(_Table):
     allow: tuple[Pattern, ...] | None = Field(None, description="Ids, patterns with `*`, or servers. Without it, all.")
     deny: tuple[Pattern, ...] = Field((), description="Those that are never found or run")
     approve: tuple[Pattern, ...] = Field((), description="Those that wait for a person")
-    ask_in_client: bool | None = Field(None, description="Ask in the agent's client; else only if it has no token")
+    ask_in_client: bool | None = Field(
+        None, description="Ask in the agent's client; else only over stdio, or if it has the key"
+    )
     gates: dict[ToolId, Tie] = Field({}, description="Ties a tool to a [system](gateway-gates.md).")
     exempt: tuple[Pattern, ...] = Field((), description="A gated server's tools that need no gate")
     observe: dict[str, Observer] = Field({}, description="The read-only tool whose result is a system's state.")

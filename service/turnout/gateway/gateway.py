@@ -15,7 +15,7 @@ from mcp import types
 from bandit_store import StoreError, open_store
 from gate import GateError
 from gate import NotFound as UnknownSystem
-from turnout.catalog.notes import ById, Notes, layered
+from turnout.catalog.notes import Notebook, Notes
 from turnout.catalog.registry import Catalogs
 from turnout.config.settings import Settings
 from turnout.errors import Forbidden, NotFound, Unavailable
@@ -61,7 +61,7 @@ class Gateway:
         # The same over the store's catalogs, where an operator's notes and controls belong.
         self.shared: asyncio.Future[Runtime] = asyncio.get_running_loop().create_future()
         self._disabled: dict[str | None, frozenset[str]] = {}  # by team
-        self._notes: ById = {}  # those in the store, as last read
+        self._notes = Notebook()  # those in the store, as last read
         self._requests = OpenRequests()
         # These three are there once it has started.
         self._stored: Catalogs
@@ -100,9 +100,9 @@ class Gateway:
             self._disabled = await self._stored.disabled()
         return self._disabled_for(team)
 
-    async def _notes_now(self) -> ById:
+    async def _notes_now(self) -> Notebook:
         with suppress(StoreError):
-            self._notes = await self._stored.stored_notes()
+            self._notes = await self._stored.notebook()
         return self._notes
 
     def _disabled_for(self, team: str | None) -> frozenset[str]:
@@ -136,7 +136,8 @@ class Gateway:
 
     async def pinned(self, caller: Caller) -> list[Offer]:
         await self.toolbox.started(map(source_of, self._config.pin))
-        notes = layered(self.settings.tools, await self._notes_now() if self.started.done() else {})
+        stored = await self._notes_now() if self.started.done() else Notebook()
+        notes = stored.over(self.settings.tools).of_team(caller.team)
         offers = [self.toolbox.offers.get(id) for id in dict.fromkeys(self._config.pin) if self.may_use(caller, id)]
         return [replace(one, tool=notes.get(one.tool.id, Notes()).applied_to(one.tool)) for one in offers if one]
 

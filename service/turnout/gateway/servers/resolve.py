@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 
+from turnout.config.variables import Variables
 from turnout.gateway.declared import values_named
 from turnout.gateway.servers.document import fold
 from turnout.gateway.servers.entry import Entry, Login
 from turnout.gateway.servers.server import DisabledTools, OAuth, Server, Unusable
 
-_VARIABLE = re.compile(r"(?:\$\{(?:env:)?|\{env:)((?:input:|config:|command:)?[\w./-]+)(?::-([^{}]*))?\}")
 _BARE_VARIABLE = re.compile(r"(\w+ )?\$([A-Z][A-Z\d_]*)")
 _WEB_URL = re.compile(r"https?://[^/\s]", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -25,31 +25,20 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 log = logging.getLogger(__name__)
 
 
-class _Variables:
+class _Variables(Variables):
     def __init__(self, file: Path) -> None:
         # A project's file lies in its root, or in its editor's folder there. Above any other may be the home folder.
         self.workspace = file.parent.parent if file.parent.name in (".vscode", ".cursor") else file.parent
-        self._values = {"CLAUDE_PLUGIN_ROOT": str(file.parent), **os.environ, "userHome": str(Path.home())}
-        self._values |= dict.fromkeys(("workspaceFolder", "workspaceRoot"), str(self.workspace))
-        self._values |= {"workspaceFolderBasename": self.workspace.name, "pathSeparator": os.sep, "/": os.sep}
-        self.used: dict[str, str] = {}
-
-    def expand(self, text: str) -> str:
-        return _VARIABLE.sub(lambda found: self.value(*found.groups()), text)
+        values = {"CLAUDE_PLUGIN_ROOT": str(file.parent), **os.environ, "userHome": str(Path.home())}
+        values |= dict.fromkeys(("workspaceFolder", "workspaceRoot"), str(self.workspace))
+        values |= {"workspaceFolderBasename": self.workspace.name, "pathSeparator": os.sep, "/": os.sep}
+        super().__init__(values, Unusable)
 
     def expand_setting(self, text: str) -> str:
         """Also `$NAME` and `Bearer $NAME`, where NAME is set. In an argument, that is for a shell to read."""
         if (bare := _BARE_VARIABLE.fullmatch(text)) and bare[2] in self._values:
             return (bare[1] or "") + self.value(bare[2])
         return self.expand(text)
-
-    def value(self, name: str, default: str | None = None) -> str:
-        if ":" in name:
-            raise Unusable(f"only its editor can ask for ${{{name}}}; write ${{env:NAME}} there, and set NAME")
-        if default is None and name not in self._values:
-            raise Unusable(f"the variable {name} is not set")
-        self.used[name] = self._values.get(name) or default or ""
-        return self.used[name]
 
     def path(self, text: str) -> str:
         return os.path.expanduser(self.expand(text).strip())  # noqa: PTH111  (Path would drop "./")
