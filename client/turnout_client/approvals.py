@@ -17,7 +17,10 @@ def approvals(link: Link) -> Flow[list[Decision]]:
 
 
 def answer(link: Link, decision_id: str, approve: bool, *, note: str | None = None) -> Flow[Decision]:
-    """Approve or deny a decision that waits. The agent reads the note."""
+    """Approve or deny a decision that waits. The agent reads the note.
+
+    On a server without tokens, give the client the approver's key as its `token`.
+    """
     path = f"/decisions/{_segment(decision_id)}/approval"
     # Not idempotent: a decision is answered once, so a second attempt would be told that it is too late.
     return exchange(link, "POST", path, {"approve": approve, "note": note}, Decision, idempotent=False)

@@ -69,25 +69,32 @@ def calls(
 
 
 def put_notes(
-    link: Link, id: str, *, description: str | None = None, examples: Iterable[str] = (), timeout_s: float = 600.0
+    link: Link,
+    id: str,
+    *,
+    description: str | None = None,
+    examples: Iterable[str] = (),
+    team: str | None = None,
+    timeout_s: float = 600.0,
 ) -> Flow[Tool]:
     """Replace your own words for a tool: a description in place of its catalog's, and examples beside its own.
 
-    Returns once they are searched.
+    Returns once they are searched. They serve the token's team, or the `team` that it names; with neither, everyone.
     """
-    body, path = {"description": description, "examples": _list(examples) or None}, f"/tools/{_segment(id)}/notes"
+    body = {"description": description, "examples": _list(examples) or None}
+    path = _asking(f"/tools/{_segment(id)}/notes", team=team)
     return exchange(replace(link, timeout_s=timeout_s), "PUT", path, body, Tool, idempotent=True)
 
 
-def delete_notes(link: Link, id: str, *, timeout_s: float = 600.0) -> Flow[None]:
-    """Go back to what the tool's catalog and the config say."""
-    path = f"/tools/{_segment(id)}/notes"
+def delete_notes(link: Link, id: str, *, team: str | None = None, timeout_s: float = 600.0) -> Flow[None]:
+    """Remove what `put_notes` wrote."""
+    path = _asking(f"/tools/{_segment(id)}/notes", team=team)
     yield from exchange(replace(link, timeout_s=timeout_s), "DELETE", path, None, Reply, idempotent=True)
 
 
-def notes(link: Link) -> Flow[dict[str, dict[str, Any]]]:
-    """All the notes in force, by tool id."""
-    listed = yield from exchange(link, "GET", "/notes", None, _NoteList, idempotent=True)
+def notes(link: Link, *, team: str | None = None) -> Flow[dict[str, dict[str, Any]]]:
+    """All the notes in force for the team, by tool id."""
+    listed = yield from exchange(link, "GET", _asking("/notes", team=team), None, _NoteList, idempotent=True)
     return listed.notes
 
 

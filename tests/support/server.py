@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -69,6 +70,11 @@ class Server:
     def log(self):
         return self._log.read_text()
 
+    @property
+    def key(self):
+        """The approver's key of the latest start, from the link that it printed."""
+        return printed_key(lambda: self.log.rpartition("Ready at")[2])
+
     def start(self, wait=True):
         with self._log.open("a") as log:
             command = list(map(str, self._command))
@@ -112,6 +118,10 @@ class Server:
         self.http.close()
         self.stop()
         self._folder.cleanup()
+
+
+def printed_key(read_log):
+    return wait_for(lambda: re.findall(r"http://\S+/#key=(\w+)", read_log()))[-1]
 
 
 def problem(response, status):

@@ -1,7 +1,7 @@
 """An operator's own words for a tool, laid over what its catalog says."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import orjson
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapte
 
 from turnout.catalog.tool import Tool
 
-MAX_BYTES = 16 * 2**20  # of all the notes in a store
+MAX_BYTES = 16 * 2**20  # of everyone's notes, and of each team's
 
 _Description = Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000)]
 _Example = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
@@ -33,6 +33,58 @@ class Notes(BaseModel):
 
 ById = Mapping[str, Notes]
 _BY_ID = TypeAdapter(dict[str, Notes])
+_BY_TEAM = TypeAdapter(dict[str, dict[str, Notes]])
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """The notes that are everyone's, and those that are one team's own."""
+
+    shared: ById = field(default_factory=dict)
+    by_team: Mapping[str, ById] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, shared: bytes | None, by_team: bytes | None) -> "Notebook":
+        # A later release may have added fields.
+        return cls(
+            _BY_ID.validate_json(shared or b"{}", extra="ignore"),
+            _BY_TEAM.validate_json(by_team or b"{}", extra="ignore"),
+        )
+
+    def written_by(self, team: str | None) -> ById:
+        return self.shared if team is None else self.by_team.get(team, {})
+
+    def changed(self, changes: Mapping[str, Notes | None], team: str | None) -> "Notebook":
+        """Replace some of a team's notes, or without a team some of everyone's. None removes one."""
+        written = {tool_id: given for tool_id, given in {**self.written_by(team), **changes}.items() if given}
+        if team is None:
+            return replace(self, shared=written)
+        return replace(self, by_team={name: own for name, own in {**self.by_team, team: written}.items() if own})
+
+    def over(self, configured: ById) -> "Notebook":
+        """Lay these notes over the config's, which are everyone's."""
+        return replace(self, shared=layered(configured, self.shared))
+
+    def about(self, tool_ids: Container[str]) -> "Notebook":
+        """Leave out the notes on any other tool."""
+
+        def kept(notes: ById) -> ById:
+            return {tool_id: given for tool_id, given in notes.items() if tool_id in tool_ids}
+
+        by_team = {team: kept(own) for team, own in self.by_team.items()}
+        return Notebook(kept(self.shared), {team: own for team, own in by_team.items() if own})
+
+    def of_team(self, team: str | None) -> ById:
+        """The notes in force for a team. Its description replaces everyone's, and its examples are added."""
+        notes = dict(self.shared)
+        for tool_id, own in self.written_by(team).items() if team else ():
+            under = notes.get(tool_id, own)
+            examples = tuple(dict.fromkeys((*(under.examples or ()), *(own.examples or ()))))
+            # Not validated: together they may have more examples than one note may.
+            notes[tool_id] = Notes.model_construct(
+                description=own.description or under.description, examples=examples or None
+            )
+        return notes
 
 
 def layered(configured: ById, stored: ById) -> dict[str, Notes]:
@@ -54,9 +106,5 @@ def misspelt(ids: Iterable[str], tools: Mapping[str, Tool]) -> list[str]:
     return [id for id in unknown if id.partition("/")[0] in sources or id.rpartition("/")[2] in names]
 
 
-def dump_notes(notes: ById) -> bytes:
+def dump_notes(notes: ById | Mapping[str, ById]) -> bytes:
     return orjson.dumps(notes, default=lambda one: one.model_dump(exclude_none=True), option=orjson.OPT_SORT_KEYS)
-
-
-def load_notes(record: bytes | None) -> dict[str, Notes]:
-    return _BY_ID.validate_json(record or b"{}", extra="ignore")  # a later release may have added fields

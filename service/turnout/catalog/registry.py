@@ -11,7 +11,7 @@ from bandit_store.stores.contract import Store, StoreError
 from encoders.types import Progress, Retriever
 from turnout.catalog import notes, stored
 from turnout.catalog.limits import mebibytes
-from turnout.catalog.notes import ById, Notes
+from turnout.catalog.notes import ById, Notebook, Notes
 from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
 from turnout.catalog.tool import Tool
 from turnout.errors import NotFound, TooLarge
@@ -29,7 +29,7 @@ class Catalogs:
         self._store = store
         self._configured = configured or {}
         self._warned: set[str] = set()
-        self._noted: tuple[int, ById] = 0, {}  # the store's notes, and the manifest's version that they were read at
+        self._noted = 0, Notebook()  # the store's notes, and the manifest's version that they were read at
         self.retriever = retriever
         self.indexed: str | None = None  # the index that was last built
         self.last_seen = Snapshot()  # what a degraded route goes by
@@ -78,26 +78,39 @@ class Catalogs:
         manifest = stored.Manifest.load(record)
         return dict([(None, manifest.disabled), *manifest.disabled_by_team.items()])
 
-    async def stored_notes(self) -> ById:
-        """One small read, unless the catalogs have changed. It parses none of them."""
+    async def notebook(self) -> Notebook:
+        """The stored notes. One small read, unless the catalogs have changed. It parses none of them."""
         [(version, _)] = await self._store.get([stored.MANIFEST])
         return await self._notes_at(version)
 
-    async def annotate(self, changes: Mapping[str, Notes | None]) -> Snapshot:
-        """Replace these tools' stored notes, or remove them with None. Returns when the result can be routed to."""
+    async def annotate(self, changes: Mapping[str, Notes | None], team: str | None = None) -> Snapshot:
+        """Replace a team's notes on these tools, or everyone's. None removes one. Returns once they are searched."""
+
+        def revise(before: Notebook) -> Notebook:
+            after = before.changed(changes, team)
+            if len(notes.dump_notes(after.written_by(team))) > notes.MAX_BYTES:
+                whose = "for each team" if team else "that are everyone's"
+                raise TooLarge(f"a store holds at most {mebibytes(notes.MAX_BYTES)} of notes {whose}")
+            return after
+
+        return await self._revise_notes(revise)
+
+    async def replace_notes(self, notebook: Notebook) -> Snapshot:
+        """Store these notes, and no others."""
+        return await self._revise_notes(lambda _: notebook)
+
+    async def _revise_notes(self, revise: Callable[[Notebook], Notebook]) -> Snapshot:
         async with self._changing:
             while True:
                 base, version = await self._read({})
                 before = await self._notes_at(version)
-                after = {tool_id: given for tool_id, given in {**before, **changes}.items() if given}
-                if after == before:
+                if (after := revise(before)) == before:
                     return base
-                if len(record := notes.dump_notes(after)) > notes.MAX_BYTES:
-                    raise TooLarge(f"a store holds at most {mebibytes(notes.MAX_BYTES)} of notes")
-                layers = notes.layered(self._configured, after)
+                layers = after.over(self._configured)
                 self._draft = contents = await asyncio.to_thread(ToolSet, base.contents.catalogs, layers)
                 await self.index(contents)
-                records = {stored.NOTES: record, stored.LAST_CHANGE: stored.dump_change(base.contents, contents)}
+                records = stored.dump_notebook(after)
+                records[stored.LAST_CHANGE] = stored.dump_change(base.contents, contents)
                 draft = replace(base, version=base.version + 1, contents=contents)
                 if await self._commit(version, draft, records):
                     return draft
@@ -131,7 +144,7 @@ class Catalogs:
                 base, version = await self._read(new)
                 if check:
                     check(base)
-                layers = notes.layered(self._configured, await self._notes_at(version))
+                layers = (await self._notes_at(version)).over(self._configured)
                 contents = await _changed(base.contents, new, [name for name in changes if name not in new], layers)
                 if index:
                     await self.index(contents, progress)
@@ -170,17 +183,16 @@ class Catalogs:
             await self._read({})
         return swapped
 
-    async def _notes_at(self, version: int) -> ById:
+    async def _notes_at(self, version: int) -> Notebook:
         """They may be newer than that version of the manifest. Then a swap that expects it fails, and is made again."""
         if version not in (0, self._noted[0]):
-            [(_, record)] = await self._store.get([stored.NOTES])
-            self._noted = version, notes.load_notes(record)
+            self._noted = version, await stored.read_notebook(self._store)
         return self._noted[1]
 
     async def _put_back(self) -> None:
         """Only a store that has lost its data has no manifest, once it has had one."""
         snapshot = self.last_seen
-        put = {stored.MANIFEST: stored.dump_manifest(snapshot), stored.NOTES: notes.dump_notes(self._noted[1])}
+        put = {stored.MANIFEST: stored.dump_manifest(snapshot), **stored.dump_notebook(self._noted[1])}
         for name, catalog in snapshot.contents.catalogs.items():
             _, put[stored.tools_key(name)] = await asyncio.to_thread(stored.dump_catalog, catalog.tools)
         if await self._store.swap({stored.MANIFEST: 0}, put):
@@ -213,15 +225,15 @@ class Catalogs:
                 if tools is None:
                     raise StoreError(f"the store has lost the catalog {name!r}: it must never evict keys")
                 held[name] = await asyncio.to_thread(stored.load_catalog, manifest.digests[name], tools)
-            layers = notes.layered(self._configured, await self._notes_at(version))
-            same = next((one for one in at_hand if (one.digests, one.notes) == (manifest.digests, layers)), None)
+            layers = (await self._notes_at(version)).over(self._configured)
+            same = next((one for one in at_hand if (one.digests, one.notebook) == (manifest.digests, layers)), None)
             contents = same or await asyncio.to_thread(ToolSet, held, layers)
             self.last_seen = Snapshot(manifest.version, contents, manifest.disabled, manifest.disabled_by_team)
             self._seen_as = version
             return self.last_seen, version
 
 
-async def _changed(base: ToolSet, new: Mapping[str, Catalog], deleted: Sequence[str], layers: ById) -> ToolSet:
+async def _changed(base: ToolSet, new: Mapping[str, Catalog], deleted: Sequence[str], layers: Notebook) -> ToolSet:
     catalogs = base.catalogs | dict(new)
     for name in deleted:
         if catalogs.pop(name, None) is None:

@@ -53,9 +53,10 @@ class Searcher:
                 raise error
 
     async def search(self, snapshot: Snapshot, query: Query, team: str | None = None) -> tuple[Found, Snapshot]:
-        """The hits, and the snapshot that they are from: another, if the encoder had lost this one's index."""
+        """The hits, and the team's view of the snapshot that they are from: another, if this one's index was lost."""
         for _ in range(2):
-            hidden = replace(query.filter, exclude=(*query.filter.exclude, *snapshot.of_team(team).disabled))
+            snapshot = snapshot.of_team(team)
+            hidden = replace(query.filter, exclude=(*query.filter.exclude, *snapshot.disabled), team=team)
             try:
                 found = await self._catalogs.retriever.search(snapshot.contents.index, replace(query, filter=hidden))
             except UnknownIndex:

@@ -1,5 +1,6 @@
 """All the catalogs at one version. Nothing here changes once it is made, so a route never sees half an update."""
 
+import copy
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ import orjson
 
 from encoders.types import Document
 from turnout.catalog.documents import document
-from turnout.catalog.notes import ById, dump_notes
+from turnout.catalog.notes import ById, Notebook, dump_notes
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid
 
@@ -36,14 +37,15 @@ class _Spread:
 
 
 class ToolSet:
-    """The tools of a set of catalogs, with the notes on them.
+    """The tools of a set of catalogs, with everyone's notes on them. `of_team` gives them in a team's own words.
 
     Takes time in proportion to their number: make it off the event loop.
     """
 
-    def __init__(self, catalogs: Mapping[str, Catalog], notes: ById | None = None) -> None:
+    def __init__(self, catalogs: Mapping[str, Catalog], notebook: Notebook | None = None) -> None:
         self.catalogs = dict(sorted(catalogs.items()))  # as they were put, without notes
-        self.notes = notes or {}
+        self.notebook = notebook or Notebook()
+        self.notes = self.notebook.shared  # those in force
         self.digests = {name: catalog.digest for name, catalog in self.catalogs.items()}
         self.tools: dict[str, Tool] = {}
         for name, catalog in self.catalogs.items():
@@ -55,17 +57,31 @@ class ToolSet:
                         "if one of them is left from before, remove it first with DELETE /catalogs/{name}"
                     )
                 self.tools[tool.id] = tool
-        applied = {tool_id: given for tool_id, given in self.notes.items() if tool_id in self.tools}
-        self.tools |= {tool_id: given.applied_to(self.tools[tool_id]) for tool_id, given in applied.items()}
+        applied = self.notebook.about(self.tools)
+        self.tools |= {tool_id: given.applied_to(self.tools[tool_id]) for tool_id, given in applied.shared.items()}
         self.documents = [
-            document(self.tools[plain.id]) if plain.id in applied else plain
+            document(self.tools[plain.id]) if plain.id in applied.shared else plain
             for catalog in self.catalogs.values()
             for plain in catalog.documents
         ]
         # The encoder knows an index by its content, so stores that share an encoder can't mix theirs up.
-        self.index = hashlib.sha256(orjson.dumps(self.digests) + dump_notes(applied)).hexdigest()[:32]
+        content = orjson.dumps(self.digests) + dump_notes(applied.shared) + dump_notes(applied.by_team)
+        self.index = hashlib.sha256(content).hexdigest()[:32]
         self.description_length = _Spread([len(tool.description) for tool in self.tools.values()])
         self.tag_count = _Spread([len(tool.tags) for tool in self.tools.values()])
+        self._by_team: dict[str | None, ToolSet] = {}
+        for team in self.notebook.by_team:
+            self._add_team(team, applied.written_by(team))
+
+    def _add_team(self, team: str, own: ById) -> None:
+        """One index serves all teams: a tool that a team has notes on is in it again, for that team alone."""
+        reworded = {tool_id: given.applied_to(self.tools[tool_id]) for tool_id, given in own.items()}
+        self.documents += [replace(document(tool), team=team) for tool in reworded.values()]
+        view = self._by_team[team] = copy.copy(self)
+        view.tools, view.notes, view._by_team = self.tools | reworded, self.notebook.of_team(team), {}
+
+    def of_team(self, team: str | None) -> "ToolSet":
+        return self._by_team.get(team, self)
 
     @cached_property
     def sorted_ids(self) -> list[str]:
@@ -81,9 +97,12 @@ class Snapshot:
     behind: bool = False  # the store has a newer one, which this replica is still indexing
 
     def of_team(self, team: str | None) -> "Snapshot":
-        """With the team's own among the disabled tools."""
-        own = team and self.disabled_by_team.get(team)
-        return replace(self, disabled=self.disabled | own) if own else self
+        """As the team sees it: with its own notes, and with its own among the disabled tools."""
+        if team is None:
+            return self
+        own = self.disabled_by_team.get(team)
+        disabled = self.disabled | own if own else self.disabled
+        return replace(self, contents=self.contents.of_team(team), disabled=disabled)
 
     @property
     def tools(self) -> Mapping[str, Tool]:

@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 import orjson
 
 from bandit_store.stores.contract import Store
-from turnout.catalog.notes import ById, layered, load_notes
+from turnout.catalog.notes import ById, Notebook, dump_notes
 from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
 from turnout.catalog.tool import Tool
 
 MANIFEST = "catalog:manifest"
 LAST_CHANGE = "catalog:last-change"
-NOTES = "catalog:notes"  # written only together with the manifest
+# These two are written only together with the manifest.
+NOTES = "catalog:notes"
+TEAM_NOTES = "catalog:team-notes"
 
 
 def tools_key(name: str) -> str:
@@ -42,6 +44,15 @@ def dump_manifest(snapshot: Snapshot) -> bytes:
     fields = {"version": snapshot.version, "catalogs": snapshot.contents.digests, "disabled": snapshot.disabled}
     by_team = {team: ids for team, ids in snapshot.disabled_by_team.items() if ids}
     return orjson.dumps(fields | {"disabled_by_team": by_team}, default=sorted)
+
+
+def dump_notebook(notebook: Notebook) -> dict[str, bytes]:
+    return {NOTES: dump_notes(notebook.shared), TEAM_NOTES: dump_notes(notebook.by_team)}
+
+
+async def read_notebook(store: Store) -> Notebook:
+    (_, shared), (_, by_team) = await store.get([NOTES, TEAM_NOTES])
+    return Notebook.load(shared, by_team)
 
 
 def dump_change(before: ToolSet, after: ToolSet) -> bytes:
@@ -76,12 +87,12 @@ def load_catalog(digest: str, record: bytes) -> Catalog:
 
 async def read_snapshot(store: Store, configured: ById) -> Snapshot:
     """Once, for a command that searches nothing."""
-    [(_, record), (_, notes)] = await store.get([MANIFEST, NOTES])
+    [(_, record)] = await store.get([MANIFEST])
     manifest = Manifest.load(record)
     records = await store.get(list(map(tools_key, manifest.digests)))
     catalogs = {
         name: await asyncio.to_thread(load_catalog, digest, tools or b"")
         for (name, digest), (_, tools) in zip(manifest.digests.items(), records, strict=True)
     }
-    contents = ToolSet(catalogs, layered(configured, load_notes(notes)))
+    contents = ToolSet(catalogs, (await read_notebook(store)).over(configured))
     return Snapshot(manifest.version, contents, manifest.disabled, manifest.disabled_by_team)

@@ -27,7 +27,9 @@ def approvals(
     decision: Annotated[str | None, typer.Argument(help="A decision's id, or the start of one that waits.")] = None,
     note: Annotated[str | None, typer.Option(help="Goes with the answer, to the agent.")] = None,
     url: Annotated[str | None, typer.Option(help="The server.", show_default="this machine's")] = None,
-    token: Annotated[str | None, typer.Option(help="An approver's or an operator's.")] = None,
+    token: Annotated[
+        str | None, typer.Option(help="An approver's or an operator's; or the key, from another machine.")
+    ] = None,
     store: Annotated[
         str | None, typer.Option(help="Work on this store, with no server, as for a stdio gateway.")
     ] = None,
@@ -42,7 +44,7 @@ def approvals(
 
     if (verb == Verb.list) != (decision is None):
         raise Invalid(f"{verb} takes {'no' if decision else 'a'} decision's id")
-    settings = load_settings(config, store=store)
+    settings = load_settings(config, ["store", "port", "approvals.expire_s"], store=store)
     shown = asyncio.run(_wherever(settings, url, token, verb, decision or "", note))
     if as_json:
         print(json.dumps({"approvals": shown} if verb == Verb.list else shown[0], indent=2))
@@ -76,9 +78,10 @@ async def _wherever(
 
 
 async def _on_server(url: str, token: str | None, verb: Verb, given: str, note: str | None) -> list[Shown]:
+    from turnout.http.keys import key_for
     from turnout_client import AsyncClient
 
-    async with AsyncClient(url, token) as client:
+    async with AsyncClient(url, token or key_for(url)) as client:
         found = await client.approvals()
         if verb != Verb.list:
             whole = _whole_id(given, [each.decision_id or "" for each in found])
@@ -128,18 +131,25 @@ def _print(decision: Shown) -> None:
 
     from turnout.cli.terminal import plain
 
-    def written(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False)
+    def written(value: Any, indent: int | None = None) -> str:
+        return json.dumps(value, ensure_ascii=False, indent=indent)
+
+    def print_arguments(lead: str, arguments: Any) -> None:
+        """As JSON, so that a line break shows: what follows a comment's end must not look like part of the comment."""
+        fits = len(f"{lead} {written(arguments)}") <= console.width
+        first, *rest = written(arguments, None if fits else 2).split("\n")
+        for line in (f"{lead} {first}", *rest):
+            console.print(plain(line))
 
     console = Console(highlight=False, soft_wrap=True)
     state = decision["approval"] or decision["verdict"]
     until = f" until {decision['expires_at'][:19]}Z" if state in ("waiting", "approved") else ""
     asker = f", asked by {decision['owner']}" if decision["owner"] else ""
+    asker += f" of the team {decision['team']}" if decision.get("team") else ""
     console.print(plain(f"{decision['decision_id']}  {decision['system']}{asker}, {state}{until}"), style="bold")
-    # As JSON, so that a line break shows: what follows a comment's end must not look like part of the comment.
-    console.print(plain(f"{decision['action']['tool']} {written(decision['action']['arguments'])}"))
+    print_arguments(decision["action"]["tool"], decision["action"]["arguments"])
     if decision["applied"] not in (None, decision["action"]):
-        console.print(plain(f"would run with {written(decision['applied']['arguments'])}"))
+        print_arguments("would run with", decision["applied"]["arguments"])
     console.print(plain(decision["reason"]))
     if decision["answered_by"] or decision["note"]:
         console.print(plain(f"answered by {decision['answered_by'] or 'someone'}: {decision['note'] or 'no note'}"))

@@ -28,7 +28,7 @@ def export(
     from turnout.config.sources import load_settings
     from turnout.observability.progress import progress
 
-    url = load_settings(config, store=store).store
+    url = load_settings(config, ["store"], store=store).store
     check_free(file, overwrite)
     if file == PIPE and sys.stdout.isatty():
         raise Invalid("a backup isn't text: name a file, or send standard output to one")
@@ -60,7 +60,7 @@ def import_(
     from turnout.config.sources import load_settings
     from turnout.observability.progress import progress
 
-    url = load_settings(config, store=store).store
+    url = load_settings(config, ["store"], store=store).store
     try:
         with sys.stdin.buffer if file == PIPE else file.open("rb") as source, progress("Reading") as advance:
             contents = backup.read(source, "standard input" if file == PIPE else str(file), advance)

@@ -26,7 +26,7 @@ def check_simulator(
     from turnout.admission.messages import ActionMessage
     from turnout.config.sources import load_settings
 
-    settings = load_settings(config, store="sqlite:///:memory:")
+    settings = load_settings(config, ["simulators", "simulator_timeout_s"])
     plugin = configured_plugins(settings).get(simulator) or Plugin(simulator)
     start = read_json(state, dict[str, Any]) if state else None
     given = [Action(each.tool, each.arguments) for each in read_json(actions, list[ActionMessage])] if actions else []
@@ -46,7 +46,7 @@ def check_system(
     from turnout.admission.messages import ActionMessage
     from turnout.config.sources import load_settings, refuse_unknown
 
-    settings = load_settings(config, store="sqlite:///:memory:")
+    settings = load_settings(config, ["databases", "in_place"])
     if ":" not in system:
         refuse_unknown([system], [*settings.databases, *settings.in_place], "the config tries no system in place named")
     given = [Action(each.tool, each.arguments) for each in read_json(actions, list[ActionMessage])]

@@ -37,11 +37,13 @@ def console(
     import sys
     import threading
     import webbrowser
+    from functools import partial
 
     from turnout.config.sources import load_settings
     from turnout.errors import Invalid
-    from turnout.http.origins import listen
-    from turnout.http.worker import Worker, own_url
+    from turnout.http.keys import approvers_key, console_link
+    from turnout.http.origins import listen, own_url
+    from turnout.http.worker import Worker
     from turnout.observability.logs import configure_logs
 
     settings = load_settings(
@@ -62,10 +64,11 @@ def console(
     if settings.log_level != "debug":  # an open page asks every second
         logging.getLogger("turnout.http.guard").setLevel(logging.WARNING)
 
-    async def announce() -> None:
-        print(f"The console is at {own_url(settings)}. Stop it with Ctrl-C.", flush=True)
+    async def announce(link: str) -> None:
+        print(f"The console is at {link}\nStop it with Ctrl-C.", flush=True)
         if browser and sys.stdout.isatty():  # a browser's command may not return until it is closed
-            threading.Thread(target=webbrowser.open, args=[own_url(settings)], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    with listen(settings) as listener:
-        Worker(settings, listener, once_ready=announce, onlooker=True).run()
+    with listen(settings) as listener, approvers_key(settings, listener) as key:
+        link = console_link(own_url(settings), key)
+        Worker(settings, listener, key, once_ready=partial(announce, link), onlooker=True).run()

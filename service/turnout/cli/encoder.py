@@ -17,9 +17,9 @@ def encoder(
 ) -> None:
     """Run the encoder process alone, for servers started with --encoder."""
     from encoders.process import serve
-    from turnout.config.sources import load_settings
+    from turnout.config.sources import OFFLINE, load_settings
     from turnout.observability.logs import configure_logs
 
-    settings = load_settings(config, model=model, tool_model=tool_model)
+    settings = load_settings(config, [*OFFLINE - {"store"}, "encoder_token"], model=model, tool_model=tool_model)
     configure_logs(settings.log_level)
     serve(settings.encoder_config(), listen, settings.encoder_secret())

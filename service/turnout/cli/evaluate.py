@@ -25,11 +25,11 @@ def evaluate(
     from dataclasses import asdict
 
     from turnout.catalog.importers.files import read_catalogs
-    from turnout.config.sources import load_settings
+    from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import DEPTH, confusions, read_queries, score
     from turnout.evaluation.routing import rankings, route_all
 
-    settings = load_settings(config, model=model, tool_model=tool_model, store="sqlite:///:memory:")
+    settings = load_settings(config, OFFLINE, model=model, tool_model=tool_model, store="sqlite:///:memory:")
     catalogs = read_catalogs(catalog)
     labelled = read_queries(queries, [tool for tools in catalogs.values() for tool in tools])
     alone = [query for query in labelled if not query.context]

@@ -22,6 +22,8 @@ def check_free(file: Path, overwrite: bool) -> None:
 @contextmanager
 def whole(file: Path) -> Iterator[BinaryIO]:
     """The name never points to half a file, and only its owner may read it."""
+    from bandit_store.stores.disk import sync_folder
+
     try:
         if file == PIPE:
             yield sys.stdout.buffer
@@ -34,5 +36,6 @@ def whole(file: Path) -> Iterator[BinaryIO]:
                 target.flush()
                 os.fsync(target.fileno())
             draft.replace(file)
+        sync_folder(file.parent)
     except OSError as error:
         raise Invalid(f"can't write {file}: {error.strerror}") from None

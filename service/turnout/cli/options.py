@@ -1,6 +1,7 @@
 """Options that several commands share, and the way that every option gets a variable and a config key."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,17 +50,21 @@ def check_config(path: Path) -> None:
 
 def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     """Make what the variables and the config file say the defaults of this command's options."""
-    from turnout.config.sources import gather
+    from turnout.config.expansion import expanded
+    from turnout.config.sources import read_config, read_variables
 
     if path:
         check_config(path)
-    given, context.default_map = gather(path), {}
+    variables, context.default_map = read_variables(), {}
+    given = (read_config(path) if path else {}) | variables
     for option in options_of(context.command):
         if (key := setting_name(option)) in given:
             values = given[key] if isinstance(given[key], list) else [given[key]]
             if len(values) != 1 and not option.multiple:
                 raise Invalid(f"this command takes one {key}, and {path} gives {len(values)}")
-            context.default_map[option.name] = values if option.multiple else values[0]
+            default = values if option.multiple else values[0]
+            # Called only if the option is left out, so a value that is overridden needs no variable.
+            context.default_map[option.name] = default if key in variables else partial(expanded, default, (key,))
     return path
 
 

@@ -47,7 +47,8 @@ def recover(
     from turnout.recovery.endpoint import Endpoint
     from turnout.recovery.loop import attempts
 
-    settings = with_demo(load_settings(config, store=store, demo=demo))
+    needs = ["store", "databases", "in_place", "systems", "simulators", "simulator_timeout_s"]
+    settings = with_demo(load_settings(config, needs, store=store, demo=demo))
     start = read_json(state, dict[str, Any]) if state else None
     endpoint = Endpoint(model_url, model_name, model_key, _fields(model_options), model_timeout_s)
 

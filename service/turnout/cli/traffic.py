@@ -112,7 +112,7 @@ def _window(config: Path | None, url: str | None, since: str | None, team: str |
     from turnout.routing.caller import Caller
     from turnout.traffic.window import Window
 
-    settings = load_settings(config, store=url)
+    settings = load_settings(config, ["store", "tools"], store=url)
 
     async def read() -> Window:
         store = await open_store(settings.store, create=False)

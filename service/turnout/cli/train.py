@@ -40,12 +40,12 @@ def train(
     from turnout.catalog.documents import document
     from turnout.catalog.importers.files import read_catalogs
     from turnout.catalog.notes import Notes
-    from turnout.config.sources import load_settings
+    from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import DEPTH, read_queries, score
     from turnout.observability.progress import progress
 
     settings = load_settings(
-        config, model=model, tool_model=tool_model, device=device, threads=threads, store="sqlite:///:memory:"
+        config, OFFLINE, model=model, tool_model=tool_model, device=device, threads=threads, store="sqlite:///:memory:"
     )
     flags: dict[str, Any] = {
         "epochs": epochs,

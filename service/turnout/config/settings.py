@@ -1,10 +1,11 @@
 """Everything an operator decides. `make settings-page` writes the manual's reference from the descriptions here."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from bandit_store import PolicyName
 from encoders import EncoderConfig
@@ -16,16 +17,37 @@ from turnout.routing.caller import TEAM_NAME, Role
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 
+# A variable that nothing filled in, as shells, Kubernetes and templates write it, or a manual's words for a token.
+_PLACEHOLDER = re.compile(
+    r"\$\{.*\}|\$\(\w+\)|\{\{.*\}\}|\{env:.*\}|^\$[{(]|^\$[\w:]+$|^%\w+%$|^<.*>$|token[ _-]here", re.IGNORECASE
+)
+
+
+def _real(secret: SecretStr) -> SecretStr:
+    if _PLACEHOLDER.search(secret.get_secret_value().strip()):
+        raise ValueError(
+            "it holds a placeholder, which anyone could send. Make a token with `openssl rand -hex 24`; "
+            "in the config file, write ${NAME} to read it from a variable"
+        )
+    return secret
+
+
+Secret = Annotated[SecretStr, AfterValidator(_real)]
+
 
 class Token(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    token: SecretStr = Field(min_length=16, description="At least 16 characters")
+    token: Secret = Field(min_length=16, description="At least 16 characters")
     role: Role
-    name: str | None = Field(None, description="For the logs. It owns the token's leases and approvals.")
+    name: str | None = Field(None, description="For the logs. Within its team, it owns the leases and approvals.")
     team: str | None = Field(None, pattern=TEAM_NAME, description="Without one, the default team")
-    sources: tuple[str, ...] | None = Field(None, min_length=1, description="Limits it to these")
-    systems: tuple[str, ...] | None = Field(None, min_length=1, description="Limits it to these")
+    sources: tuple[str, ...] | None = Field(
+        None, min_length=1, description="Limits it to these. With a `team`, it may change their catalogs."
+    )
+    systems: tuple[str, ...] | None = Field(
+        None, min_length=1, description="Limits it to these. With a `team`, it may change them."
+    )
     rate_per_s: float | None = Field(None, gt=0, allow_inf_nan=False, description="Requests a second, on all replicas")
 
 
@@ -57,7 +79,7 @@ class Settings(BaseModel):
     threads: int | None = Field(None, ge=1, description="Else one a core. Set it under a container's CPU limit.")
     cache_dir: Path | None = Field(None, description="Else `~/.cache/turnout`. Safe to delete.")
     encoder: str | None = Field(None, description="A `turnout encoder`'s address, to use instead of starting one")
-    encoder_token: SecretStr | None = Field(None, description="Its secret")
+    encoder_token: Secret | None = Field(None, description="Its secret")
 
     policy: PolicyName = "stable"
     cooldown_s: Seconds = Field(30, description="How long a failing tool is first held back")

@@ -1,4 +1,7 @@
-"""Where settings come from. An argument wins over a `TURNOUT_*` variable, which wins over the config file."""
+"""Where settings come from. An argument wins over a `TURNOUT_*` variable, which wins over the config file.
+
+Only the file's strings are expanded: a shell or a program has already had its say on the others.
+"""
 
 import json
 import os
@@ -12,30 +15,39 @@ from typing import Any, get_origin
 import orjson
 from pydantic import BaseModel, ValidationError
 
+from turnout.config.expansion import expanded
 from turnout.config.settings import Settings
 from turnout.errors import Invalid, describe
 
 PREFIX = "TURNOUT_"
 _TOO_MUCH = (ValueError, RecursionError, orjson.JSONEncodeError)
+_SERVED = {"tokens", "encoder_token", "approvals", "gateway", "databases", "in_place", "systems", "simulators"}
+OFFLINE = Settings.model_fields.keys() - _SERVED  # all that a command needs to route by itself
 
 
-def load_settings(config: Path | None, **arguments: Any) -> Settings:
-    """An argument that is None was not given."""
+def load_settings(config: Path | None, needs: Collection[str] | None = None, /, **arguments: Any) -> Settings:
+    """Read the settings. An argument that is None was not given.
+
+    A command that `needs` only some keys of the file reads no others, so their variables needn't be set.
+    """
     refuse_unknown(arguments, Settings.model_fields, "there is no setting")
-    given = {name: value for name, value in gather(config).items() if name in Settings.model_fields}
+    given = {name: value for name, value in read_variables().items() if name in Settings.model_fields}
     given |= {name: value for name, value in arguments.items() if value is not None}
+    written = read_config(config) if config else {}
+    left = {name: value for name, value in written.items() if name in Settings.model_fields and name not in given}
+    given |= expanded(left, (), needs)
     try:
         return Settings(**given)
     except ValidationError as error:
         raise Invalid(f"bad setting: {describe(error.errors())}") from None
 
 
-def gather(config: Path | None) -> dict[str, Any]:
-    """What the file and the variables say, of settings and of commands' other options."""
+def read_variables() -> dict[str, Any]:
+    """What the `TURNOUT_*` variables say, of settings and of commands' other options."""
     variables = {name.lower(): value for name, value in os.environ.items() if value}
     prefix = PREFIX.lower()
     named = {name.removeprefix(prefix): value for name, value in variables.items() if name.startswith(prefix)}
-    return (read_config(config) if config else {}) | {key: _variable(key, value) for key, value in named.items()}
+    return {key: _variable(key, value) for key, value in named.items()}
 
 
 def refuse_unknown(keys: Iterable[str], known: Collection[str], complaint: str) -> None:
@@ -46,7 +58,7 @@ def refuse_unknown(keys: Iterable[str], known: Collection[str], complaint: str) 
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """The file's top-level keys, which may be spelt like flags (`cooldown-s`) or variables (`COOLDOWN_S`)."""
+    """The file as written. Its top-level keys may be spelt like flags (`cooldown-s`) or variables (`COOLDOWN_S`)."""
     try:
         table: Mapping[str, Any] = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
         orjson.dumps(table)  # dotted keys and hexadecimal numbers get past the parser's own limits

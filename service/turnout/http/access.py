@@ -6,7 +6,8 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
-from turnout.errors import Unavailable
+from turnout.errors import Forbidden, Unavailable
+from turnout.http.teams import Teams
 from turnout.routing.caller import TEAM_NAME, Caller, Role
 from turnout.runtime import Runtime
 
@@ -34,6 +35,22 @@ def _in_team(role: Role) -> Callable[[Request, str | None], Awaitable[Caller]]:
     return dependency
 
 
+def check_person(request: Request, deed: str) -> None:
+    """Refuse a caller who may be an agent, although its role would allow the deed."""
+    if request.scope["caller"].anonymous:
+        raise Forbidden(
+            f"Authorization: only a person may {deed}, so send the approver's key as a bearer token. It is in the "
+            "console's link, which the server printed as it started; `turnout approvals` finds it by itself there"
+        )
+    if request.headers.get("user-agent", "").startswith("turnout/"):  # a gateway that was given a token for this API
+        raise Forbidden(f"only a person may {deed}, and never a gateway's tool")
+
+
+async def _teams(request: Request) -> Teams:
+    teams: Teams = request.app.state.teams
+    return teams
+
+
 async def runtime(request: Request) -> Runtime:
     started: asyncio.Future[Runtime] = request.app.state.started
     if not started.done():
@@ -50,4 +67,5 @@ AgentOrApprover = Annotated[Caller, Depends(_with_role("agent", "approver"))]
 Operator = Annotated[Caller, Depends(_with_role("operator"))]
 TeamAgent = Annotated[Caller, Depends(_in_team("agent"))]  # these two take `?team=`
 TeamOperator = Annotated[Caller, Depends(_in_team("operator"))]
+KnownTeams = Annotated[Teams, Depends(_teams)]
 Running = Annotated[Runtime, Depends(runtime)]

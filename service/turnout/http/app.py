@@ -8,11 +8,12 @@ from starlette.types import ASGIApp
 
 from turnout import __version__, console
 from turnout.config.settings import Settings
-from turnout.http import approvals, catalogs, identity, operations, routing, systems, tools, traffic
+from turnout.http import approvals, catalogs, identity, operations, reference, routing, systems, tools, traffic
 from turnout.http.console_api import console_api
 from turnout.http.direct import Direct
 from turnout.http.guard import Guard, Treatment
 from turnout.http.problems import DOCUMENTED, answer_with_problems
+from turnout.http.teams import Teams
 from turnout.observability.metrics import Metrics
 from turnout.runtime import Runtime
 
@@ -36,31 +37,38 @@ class _Api(FastAPI):
         return schema
 
 
-def create_app(settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime]) -> ASGIApp:
-    """Health is answered at once, and the rest when `started` has its result."""
+def create_app(
+    settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None = None
+) -> ASGIApp:
+    """Health is answered at once, and the rest when `started` has its result. `key` is the approver's."""
     api = _Api(
         title="Turnout",
         version=__version__,
         summary="Routes an AI agent to the tools that work, and admits only the actions that are safe.",
         responses=DOCUMENTED,
+        docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     api.state.settings, api.state.kind, api.state.started = settings, "serve", started
-    api.state.metrics = metrics
+    api.state.metrics, api.state.teams = metrics, Teams(settings.tokens)
     answer_with_problems(api)
-    for module in (routing, systems, approvals, catalogs, tools, traffic, identity, operations, console):
+    for module in (routing, systems, approvals, catalogs, tools, traffic, identity, operations, reference, console):
         api.include_router(module.router)
-    return _guarded(Direct(api, routing.router.routes), settings, metrics, started)
+    return _guarded(Direct(api, routing.router.routes), settings, metrics, started, key)
 
 
-def create_console_app(settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime]) -> ASGIApp:
+def create_console_app(
+    settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None
+) -> ASGIApp:
     """What `turnout console` serves."""
     api = console_api(settings, "console", started)
     api.state.metrics = metrics
     api.include_router(operations.router)
-    return _guarded(api, settings, metrics, started)
+    return _guarded(api, settings, metrics, started, key)
 
 
-def _guarded(app: ASGIApp, settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime]) -> ASGIApp:
-    return Guard(app, settings, metrics, lambda: started.result().store if started.done() else None, _treatment)
+def _guarded(
+    app: ASGIApp, settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None
+) -> ASGIApp:
+    return Guard(app, settings, metrics, lambda: started.result().store if started.done() else None, _treatment, key)

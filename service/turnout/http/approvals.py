@@ -5,23 +5,25 @@ from fastapi.responses import JSONResponse
 
 from turnout.admission import messages
 from turnout.errors import Forbidden
-from turnout.http.access import AgentOrApprover, Approver, Running
+from turnout.http.access import AgentOrApprover, Approver, KnownTeams, Running, check_person
 from turnout.http.systems import AS_PROBLEMS
 
 router = APIRouter(tags=["gate"], dependencies=[AS_PROBLEMS])
 
 
 @router.get("/approvals", response_model=messages.ApprovalList)
-async def list_approvals(caller: Approver, running: Running) -> Response:
-    """The decisions that wait for a person, oldest first."""
-    waiting = [entry for entry in await running.gate.approvals.waiting() if caller.sees_system(entry.system)]
+async def list_approvals(caller: Approver, running: Running, teams: KnownTeams) -> Response:
+    """The team's decisions that wait for a person, oldest first. An operator without a team sees every team's."""
+    waiting = await running.gate.approvals.waiting()
+    waiting = [entry for entry in waiting if teams.sees(caller, entry) and caller.sees_system(entry.system)]
     return JSONResponse({"approvals": [messages.reviewed_decision(entry) for entry in waiting]})
 
 
 @router.get("/decisions/{decision_id}", response_model=messages.ReviewedDecision)
-async def get_decision(decision_id: str, caller: AgentOrApprover, running: Running) -> Response:
+async def get_decision(decision_id: str, caller: AgentOrApprover, running: Running, teams: KnownTeams) -> Response:
     """A decision of the last day, as it stands now. An agent sees its own, and an approver those that needed one."""
     entry = await running.gate.decision(decision_id)
+    teams.check(caller, entry)
     caller.check_system(entry.system)
     if caller.role == "agent" and entry.owner != caller.owner:
         raise Forbidden("this decision belongs to another caller")
@@ -32,11 +34,20 @@ async def get_decision(decision_id: str, caller: AgentOrApprover, running: Runni
 
 @router.post("/decisions/{decision_id}/approval", response_model=messages.ReviewedDecision)
 async def answer(
-    decision_id: str, body: messages.AnswerRequest, caller: Approver, running: Running, request: Request
+    decision_id: str,
+    body: messages.AnswerRequest,
+    caller: Approver,
+    running: Running,
+    teams: KnownTeams,
+    request: Request,
 ) -> Response:
-    """Approve or deny a decision that waits, once. No token may answer its own request."""
-    if request.headers.get("user-agent", "").startswith("turnout/"):  # a gateway that has this API as a REST server
-        raise Forbidden("only a person may answer, and never a gateway's tool")
-    caller.check_system((await running.gate.decision(decision_id)).system)
+    """Approve or deny a decision that waits, once. No token may answer its own request.
+
+    A server without tokens takes only the approver's key, as the bearer token.
+    """
+    check_person(request, "answer")
+    entry = await running.gate.decision(decision_id)
+    teams.check(caller, entry)
+    caller.check_system(entry.system)
     entry = await running.gate.approvals.answer(decision_id, body.approve, by=caller.owner, note=body.note)
     return JSONResponse(messages.reviewed_decision(entry))

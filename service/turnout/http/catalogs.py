@@ -44,6 +44,7 @@ async def _change(name: str, tools: list[Tool] | None, operator: Caller, running
         if old := snapshot.contents.catalogs.get(name):
             _check_sources(operator, old.tools)
 
+    operator.check_changes_catalogs()
     _check_sources(operator, tools or ())
     snapshot = await running.catalogs.change({name: tools}, check=check_replaced)
     return CatalogReply(name=name, tools=len(tools or ()), catalog_version=snapshot.version)

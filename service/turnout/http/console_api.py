@@ -14,6 +14,7 @@ from turnout.errors import Forbidden
 from turnout.http import approvals, identity, routing, systems, tools, traffic
 from turnout.http.access import Operator, Running, TeamOperator
 from turnout.http.problems import answer_with_problems
+from turnout.http.teams import Teams
 from turnout.routing.messages import RouteReply, RouteRequest
 from turnout.runtime import Runtime
 
@@ -45,6 +46,7 @@ def console_api(settings: Settings, kind: identity.ServerKind, started: asyncio.
     """To go behind the guard. It has neither health checks nor metrics."""
     api = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     api.state.settings, api.state.kind, api.state.started = settings, kind, started
+    api.state.teams = Teams(settings.tokens)
     answer_with_problems(api)
     for router in (console.router, identity.router, approvals.router):
         api.include_router(router)

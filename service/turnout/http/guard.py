@@ -38,13 +38,14 @@ class Guard:
         metrics: Metrics,
         store: Callable[[], Store | None],
         treatment: Callable[[str], Treatment] = lambda _path: "json",
+        key: str | None = None,
     ) -> None:
         self._app = app
         self._metrics = metrics
         self._store = store
         self._treatment = treatment
         self._origins = Origins(settings)
-        self._tokens = Tokens(settings.tokens)
+        self._tokens = Tokens(settings.tokens, key=key)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":

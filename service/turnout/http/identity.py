@@ -18,6 +18,7 @@ class Identity(BaseModel):
     name: str | None = Field(description="The token's name, or the start of its digest. Null without tokens.")
     team: str | None
     teams: list[str] | None = Field(description="The tokens' teams, for a caller who may name any. Otherwise null.")
+    needs_key: bool = Field(description="The server has no tokens, and the caller didn't send the approver's key")
     server: ServerKind = Field(description="The command that answers")
 
 
@@ -26,7 +27,12 @@ async def me(request: Request) -> Identity:
     """Who the server takes the caller for. Any token may ask."""
     caller: Caller = request.scope["caller"]
     settings: Settings = request.app.state.settings
-    teams = None
-    if caller.role == "operator" and caller.team is None:
-        teams = sorted({token.team for token in settings.tokens if token.team})
-    return Identity(role=caller.role, name=caller.owner, team=caller.team, teams=teams, server=request.app.state.kind)
+    teams = sorted({token.team for token in settings.tokens if token.team}) if caller.oversees_all else None
+    return Identity(
+        role=caller.role,
+        name=caller.owner,
+        team=caller.team,
+        teams=teams,
+        needs_key=caller.anonymous,
+        server=request.app.state.kind,
+    )

@@ -16,6 +16,11 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def own_url(settings: Settings) -> str:
+    host, port = settings.host, settings.port
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def listen(settings: Settings) -> socket.socket:
     host, port = settings.host, settings.port
     if not (is_loopback(host) or settings.tokens or settings.allow_anonymous):

@@ -13,7 +13,8 @@ from pathlib import Path
 from encoders.process import supervised
 from turnout.config.settings import Settings
 from turnout.errors import Invalid
-from turnout.http.origins import listen
+from turnout.http.keys import approvers_key, log_console_link
+from turnout.http.origins import listen, own_url
 from turnout.observability.logs import configure_logs
 
 log = logging.getLogger(__name__)
@@ -28,20 +29,22 @@ def run(settings: Settings, scratch: Path) -> None:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counters)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(settings))
+        key = stack.enter_context(approvers_key(settings, listener))
         if settings.encoder is None:  # first, so that the model loads while this process imports the rest
             address = stack.enter_context(supervised(settings.encoder_config()))
             settings = settings.model_copy(update={"encoder": address})
         from turnout.http.worker import Worker
 
-        async def keep_other_workers() -> None:
-            await asyncio.gather(*(_keep_worker(settings, listener) for _ in range(settings.workers - 1)))
+        async def once_ready() -> None:
+            log_console_link(own_url(settings), key)
+            await asyncio.gather(*(_keep_worker(settings, listener, key) for _ in range(settings.workers - 1)))
 
-        Worker(settings, listener, settings.catalog, keep_other_workers).run()
+        Worker(settings, listener, key, settings.catalog, once_ready).run()
 
 
-async def _keep_worker(settings: Settings, listener: socket.socket) -> None:
+async def _keep_worker(settings: Settings, listener: socket.socket, key: str | None) -> None:
     while True:
-        process = multiprocessing.get_context("spawn").Process(target=_other_worker, args=(settings, listener))
+        process = multiprocessing.get_context("spawn").Process(target=_other_worker, args=(settings, listener, key))
         process.start()
         try:
             while process.is_alive():
@@ -53,7 +56,7 @@ async def _keep_worker(settings: Settings, listener: socket.socket) -> None:
         await asyncio.sleep(1)
 
 
-def _other_worker(settings: Settings, listener: socket.socket) -> None:
+def _other_worker(settings: Settings, listener: socket.socket, key: str | None) -> None:
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -64,4 +67,4 @@ def _other_worker(settings: Settings, listener: socket.socket) -> None:
     configure_logs(settings.log_level)
     from turnout.http.worker import Worker
 
-    Worker(settings, listener).run()
+    Worker(settings, listener, key).run()

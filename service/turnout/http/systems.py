@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import JSONResponse  # not orjson, which refuses the long integers that a state may hold
 
 import gate
@@ -12,7 +13,7 @@ from gate.checking.checker import Verdict
 from turnout import errors
 from turnout.admission import define, messages
 from turnout.admission.config import SystemDefinition
-from turnout.http.access import Agent, Operator, Running, Telemetry
+from turnout.http.access import Agent, KnownTeams, Operator, Running, Telemetry, check_person
 
 MAX_ACTION_BYTES = 16 * 2**10  # each is kept in the decision log
 MAX_STATE_BYTES = 2**20  # read and written at each admission
@@ -54,6 +55,8 @@ async def admit(body: messages.AdmitRequest, caller: Agent, running: Running) ->
         execute=body.execute,
         owner=caller.owner,
         approval=body.approval,
+        team=caller.team,
+        unless_repeated=body.unless_repeated,
     )
     return JSONResponse(messages.decision_reply(decision))
 
@@ -64,17 +67,21 @@ async def admit_batch(body: messages.BatchRequest, caller: Agent, running: Runni
     caller.check_system(body.system)
     actions = [_action(action, f"actions.{index}") for index, action in enumerate(body.actions)]
     decisions = await running.gate.admit_batch(
-        body.system, actions, expected_version=body.expected_version, owner=caller.owner
+        body.system, actions, expected_version=body.expected_version, owner=caller.owner, team=caller.team
     )
     ranked = [messages.decision_reply(decision) | {"advantage": decision.advantage} for decision in decisions]
     return JSONResponse({"decisions": ranked})
 
 
 @router.post("/decisions/{decision_id}/outcome", response_model=messages.OutcomeReply)
-async def report_outcome(decision_id: str, body: messages.OutcomeRequest, caller: Agent, running: Running) -> Response:
-    """End an admission's lease: your own, or as an operator anyone's. Safe to send again."""
-    if caller.systems is not None:
-        caller.check_system(await running.gate.system_of(decision_id))
+async def report_outcome(
+    decision_id: str, body: messages.OutcomeRequest, caller: Agent, running: Running, teams: KnownTeams
+) -> Response:
+    """End an admission's lease: your own, or as an operator your team's. Safe to send again."""
+    if caller.systems is not None or not caller.oversees_all:
+        admission = await running.gate.admission(decision_id)
+        teams.check(caller, admission)
+        caller.check_system(admission.system)
     await running.gate.report(decision_id, body.outcome, by=None if caller.role == "operator" else caller.owner)
     return JSONResponse({"decision_id": decision_id, "outcome": body.outcome})
 
@@ -83,17 +90,19 @@ async def report_outcome(decision_id: str, body: messages.OutcomeRequest, caller
 async def list_decisions(
     caller: Operator,
     running: Running,
+    teams: KnownTeams,
     system: str | None = None,
     verdict: Verdict | None = None,
     dry_run: Annotated[bool, Query(description="List the dry runs, which have a log of their own")] = False,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{0,18}$")] = None,
 ) -> Response:
-    """The latest decisions, newest first."""
+    """The team's latest decisions, newest first. An operator without a team sees every team's."""
     if system:
         caller.check_system(system)
     entries, position = await running.gate.decisions(
         systems=(lambda name: name == system) if system else caller.sees_system,
+        visible=partial(teams.sees, caller),
         verdict=verdict,
         dry_run=dry_run,
         limit=limit,
@@ -117,9 +126,13 @@ async def get_system(name: Name, caller: Agent, running: Running) -> Response:
 
 
 @router.put("/systems/{name}", response_model=messages.SystemReply)
-async def put_system(name: Name, body: SystemDefinition, caller: Operator, running: Running) -> Response:
-    """Define a live system, replacing any of that name."""
-    caller.check_system(name)
+async def put_system(
+    name: Name, body: SystemDefinition, caller: Operator, running: Running, request: Request
+) -> Response:
+    """Define a live system, replacing any of that name. Only a person may take an action off its `approve`."""
+    caller.check_changes_system(name)
+    if await _drops_approval(running.gate, name, body):
+        check_person(request, "take an action off a system's `approve`, or change its simulator")
     _within(MAX_STATE_BYTES, "state", body.state)
     return await _reply(running.gate, await define(running.gate, name, body, replace=True))
 
@@ -127,16 +140,31 @@ async def put_system(name: Name, body: SystemDefinition, caller: Operator, runni
 @router.put("/systems/{name}/state", response_model=messages.SystemReply)
 async def put_state(name: Name, body: messages.StateRequest, caller: Telemetry, running: Running) -> Response:
     """Telemetry: what the system really is."""
-    caller.check_system(name)
+    caller.check_changes_system(name)
     _within(MAX_STATE_BYTES, "state", body.state)
     observed_at = body.observed_at.timestamp() if body.observed_at else None
     return await _reply(running.gate, await running.gate.observe(name, body.state, observed_at))
 
 
 @router.delete("/systems/{name}", status_code=204)
-async def delete_system(name: Name, caller: Operator, running: Running) -> None:
-    caller.check_system(name)
+async def delete_system(name: Name, caller: Operator, running: Running, request: Request) -> None:
+    """Remove a system. Only a person may remove one that has `approve`."""
+    caller.check_changes_system(name)
+    if await _drops_approval(running.gate, name, None):
+        check_person(request, "delete a system that has `approve`")
     await running.gate.delete(name)
+
+
+async def _drops_approval(admission: gate.Gate, name: str, new: SystemDefinition | None) -> bool:
+    """Whether an action that waits for a person now would no longer, under the new definition or under none."""
+    if name in admission.in_place:  # only the config changes it
+        return False
+    try:
+        old = await admission.system(name)
+    except gate.NotFound:
+        return False
+    kept = new.approve if new and new.simulator == old.simulator else None
+    return not set(old.approve) <= set(kept or ())
 
 
 async def _reply(admission: gate.Gate, system: gate.System) -> Response:

@@ -1,14 +1,14 @@
 """From an Authorization header to a caller, within the token's rate."""
 
 import asyncio
-import hashlib
 import time
 from collections.abc import Callable, Sequence
 
 from bandit_store.stores.contract import Store, StoreError
 from turnout.config.settings import Token
 from turnout.errors import RateLimited, Unauthenticated
-from turnout.routing.caller import ANYONE, Caller
+from turnout.http.teams import Teams, digest
+from turnout.routing.caller import ANONYMOUS, ANYONE, Caller
 
 _ALONE_S = 5.0
 
@@ -50,31 +50,28 @@ class _Rate:
 
 
 class Tokens:
-    def __init__(self, tokens: Sequence[Token], clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, tokens: Sequence[Token], clock: Callable[[], float] = time.time, key: str | None = None) -> None:
+        """`key` is the approver's key, which counts only where there are no tokens."""
         # Looked up by digest, so that the time a look-up takes says nothing of any token.
         self._callers: dict[str, tuple[Caller, _Rate | None]] = {}
+        self._key = digest(key) if key else None
+        teams = Teams(tokens)
         for token in tokens:
-            digest = _digest(token.token.get_secret_value())
-            # Eight digits tell tokens apart in the store, and are too few to confirm a guess at one.
-            rate = _Rate(f"rate:{digest[:8]}", token.rate_per_s, clock) if token.rate_per_s else None
-            owner = token.name or f"token:{digest[:8]}"  # by name, so that a named token can be replaced
-            caller = Caller(token.role, token.name, token.sources, token.systems, owner=owner, team=token.team)
-            self._callers[digest] = caller, rate
+            hashed = digest(token.token.get_secret_value())
+            rate = _Rate(f"rate:{hashed[:8]}", token.rate_per_s, clock) if token.rate_per_s else None
+            caller = Caller(token.role, token.name, token.sources, token.systems, teams.owner(token), token.team)
+            self._callers[hashed] = caller, rate
 
     async def admit(self, authorization: str, store: Store | None) -> Caller:
         """The caller behind an Authorization header, who is charged for one request."""
-        if not self._callers:
-            return ANYONE
         scheme, _, secret = authorization.partition(" ")
+        if not self._callers:
+            return ANYONE if scheme.lower() == "bearer" and digest(secret.strip()) == self._key else ANONYMOUS
         if scheme.lower() != "bearer":
             raise Unauthenticated("Authorization: send a token, as Bearer <token>")
-        if (known := self._callers.get(_digest(secret.strip()))) is None:
+        if (known := self._callers.get(digest(secret.strip()))) is None:
             raise Unauthenticated("Authorization: unknown token")
         caller, rate = known
         if rate:
             await rate.spend(store)
         return caller
-
-
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()

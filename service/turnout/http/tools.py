@@ -14,7 +14,7 @@ from turnout.catalog.lookup import places
 from turnout.catalog.notes import Notes
 from turnout.catalog.snapshot import Snapshot
 from turnout.errors import Conflict, Invalid, NotFound
-from turnout.http.access import Operator, Running, TeamAgent, TeamOperator
+from turnout.http.access import Running, TeamAgent, TeamOperator
 from turnout.routing.caller import Caller
 from turnout.routing.messages import HttpOperation, when_given
 from turnout.runtime import Runtime
@@ -58,11 +58,11 @@ class ToolPage(BaseModel):
 
 
 async def _listed(running: Runtime, snapshot: Snapshot, ids: Sequence[str], team: str | None) -> list[ListedTool]:
-    listed, disabled = [], snapshot.of_team(team).disabled
+    listed, snapshot = [], snapshot.of_team(team)
     sources = [snapshot.tools[tool_id].source for tool_id in ids]
     for tool_id, known in zip(ids, await running.router.bandit.of_team(team).health(ids, sources), strict=True):
         tool = snapshot.tools[tool_id]
-        state = "disabled" if tool_id in disabled else known.state
+        state = "disabled" if tool_id in snapshot.disabled else known.state
         health = Health(state=state, successes=known.successes, failures=known.failures, others=dict(known.others))
         given = {field.name: getattr(tool, field.name) for field in fields(tool)}
         listed.append(ListedTool(**given, http=tool.http, notes=snapshot.contents.notes.get(tool_id), health=health))
@@ -129,28 +129,31 @@ async def _holding(running: Runtime, tool_id: str, operator: Caller) -> Snapshot
 
 
 @router.get("/notes")
-async def list_notes(operator: Operator, running: Running) -> NoteList:
-    """All the notes in force, also those on tools that have left their catalogs."""
-    snapshot = await running.catalogs.current()
+async def list_notes(operator: TeamOperator, running: Running) -> NoteList:
+    """All the notes in force for the team, also those on tools that have left their catalogs."""
+    snapshot = (await running.catalogs.current()).of_team(operator.team)
     notes = snapshot.contents.notes
     return NoteList(notes={id: notes[id] for id in sorted(notes) if _may_annotate(operator, snapshot, id)})
 
 
 @router.put("/tools/{id:path}/notes")
 async def put_notes(id: str, body: Notes, operator: TeamOperator, running: Running) -> ListedTool:
-    """Replace your own words for a tool. Answers once they are searched. They outlast its catalog's refresh."""
+    """Replace the team's own words for a tool; with no team, everyone's. Answers once they are searched.
+
+    They outlast its catalog's refresh.
+    """
     await _holding(running, id, operator)
-    await running.catalogs.annotate({id: body})
+    await running.catalogs.annotate({id: body}, operator.team)
     return await get_tool(id, operator, running)
 
 
 @router.delete("/tools/{id:path}/notes", status_code=204)
-async def delete_notes(id: str, operator: Operator, running: Running) -> None:
-    """Go back to what the catalog and the config say."""
-    snapshot = await running.catalogs.current()
+async def delete_notes(id: str, operator: TeamOperator, running: Running) -> None:
+    """Remove the team's own words for a tool; with no team, everyone's. What the config says stays."""
+    snapshot = (await running.catalogs.current()).of_team(operator.team)
     if id not in snapshot.contents.notes or not _may_annotate(operator, snapshot, id):
         await _holding(running, id, operator)
-    await running.catalogs.annotate({id: None})
+    await running.catalogs.annotate({id: None}, operator.team)
 
 
 def _may_annotate(operator: Caller, snapshot: Snapshot, tool_id: str) -> bool:

@@ -16,6 +16,7 @@ from turnout.catalog.importers.files import read_catalogs
 from turnout.config.settings import Settings
 from turnout.http.app import create_app, create_console_app
 from turnout.http.listener import HttpServer
+from turnout.http.origins import own_url
 from turnout.observability.metrics import Metrics
 from turnout.observability.progress import progress
 from turnout.runtime import Runtime, following, open_runtime
@@ -23,28 +24,25 @@ from turnout.runtime import Runtime, following, open_runtime
 log = logging.getLogger(__name__)
 
 
-def own_url(settings: Settings) -> str:
-    host, port = settings.host, settings.port
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
 class Worker:
     def __init__(
         self,
         settings: Settings,
         listener: socket.socket,
+        key: str | None,
         files: Sequence[Path] = (),
         once_ready: Callable[[], Coroutine[None, None, None]] | None = None,
         *,
         onlooker: bool = False,
     ) -> None:
-        """`once_ready` runs beside the server until it is told to stop. Only the first worker has one.
+        """`key` is the approver's. `once_ready` runs beside the server until it stops; only the first worker has one.
 
         An `onlooker` serves only the console, on a store that another process fills.
         """
         self._onlooker = onlooker
         self._settings = settings
         self._listener = listener
+        self._key = key
         self._files = files
         self._once_ready = once_ready
         self._beside: asyncio.Task[None] | None = None
@@ -59,7 +57,7 @@ class Worker:
         loop = asyncio.get_running_loop()
         started: asyncio.Future[Runtime] = loop.create_future()
         create = create_console_app if self._onlooker else create_app
-        server = HttpServer(create(self._settings, self._metrics, started))
+        server = HttpServer(create(self._settings, self._metrics, started, self._key))
 
         def stop(*_: object) -> None:
             if self._beside and not server.should_exit:

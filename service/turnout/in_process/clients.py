@@ -16,8 +16,8 @@ _URL = "http://localhost"  # never dialled
 class Local(Client):
     """What `open` returns: a `turnout_client.Client` whose Turnout runs in this process. Threads may share it."""
 
-    def __init__(self, host: Host, token: str, timeout_s: float) -> None:
-        super().__init__(_URL, token, timeout_s=timeout_s, transport=HostTransport(host))
+    def __init__(self, host: Host, timeout_s: float) -> None:
+        super().__init__(_URL, host.token, timeout_s=timeout_s, transport=HostTransport(host))
         self._host = host
         weakref.finalize(self, host.stop)
 
@@ -29,8 +29,8 @@ class Local(Client):
 class AsyncLocal(AsyncClient):
     """What `open_async` returns: a `turnout_client.AsyncClient` whose Turnout runs in this process."""
 
-    def __init__(self, host: Host, token: str, timeout_s: float) -> None:
-        super().__init__(_URL, token, timeout_s=timeout_s, transport=HostTransport(host))
+    def __init__(self, host: Host, timeout_s: float) -> None:
+        super().__init__(_URL, host.token, timeout_s=timeout_s, transport=HostTransport(host))
         self._host = host
         weakref.finalize(self, host.stop)
 
@@ -78,8 +78,8 @@ def open(
         Unavailable: The store or the model can't be had.
         TurnoutError: A setting or a catalog is wrong.
     """
-    host = Host(config, settings, check_tokens=token is not None)
-    local = Local(host, token or "", timeout_s)
+    host = Host(config, settings, token)
+    local = Local(host, timeout_s)
     host.ready.result()
     return local
 
@@ -96,4 +96,4 @@ def open_async(
     >>> asyncio.run(main())
     'shop/refund_order'
     """
-    return AsyncLocal(Host(config, settings, check_tokens=token is not None), token or "", timeout_s)
+    return AsyncLocal(Host(config, settings, token), timeout_s)

@@ -20,6 +20,7 @@ from turnout.config.settings import Settings
 from turnout.config.sources import load_settings, read_config
 from turnout.demo import with_demo
 from turnout.errors import Problem
+from turnout.http.keys import new_key
 from turnout.observability.metrics import Metrics
 from turnout.runtime import Runtime, following, open_runtime
 from turnout_client import TurnoutError, Unavailable
@@ -28,9 +29,10 @@ from turnout_client import TurnoutError, Unavailable
 class Host:
     """Starts at once, in a thread. `ready` ends when it can route, or with the reason why it can't."""
 
-    def __init__(self, config: str | os.PathLike[str] | None, arguments: Mapping[str, Any], check_tokens: bool) -> None:
+    def __init__(self, config: str | os.PathLike[str] | None, arguments: Mapping[str, Any], token: str | None) -> None:
+        self.token = (token or "").strip() or new_key()  # where there are no tokens, it is the approver's key
         try:
-            settings = _settings(Path(config) if config else None, arguments, check_tokens)
+            settings = _settings(Path(config) if config else None, arguments, check_tokens=token is not None)
         except Problem as error:
             raise _as_clients_error(error) from None
         self.ready: Future[None] = Future()
@@ -88,7 +90,7 @@ class Host:
         self._stopped.set_result(None)
 
     async def _live(self, settings: Settings) -> None:
-        async with _application(settings) as self._application:
+        async with _application(settings, self.token) as self._application:
             self.ready.set_result(None)
             await self._stopping.wait()
             await asyncio.gather(*filter(None, self._serving), return_exceptions=True)
@@ -106,14 +108,14 @@ def _settings(config: Path | None, arguments: Mapping[str, Any], check_tokens: b
 
 
 @asynccontextmanager
-async def _application(settings: Settings) -> AsyncIterator[httpx.ASGITransport]:
+async def _application(settings: Settings, key: str) -> AsyncIterator[httpx.ASGITransport]:
     loop, metrics = asyncio.get_running_loop(), Metrics()
     catalogs = read_catalogs(settings.catalog)
     loading = None if settings.encoder else loop.run_in_executor(None, open_local, settings.encoder_config())
     from turnout.http.app import create_app  # while the model loads
 
     started: asyncio.Future[Runtime] = loop.create_future()
-    application = create_app(settings, metrics, started)
+    application = create_app(settings, metrics, started, key)
     async with open_runtime(settings, metrics, await loading if loading else None) as runtime:
         await runtime.catalogs.change(catalogs)
         del catalogs  # one that is replaced later must not stay in memory

@@ -17,13 +17,19 @@ class Caller:
     sources: tuple[str, ...] | None = None  # None: all
     systems: tuple[str, ...] | None = None
     owner: str | None = None  # whose leases, request ids and approvals these are; None without tokens
-    team: str | None = None  # whose learning, holds and traffic these are; None is the default team
+    team: str | None = None  # whose learning, holds, notes, decisions and traffic these are; None is the default team
+    anonymous: bool = False  # it came over HTTP with neither a token nor the approver's key, so it may be any agent
+
+    @property
+    def oversees_all(self) -> bool:
+        """Whether it is an operator without a team."""
+        return self.role == "operator" and self.team is None
 
     def acting_for(self, team: str | None) -> "Caller":
         """Only an operator without a team of its own may name another."""
         if team is None or team == self.team:
             return self
-        if self.role != "operator" or self.team is not None:
+        if not self.oversees_all:
             raise Forbidden("team: only an operator's token without a team may name one")
         return replace(self, team=team)
 
@@ -45,6 +51,17 @@ class Caller:
         if not self.sees_system(system):
             raise Forbidden(f"system: the token may not use {system!r}")
 
+    def check_changes_catalogs(self) -> None:
+        """Catalogs serve every team, so a team's token changes only those of the sources that it names."""
+        if self.team is not None and self.sources is None:
+            raise Forbidden("catalogs are shared: use a token without a team, or list this one's `sources`")
+
+    def check_changes_system(self, system: str) -> None:
+        """Systems serve every team, so a team's token changes only those that it names."""
+        self.check_system(system)
+        if self.team is not None and self.systems is None:
+            raise Forbidden(f"systems are shared: use a token without a team, or list {system!r} in its `systems`")
+
     def narrow(self, sources: Sequence[str]) -> tuple[str, ...]:
         """A filter on sources, where empty means all, cut down to those that the caller may use."""
         if not sources:
@@ -55,4 +72,5 @@ class Caller:
         return allowed
 
 
-ANYONE = Caller()
+ANYONE = Caller()  # whoever runs the process, or has its key
+ANONYMOUS = Caller(anonymous=True)

@@ -117,6 +117,6 @@ def _slowest(window: Window) -> list[Timed]:
 
 
 def _unused(window: Window, called: set[str]) -> list[str]:
-    snapshot, sees = window.snapshot.of_team(window.reader.team), window.reader.sees_source
+    snapshot, sees = window.snapshot, window.reader.sees_source
     passed = called | snapshot.disabled
     return [id for id in snapshot.contents.sorted_ids if id not in passed and sees(snapshot.tools[id].source)]

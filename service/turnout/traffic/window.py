@@ -59,7 +59,7 @@ class Window:
             bool(name) and (sources is None or (name in tools and tools[name].source in sources))
             for name in table.names
         ]
-        return cls(table, start, inside, np.array(visible), reader, snapshot)
+        return cls(table, start, inside, np.array(visible), reader, snapshot.of_team(reader.team))
 
     def successes(self) -> Places:
         """The rows of calls that served a route. One whose tool then turned out to be the wrong one didn't."""

@@ -1,5 +1,7 @@
 // Calls to the server. Paths are relative, so that the console also works under a proxy's prefix.
 
+import { parseReply } from "./exact.js";
+
 const PATIENCE_MS = 30_000;
 const LARGEST_PAGE = 1000;
 
@@ -8,11 +10,6 @@ const kept = (name) => ({ get: () => sessionStorage.getItem(name) ?? "",
   set: (value) => sessionStorage.setItem(name, value) });
 export const token = kept("turnout-token");
 export const team = kept("turnout-team");
-
-// An integer past 2^53 keeps its digits: an approver must see the very id that a statement names.
-export const parse = (text) =>
-  JSON.parse(text, (_, value, { source } = {}) =>
-    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? JSON.rawJSON(source) : value);
 
 export async function send(path, { patience = PATIENCE_MS, ...options } = {}) {
   const [headers, secret] = [{ "Content-Type": "application/json" }, token.get()];
@@ -35,10 +32,10 @@ export async function send(path, { patience = PATIENCE_MS, ...options } = {}) {
 const address = (path, parameters) =>
   `${path}?${new URLSearchParams(Object.entries({ team: team.get(), ...parameters }).filter(([, value]) => value))}`;
 
-export const get = async (path, parameters) => parse(await send(address(path, parameters)));
+export const get = async (path, parameters) => parseReply(await send(address(path, parameters)));
 
 export const post = async (path, body, options) =>
-  parse(await send(address(path), { method: "POST", body: JSON.stringify(body), ...options }));
+  parseReply(await send(address(path), { method: "POST", body: JSON.stringify(body), ...options }));
 
 export const toolPath = (id) => `tools/${encodeURIComponent(id)}`;
 

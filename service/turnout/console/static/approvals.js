@@ -3,8 +3,9 @@
 import { get, post } from "./api.js";
 import { actions, bars, effects } from "./decision.js";
 import { h } from "./dom.js";
+import { INEXACT } from "./exact.js";
 import { view } from "./live.js";
-import { badge, button, code, empty, moment, say, span, why } from "./parts.js";
+import { badge, button, code, empty, moment, notice, say, span, why } from "./parts.js";
 import { me } from "./session.js";
 
 const POLL_MS = 2000;
@@ -21,6 +22,9 @@ function footer(decision, answer) {
       note ? [": ", h("q", { dir: "auto" }, note)] : ".");
   }
   if (owner && owner === me.name) return "This token asked for it, so another must answer.";
+  if (me.needs_key) return notice("warn", "To answer, open the link that this server printed when it last started: it ",
+    "ends in ", code("#key=…"), ". Or run ", code("turnout approvals"), " on its machine.");
+  if (INEXACT) return notice("warn", INEXACT, " Update it, or answer with ", code("turnout approvals"), ".");
   const answering = (approve) => (node) => answer(decision, approve, node.parentNode.querySelector("input").value.trim());
   return [
     h("input", { class: "wide", "aria-label": "Note", placeholder: "A note for the agent (optional)", maxlength: 2000,
@@ -31,12 +35,12 @@ function footer(decision, answer) {
 }
 
 function card(decision, answer) {
-  const { decision_id, approval, system, owner, decided_at, expires_at, reason } = decision;
+  const { decision_id, approval, system, owner, team, decided_at, expires_at, reason } = decision;
   const left = waits(decision) && `expires in ${span((Date.parse(expires_at) - Date.now()) / 1000)}`;
   const changesViolations = JSON.stringify(decision.before) !== JSON.stringify(decision.after);
   return h("li", { class: "approval card", "data-key": decision_id },
     h("h2", {}, badge(APPROVAL_TONES[approval], approval),
-      h("span", {}, owner ?? "An agent", " asks to act on ", code(system))),
+      h("span", {}, owner ?? "An agent", " asks to act on ", code(system)), team && badge("plain", `team ${team}`)),
     why([moment(decided_at), left].filter(Boolean).join(" · ")),
     actions(decision),
     h("p", { class: "reason" }, reason),

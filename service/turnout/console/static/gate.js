@@ -1,9 +1,10 @@
 // The systems and databases with their violations, a dry run of a statement, and the gate's decisions.
 
-import { get, pages, parse, post } from "./api.js";
+import { get, pages, post } from "./api.js";
 import { APPROVAL_TONES } from "./approvals.js";
 import { actions, bars, effects, folded, severity } from "./decision.js";
 import { fill, h } from "./dom.js";
+import { INEXACT, parseExactly } from "./exact.js";
 import { view } from "./live.js";
 import { badge, code, counted, empty, moment, more, notice, press, why, words } from "./parts.js";
 import { isOperator } from "./session.js";
@@ -23,8 +24,8 @@ function verdict({ admitted, verdict: name, code: cause, approval, dry_run, exec
 }
 
 function card(decision) {
-  const { decision_id, system, owner, decided_at, version, reward, outcome, answered_by, note } = decision;
-  const facts = [system, owner, moment(decided_at), version > 0 && `version ${version}`,
+  const { decision_id, system, owner, team, decided_at, version, reward, outcome, answered_by, note } = decision;
+  const facts = [system, owner, team && `team ${team}`, moment(decided_at), version > 0 && `version ${version}`,
     reward != null && `reward ${reward.toFixed(2)}`,
     outcome && words(outcome), answered_by && `answered by ${answered_by}`, note && `“${note}”`];
   return h("li", { class: "decision card", "data-key": decision_id },
@@ -34,8 +35,9 @@ function card(decision) {
 }
 
 function listOf(text) {
+  if (INEXACT && text.trim()) throw new Error(`${INEXACT} Update it, or write the values into the statement.`);
   try {
-    const parameters = parse(text.trim() || "[]");
+    const parameters = parseExactly(text.trim() || "[]");
     if (Array.isArray(parameters)) return parameters;
   } catch {
     // as for any other value that isn't a list

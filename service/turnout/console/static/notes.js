@@ -3,6 +3,7 @@
 import { get, post, preview, toolPath } from "./api.js";
 import { byId, fill, h } from "./dom.js";
 import { badge, code, onSubmit, onTyping, press, why } from "./parts.js";
+import { shownTeam } from "./session.js";
 
 const INDEXING_MS = 600_000; // saving answers once the notes are searched
 const TOP = 3;
@@ -106,6 +107,7 @@ export async function editNotes({ id, example: offered, query = offered }, saved
   [example, onSaved, tool] = [offered, saved, null];
   drafts.clear();
   form.reset();
+  fill(form.querySelector(".whose"), shownTeam() ? `by the team ${shownTeam()} alone` : "by every team");
   fields.query.value = query ?? "";
   take(null);
   tell();

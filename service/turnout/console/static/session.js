@@ -12,6 +12,7 @@ const TEAM_NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_ .@-]{0,63}$/u;
 export let me = null; // what GET /me said
 export let meProblem = null;
 export const isOperator = () => me?.role === "operator";
+export const shownTeam = () => me.team || team.get();
 
 const form = byId("sign-in");
 const picker = byId("team").querySelector("select");
@@ -21,6 +22,15 @@ const changed = () => dispatchEvent(new Event("session-changed"));
 function signOut() {
   sessionStorage.clear();
   location.reload();
+}
+
+// The link that a server without tokens prints has the approver's key, which must not stay in the address bar.
+function takeKey(view = "") {
+  const key = /^#key=(\w+)/.exec(location.hash)?.[1];
+  if (!key) return false;
+  token.set(key);
+  history.replaceState(null, "", location.pathname + location.search + view);
+  return true;
 }
 
 function drawTeams() {
@@ -37,7 +47,7 @@ function become(identity) {
   fill(byId("identity"), me.name
     ? [h("span", { class: "name" }, me.name), badge("plain", me.role), me.team && badge("plain", `team ${me.team}`),
       h("button", { type: "button", class: "small", onclick: signOut }, "Sign out")]
-    : "No tokens: everyone is an operator");
+    : ["No tokens: everyone is an operator", !me.needs_key && badge("plain", "approver's key")]);
   drawTeams();
   changed();
 }
@@ -50,6 +60,9 @@ export const identify = polling(POLL_MS, () => form.hidden || token.get(), () =>
   }
   if (data) become(data);
 });
+
+takeKey();
+addEventListener("hashchange", ({ oldURL }) => takeKey(new URL(oldURL).hash) && identify());
 
 addEventListener("token-needed", () => {
   if (me) return location.reload();

@@ -1,13 +1,13 @@
 // The tools with their health, and the operator's controls.
 
-import { pages, post, team, toolPath } from "./api.js";
+import { pages, post, toolPath } from "./api.js";
 import { h } from "./dom.js";
 import { view } from "./live.js";
 import { editNotes } from "./notes.js";
 import {
   badge, button, code, count, counted, description, empty, more, notice, onSubmit, onTyping, say, table, why, words,
 } from "./parts.js";
-import { isOperator, me } from "./session.js";
+import { isOperator, me, shownTeam } from "./session.js";
 
 const POLL_MS = 3000;
 const PAGE = 50;
@@ -30,7 +30,7 @@ export const noTools = () =>
       code("publish = false"), ".");
 
 function controls({ id, health }, refresh) {
-  const whose = me.team || team.get();
+  const whose = shownTeam();
   const scope = whose ? ` for the team ${whose}` : "";
   async function control(verb, done) {
     await post(`${toolPath(id)}/${verb}`);

@@ -34,8 +34,10 @@ def owner_of(caller: Caller) -> str:
 
 
 def may_ask(caller: Caller, config: GatewayConfig) -> bool:
-    """An answer from a client comes under the agent's token, so with tokens it takes the operator's word."""
-    return caller.owner is None if config.ask_in_client is None else config.ask_in_client
+    """Whether a client's form may answer. Over HTTP the client may be the agent itself, unless it has the key."""
+    if config.ask_in_client is not None:
+        return config.ask_in_client
+    return caller.owner is None and not caller.anonymous
 
 
 async def take_answer(gate: Gate, caller: Caller, decision_id: str, result: Any) -> None:

@@ -16,6 +16,8 @@ from turnout.gateway.mcp.pipes import take_standard_streams
 from turnout.gateway.mcp.server import McpServer
 from turnout.gateway.providers.provider import first_of
 from turnout.gateway.servers import Server
+from turnout.http.keys import approvers_key, log_console_link
+from turnout.http.origins import own_url
 
 log = logging.getLogger(__name__)
 Transport = Callable[[Gateway, McpServer], Awaitable[None]]
@@ -57,13 +59,14 @@ async def _over_stdio(_: Gateway, server: McpServer) -> None:
 async def _over_http(listener: socket.socket, gateway: Gateway, server: McpServer) -> None:
     from turnout.gateway.mcp.web import web_server
 
-    async with web_server(gateway, server) as web:
+    def stop() -> None:
+        server.changes.close()
+        web.should_exit = True
 
-        def stop() -> None:
-            server.changes.close()
-            web.should_exit = True
-
-        _on_signal(stop)
-        host = gateway.settings.host
-        log.info("Serving MCP at http://%s:%d/mcp", f"[{host}]" if ":" in host else host, gateway.settings.port)
-        await web.serve([listener])
+    with approvers_key(gateway.settings, listener) as key:
+        async with web_server(gateway, server, key) as web:
+            _on_signal(stop)
+            url = own_url(gateway.settings)
+            log.info("Serving MCP at %s/mcp", url)
+            log_console_link(url, key)
+            await web.serve([listener])

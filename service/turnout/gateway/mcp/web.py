@@ -27,7 +27,7 @@ class _Endpoint:
 
 
 @asynccontextmanager
-async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[HttpServer]:
+async def web_server(gateway: Gateway, server: McpServer, key: str | None) -> AsyncIterator[HttpServer]:
     # Nothing is kept of an older client's session, so that any replica can answer any request.
     transport = StreamableHTTPSessionManager(server.sdk, stateless=True, max_request_body_size=MAX_BODY_BYTES)
     mcp = OlderQuestions(OlderClients(transport.handle_request), gateway)
@@ -52,6 +52,7 @@ async def web_server(gateway: Gateway, server: McpServer) -> AsyncIterator[HttpS
         gateway.metrics,
         lambda: started.result().store if started.done() else None,
         lambda path: "public" if path in _PUBLIC or console.is_file(path) else "json",
+        key,
     )
     async with transport.run():
         yield HttpServer(guarded)

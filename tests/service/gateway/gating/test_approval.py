@@ -139,12 +139,6 @@ def test_a_form_of_2025_06_18_counts_only_from_the_token_that_was_asked(rig):
     assert words_of(rig.ann.call("faulty/echo", mark="by wire")) == "echo"
 
 
-def test_a_pattern_that_matches_nothing_is_warned_of_once(rig):
-    log = rig.web.log.read_text()
-    assert log.count("gateway.approve names") == 2
-    assert "files/writefile, but files lists no such tool" in log and "*/drop_*, but no server lists" in log
-
-
 def test_over_stdio_a_decision_outlasts_the_gateway_and_expires(encoder, tmp_path):
     store, servers = ("--store", f"sqlite:///{tmp_path}/store.db"), {"faulty": faulty(tmp_path / "calls")}
     config = 'gateway.approve = ["faulty/echo", "lite/execute"]\ngateway.call_timeout_s = 2.5\n'
