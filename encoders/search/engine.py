@@ -67,13 +67,13 @@ class Engine:
     def _entries(self, documents: Sequence[Document], progress: Progress | None) -> list[Entry]:
         with self._caches:  # past LRUCache, so that this doesn't count as using them
             indexes = [Cache.__getitem__(self._indexes, name) for name in self._indexes]
-        held = {entry.document.id: entry for index in indexes for entry in index.entries}
-        new = [document for document in documents if document.id not in held or held[document.id].document != document]
+        held = {entry.document: entry for index in indexes for entry in index.entries}
+        new = [document for document in documents if document not in held]
         for start in range(0, len(new), _STEP):
-            held |= {entry.document.id: entry for entry in prepare(new[start : start + _STEP], self._cache)}
+            held |= {entry.document: entry for entry in prepare(new[start : start + _STEP], self._cache)}
             if progress:
                 progress(min(start + _STEP, len(new)), len(new))
-        return [held[document.id] for document in documents]
+        return [held[document] for document in documents]
 
     def search(self, requests: Sequence[tuple[str, Query]]) -> list[Found | EncoderError]:
         """One answer a request, in order. The queries are encoded together."""

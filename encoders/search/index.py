@@ -59,7 +59,7 @@ class Index:
         self._ids = np.array([entry.document.id for entry in entries], object)
         self._coherences = np.array([entry.coherence for entry in entries])
         self._directory = Directory([entry.document for entry in entries])
-        self._lexical = LexicalIndex([entry.terms for entry in entries])
+        self._lexical = LexicalIndex([entry.terms for entry in entries], self._directory.shared)
         self._dense = DenseIndex(entries, self._directory.sources, cache, nearest)
         self._strengths: LRUCache[int, float] = LRUCache(STRENGTHS_KEPT)  # by the hash of text and filter
         self._strengths_lock = threading.Lock()

@@ -15,15 +15,18 @@ _POSTING = np.dtype([("row", np.uint32), ("weight", np.float32)])
 
 
 class LexicalIndex:
-    def __init__(self, documents: Sequence[Terms]) -> None:
+    def __init__(self, documents: Sequence[Terms], counted: NDArray[np.bool_] | None = None) -> None:
+        """Only the `counted` documents say how rare a term is, so that the others change no score but their own."""
         size = self._size = len(documents)
+        counted = np.ones(size, bool) if counted is None else counted
         terms, rows, counts = _postings(documents)
         starts = _run_starts(terms)
         spread = np.diff(starts, append=len(terms))  # how many documents hold each term
         self._vocabulary = terms[starts]
-        idf = np.log1p((size - spread + 0.5) / (spread + 0.5)) * np.where(self._vocabulary & 1, 1, PAIR_WEIGHT)
+        holders = np.add.reduceat(counted[rows], starts, dtype=np.uint32)
+        idf = np.log((counted.sum() + 1) / (holders + 0.5)) * np.where(self._vocabulary & 1, 1, PAIR_WEIGHT)
         lengths = np.bincount(rows, counts, size)
-        saturation = (K1 * (1 - B + B * lengths / max(lengths.mean(), 1))).astype(np.float32)
+        saturation = (K1 * (1 - B + B * lengths / max(lengths[counted].mean(), 1))).astype(np.float32)
         weights = np.repeat(idf.astype(np.float32), spread) * counts / (counts + saturation[rows])
         self._postings = np.rec.fromarrays([rows, weights], _POSTING).data
         self._spans = np.stack([starts, starts + spread], axis=1).astype(np.uint32)
