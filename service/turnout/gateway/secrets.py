@@ -4,30 +4,26 @@ What the user declares secret or plain is so. Of the rest, hiding a folder or a 
 result loses only what is named or shaped like a credential, while a log line loses every value that could be one.
 """
 
-import json
-import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar, cast
-from urllib.parse import quote
 
 from mcp import types
 from pydantic import BaseModel
 
 from turnout.gateway.config import Binding
-from turnout.gateway.credentials import FILE_PATH, WORD, credentials_in
 from turnout.gateway.providers.network import proxies
 from turnout.gateway.providers.provider import Reply
 from turnout.gateway.servers import Server
+from turnout.secrets import MASK
+from turnout.secrets.known import SHORTEST, Mask, as_words, in_sentences
+from turnout.secrets.settings import FILE_PATH, WORD, credentials_in
 
-MASK = "[secret]"
 NOTE = f"The gateway replaced a credential in this result with {MASK}. Don't write that text back as if it were real."
 T = TypeVar("T")
 
 _NOT_TEXT = ("blob", "type", "result_type", "method", "mode", "level")  # base64, and the protocol's own words
-_SHORTEST = 4  # characters; anything shorter is in every text
 _KEPT_TOKENS = 4  # of each login; older ones have long expired
-_SHORT = 12  # characters; anything shorter may be a part of another word or number
 
 
 class Secrets:
@@ -51,11 +47,11 @@ class Secrets:
         named = [(name, value) for name, value in named if value not in plain]
         guessed = {found for name, value in named for found in credentials_in(name, value.strip())}.difference(plain)
         values = {value for _, value in named if not value.startswith("-") and not FILE_PATH.fullmatch(value)}
-        self._guessed = {found for found in guessed if len(found) >= _SHORTEST}
-        self._values = {value for value in values if len(value) >= _SHORTEST}
+        self._guessed = {found for found in guessed if len(found) >= SHORTEST}
+        self._values = {value for value in values if len(value) >= SHORTEST}
         self._declared = {value.strip() for value in secret} - {""}
         self._declared |= {
-            part for value in secret for part in credentials_in("secret", value) if len(part) >= _SHORTEST
+            part for value in secret for part in credentials_in("secret", value) if len(part) >= SHORTEST
         }
         self._tokens: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_KEPT_TOKENS))
         self._compile()
@@ -85,12 +81,13 @@ class Secrets:
     def _compile(self) -> None:
         sure = self._declared.union(*self._tokens.values())
         unlike_words = {found for found in self._guessed if not WORD.fullmatch(found)}
-        self._in_results = _any_of(sure | unlike_words, whole_words=True)
-        self._in_errors = _any_of(sure | self._guessed)
-        self._in_logs = _any_of(sure | self._guessed | self._values)
+        self._in_results = as_words(sure | unlike_words)
+        common = self._guessed - unlike_words - sure
+        self._in_errors = in_sentences(sure | unlike_words, common)
+        self._in_logs = in_sentences(sure | unlike_words, common, self._values)
 
     def for_log(self, text: str) -> str:
-        return _mask(text, self._in_logs)
+        return self._in_logs(text)
 
     def for_reply(self, value: T, *, error: bool = False) -> T:
         """Text, a JSON value or one of the SDK's models, without credentials."""
@@ -104,46 +101,19 @@ class Secrets:
         return masked
 
 
-def _any_of(secrets: Iterable[str], *, whole_words: bool = False) -> re.Pattern[str] | None:
-    """Matches each secret as it is, as JSON escapes it, and as a URL does. The longest comes first."""
-    forms = {
-        form
-        for secret in secrets
-        for in_json in [json.dumps(secret)[1:-1]]
-        for form in (secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace"))
-    }
-    patterns = [
-        _as_word(form) if whole_words or len(form) < _SHORTEST else re.escape(form)
-        for form in sorted(forms, key=len, reverse=True)
-    ]
-    return re.compile("|".join(patterns)) if patterns else None
-
-
-def _as_word(form: str) -> str:
-    """A short or all-digit secret counts only where no letter or digit joins it, escapes aside: \\n or %20."""
-    text = re.escape(form)
-    if len(form) >= _SHORT and not form.isdigit():
-        return text
-    # The text comes first, so that the search can skip ahead to it.
-    start = rf"(?:(?<![A-Za-z\d]{text})|(?<=\\[nrt]{text})|(?<=%[\dA-Fa-f]{{2}}{text}))" if form[0].isalnum() else ""
-    return text + start + (r"(?![A-Za-z\d])" if form[-1].isalnum() else "")
-
-
-def _mask(value: T, pattern: re.Pattern[str] | None) -> T:
+def _mask(value: T, mask: Mask) -> T:
     masked: Any = value
-    if pattern is None:
-        return value
     if isinstance(value, str):
-        masked = pattern.sub(MASK, value)
+        masked = mask(value)
     elif isinstance(value, list):
-        masked = [_mask(item, pattern) for item in value]
+        masked = [_mask(item, mask) for item in value]
     elif isinstance(value, dict):
-        masked = {_mask(key, pattern): _mask(item, pattern) for key, item in value.items()}
+        masked = {_mask(key, mask): _mask(item, mask) for key, item in value.items()}
     elif isinstance(value, BaseModel):
         given = dict(value)
         if isinstance(value, types.ImageContent | types.AudioContent):
             del given["data"]
-        fields = {name: _mask(item, pattern) for name, item in given.items() if item and name not in _NOT_TEXT}
+        fields = {name: _mask(item, mask) for name, item in given.items() if item and name not in _NOT_TEXT}
         changed = {name: item for name, item in fields.items() if item != given[name]}
         masked = value.model_copy(update=changed) if changed else value
     return cast(T, masked)

@@ -12,6 +12,10 @@ from typing import Any
 
 import orjson
 
+from turnout.secrets.text import without_credentials
+
+_OURS = ("turnout", "encoders", "bandit_store", "gate")
+
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
@@ -27,11 +31,13 @@ class _Formatter(logging.Formatter):
             fields["request_id"] = identifier
         if record.exc_info and (error := record.exc_info[1]):
             # An exception's message can quote a request, so only the debug level shows it.
-            fields["error"] = repr(error) if self._debug else type(error).__name__
+            fields["error"] = without_credentials(repr(error)) if self._debug else type(error).__name__
             frames = traceback.extract_tb(error.__traceback__)
             fields["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
         time = datetime.fromtimestamp(record.created, UTC)
         message = record.getMessage()
+        if record.name.partition(".")[0] not in _OURS:  # a library's warning may quote a URL or a header
+            message = without_credentials(message)
         if self._as_text:
             details = (f"{key}={value!r}" for key, value in fields.items())
             return " ".join([f"{time.astimezone():%H:%M:%S} {record.levelname:<7} {message}", *details])
@@ -44,5 +50,5 @@ def configure_logs(level: str) -> None:
     handler.setFormatter(_Formatter(as_text=sys.stderr.isatty(), debug=level == "debug"))
     # Below a warning, other libraries log URLs and payloads.
     logging.basicConfig(handlers=[handler], level=logging.ERROR if level == "error" else logging.WARNING, force=True)
-    for package in ("turnout", "encoders", "bandit_store", "gate"):
+    for package in _OURS:
         logging.getLogger(package).setLevel(level.upper())

@@ -16,8 +16,10 @@ from bandit_store.stores.contract import Store, StoreError
 from turnout.config.settings import Settings
 from turnout.routing.caller import Caller
 from turnout.routing.events import Event, Reported, Routed
+from turnout.secrets.known import anywhere
+from turnout.secrets.text import masked
+from turnout.secrets.values import each_text, without_named
 from turnout.traffic.archive import Writer
-from turnout.traffic.masking import MASK, SECRET_NAME, masked
 from turnout.traffic.table import CALL, MISS, OUTCOME, ROUTE, STEPS, Row
 
 FLUSH_S = 1.0
@@ -26,6 +28,7 @@ MAX_WAITING = 32_000_000  # bytes, roughly, that wait for a store that is down
 _ROW_BYTES = 300
 _MASKED = 20_000  # characters at each end of a text: far more than is kept, so that no secret is cut before it is seen
 _STOP_S = 5.0
+_NOT_RECORDED = "(not recorded)"
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +38,7 @@ class Recorder:
         self._new_writer = partial(Writer, store, settings.traffic_days, settings.traffic_mb, clock)
         self._writer = self._new_writer()
         self._queries, self._arguments, self._clock = settings.record_queries, settings.record_arguments, clock
-        self._known = _secrets_of(settings)
+        self._known = anywhere(_secrets_of(settings))
         self.mask: Callable[[str], str] = str  # for secrets that only its owner knows of
         self._heard: list[Row] = []
         self._unwritten: list[Row] = []  # masked
@@ -99,35 +102,27 @@ class Recorder:
             self._dropped, self._failing = 0, False
 
     def masked(self, text: str) -> str:
-        return masked(self.mask(text.encode(errors="replace").decode()), self._known)
+        return masked(self._known(self.mask(text.encode(errors="replace").decode())))
 
     def _without_secrets(self, row: Row) -> Row:
         if not row.text:
             return row
-        text = row.text if len(row.text) <= 2 * _MASKED else f"{row.text[:_MASKED]}\n{row.text[-_MASKED:]}"
-        if row.kind == CALL:
-            with suppress(orjson.JSONDecodeError, RecursionError):  # it was cut
-                return row._replace(text=_ends(_json_text(self._masked_value(orjson.loads(text)))))
+        text = row.text
+        if row.kind == CALL and text != _NOT_RECORDED:
+            arguments = without_named(orjson.loads(text))  # before the cut, which could part a value from its name
+            if len(text := _json_text(arguments)) <= 2 * _MASKED:
+                return row._replace(text=_ends(_json_text(each_text(arguments, self.masked))))
+        if len(text) > 2 * _MASKED:
+            text = f"{text[:_MASKED]}\n{text[-_MASKED:]}"
         # One kind of line end, so that a query comes back the same from a CSV file.
         return row._replace(text=_ends(self.masked(text).replace("\r\n", "\n").replace("\r", "\n").strip()))
-
-    def _masked_value(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {
-                self.masked(key): MASK if SECRET_NAME.search(key) else self._masked_value(item)
-                for key, item in value.items()
-            }
-        if isinstance(value, list):
-            return list(map(self._masked_value, value))
-        text = value if isinstance(value, str) else str(value)  # a PIN may come as a number
-        return value if (safe := self.masked(text)) == text else safe
 
 
 def _json_text(value: Any) -> str:
     try:
         return orjson.dumps(value).decode()
     except orjson.JSONEncodeError:  # too deep, a huge integer or half a surrogate pair
-        return "(not recorded)"
+        return _NOT_RECORDED
 
 
 def _ends(text: str) -> str:
@@ -136,13 +131,13 @@ def _ends(text: str) -> str:
     return text if len(text) <= MAX_TEXT else f"{text[:half]} … {text[-half:]}"
 
 
-def _secrets_of(settings: Settings) -> list[str]:
+def _secrets_of(settings: Settings) -> set[str]:
     secrets = [token.token.get_secret_value() for token in settings.tokens] + [settings.encoder_secret() or ""]
     for url in (settings.store, *(database.url.get_secret_value() for database in settings.databases.values())):
         with suppress(ValueError):
             if not (password := unquote(urlsplit(url).password or "")).isalpha():  # a plain word is in queries too
                 secrets.append(password)
-    return sorted({secret for secret in secrets if len(secret) >= 6}, key=len, reverse=True)
+    return {secret for secret in secrets if len(secret) >= 6}
 
 
 @asynccontextmanager

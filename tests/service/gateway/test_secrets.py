@@ -1,4 +1,5 @@
 import json
+import re
 from urllib.parse import quote
 
 import pytest
@@ -73,10 +74,20 @@ def test_settings_stay_in_results_but_not_in_logs():
     assert not any(value in secrets.for_log(text) for value in table.values())
 
 
-def test_a_password_that_is_a_common_word_leaves_only_errors():
-    secrets = Secrets([{"PGPASSWORD": "postgres"}])
-    assert secrets.for_reply("owner: postgres") == "owner: postgres"
-    assert secrets.for_reply("bad password postgres", error=True) == "bad password [secret]"
+@pytest.mark.parametrize("word", ["server", "postgres", "conn", "5432"])
+def test_a_password_that_is_a_common_word_is_masked_only_where_it_stands_as_one(word):
+    secrets = Secrets([{"PGPASSWORD": word}], [[f"postgresql://app:{word}@db/shop"]])
+    error = 'connection to server at "db", port 5432 failed: password authentication failed for user "postgres"'
+    assert secrets.for_reply(error) == secrets.for_reply(error, error=True) == secrets.for_log(error) == error
+    for place in ("bad password {}", "PGPASSWORD={} psql", "['--password', '{}']", "postgresql://app:{}@db"):
+        for said in (secrets.for_reply(place.format(word), error=True), secrets.for_log(place.format(word))):
+            assert "[secret]" in said and not re.search(rf"\b{word}\b", said)
+
+
+@pytest.mark.parametrize("secrets", [Secrets([{"PASSWORD": "connection"}]), Secrets(secret=["server"])])
+def test_a_word_that_must_be_masked_takes_its_clause_along(secrets):
+    error = "db/query failed: connection to server at db failed: refused"
+    assert secrets.for_reply(error, error=True) == secrets.for_log(error) == "db/query failed: [secret]: refused"
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from tests.support.traffic_rig import window
 from turnout.config.settings import Settings
 from turnout.evaluation.cells import marked, unmarked
 from turnout.routing.caller import ANYONE
+from turnout.secrets.text import masked
 from turnout.traffic import audit
 from turnout.traffic.grouping import grouped
-from turnout.traffic.masking import masked
 from turnout.traffic.recorder import Recorder
 
 
@@ -74,7 +74,7 @@ async def test_arguments_are_kept_only_when_asked_for_masked_and_cut():
     long, kept, unasked = (call.arguments for call in audit.calls(await window(store)).calls)
     await store.close()
     assert unasked is None
-    assert json.loads(kept) == arguments | {"auth": {"Password": "[secret]"}, "lines": ["say [secret]", "x\n[secret]"]}
+    assert json.loads(kept) == arguments | {"auth": "[secret]", "lines": ["say [secret]", "x\n[secret]"]}
     assert len(long) <= 2000 and "[secret]" in long and "sesame" not in long
 
 

@@ -1,0 +1,51 @@
+"""Takes credentials out of a call's arguments, by what they are called."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from turnout.secrets import MASK
+from turnout.secrets.names import is_secret_argument
+
+_LONGEST_NAME = 100  # characters; more is a text
+
+
+def without_named(value: Any) -> Any:
+    """A JSON value in which all that stands under a credential's name is masked, at any depth."""
+    if isinstance(value, dict):
+        fields = {key.lower(): item for key, item in value.items()}
+        is_pair = _names_one(fields.get("name", fields.get("key")))  # {"name": "Authorization", "value": ...}
+        return {
+            key: _hidden(item) if _names_one(key) or (is_pair and key.lower() == "value") else without_named(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        is_pair = len(value) == 2  # ["Authorization", ...]
+        return [
+            _hidden(item) if _names_one(before) and (is_pair or before.startswith("-")) else without_named(item)
+            for before, item in zip([None, *value], value, strict=False)
+        ]
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):  # it is no JSON, and is searched as text
+            parsed = json.loads(value)
+            return value if (safe := without_named(parsed)) == parsed else json.dumps(safe)
+    return value
+
+
+def each_text(value: Any, mask: Callable[[str], str]) -> Any:
+    """A JSON value with `mask` applied to each key and scalar."""
+    if isinstance(value, dict):
+        return {mask(key): each_text(item, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [each_text(item, mask) for item in value]
+    text = value if isinstance(value, str) else str(value)  # a card's number may come as a number
+    return value if (safe := mask(text)) == text else safe
+
+
+def _names_one(name: Any) -> bool:
+    return isinstance(name, str) and len(name) <= _LONGEST_NAME and is_secret_argument(name)
+
+
+def _hidden(value: Any) -> Any:
+    return value if value is None or isinstance(value, bool) else MASK
