@@ -20,7 +20,7 @@ def examine_in_place(
 ) -> None:
     """Raises a GateError for the first flaw. `build` is called twice, as by two replicas.
 
-    Nothing else may write to the system meanwhile. No action is committed: only one receipt is.
+    Nothing else may write to the system meanwhile. No action is committed: only receipts are.
     """
     with contextlib.closing(build()) as one, contextlib.closing(build()) as other:
         declared = Declared(getattr(one, "actions", None), one.families)
@@ -54,7 +54,6 @@ def examine_in_place(
 def _tried(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple[Effects, Vector]:
     with one.attempt(exclusive=True) as attempt:
         effects, result = attempt.apply(action)
-        plain({"effects": effects, "result": result, "sample": attempt.sample()})
         if not all(type(count) is int and count >= 0 for counts in effects.values() for count in counts.values()):
             raise Flaw(f"effects must be counts, and {action.tool} gave {effects}")
         after = vector(attempt.violations())
@@ -62,6 +61,7 @@ def _tried(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple
             raise Flaw(f"{action.tool} {action.arguments} changed a violation, and its effects count nothing")
         if vector(other.violations()) != start:
             raise Flaw(f"others see {action.tool} {action.arguments} before it is committed")
+        plain({"effects": effects, "result": result, "sample": attempt.sample()})
     if vector(one.violations()) != start:
         raise Flaw(f"{action.tool} {action.arguments} was not undone when its attempt ended")
     return effects, after
@@ -93,6 +93,10 @@ def _remembers(one: InPlace, other: InPlace) -> None:
     with other.attempt(exclusive=True) as attempt:
         if any(attempt.recall(key) != receipt for key in keys):
             raise Flaw("a receipt that one replica committed can't be recalled by another")
+        attempt.commit(keys, f"{receipt}, again")
+    with one.attempt(exclusive=True) as attempt:
+        if attempt.recall(keys[0]) != f"{receipt}, again":
+            raise Flaw("a later commit under the same key must replace its receipt")
 
 
 @contextlib.contextmanager

@@ -17,6 +17,7 @@ from gate.live.records import (
     attempts,
     decision_key,
     decode,
+    exact_text,
 )
 from gate.protocol.errors import Busy, Conflict, NotFound, NotOwner
 from gate.protocol.simulator import Action
@@ -110,7 +111,10 @@ class Approvals:
         return entry
 
     async def presented(self, change: Transaction, proposal: Proposal) -> Entry | None:
-        """The approval that came with a proposal, in whatever state. Raises if it isn't for this owner and action."""
+        """The approval that came with a proposal, in whatever state. Raises if it isn't for this owner and action.
+
+        One that differs only in a number's spelling, as 2.0 from 2, is passed over, so that a person is asked again.
+        """
         if proposal.approval is None:
             return None
         entry = await self._read(change, proposal.approval)
@@ -118,7 +122,7 @@ class Approvals:
             raise NotOwner("approval: it belongs to another caller")
         if (entry.system, action_digest(entry.action)) != (proposal.system, action_digest(proposal.action)):
             raise Conflict("approval: it is for a different action")
-        return entry
+        return entry if exact_text(entry.action) == exact_text(proposal.action) else None
 
     def spend(self, change: Transaction, entry: Entry) -> None:
         assert entry.review
@@ -136,9 +140,9 @@ class Approvals:
         asked = await change.read(Asked, asked_key(proposal))
         entry = await change.read(Entry, decision_key(asked.decision_id)) if asked else None
         now = self._journal.clock()
-        if entry and entry.review and not entry.review.used and now < entry.review.expires_at:
-            return entry.at(now)
-        return None
+        if entry is None or entry.review is None or entry.review.used or now >= entry.review.expires_at:
+            return None
+        return entry.at(now) if exact_text(entry.action) == exact_text(proposal.action) else None
 
 
 def held(check: Check, why: str) -> Check:

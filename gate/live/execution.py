@@ -8,6 +8,7 @@ import logging
 import random
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,13 +17,14 @@ from gate.checking.trying import Trier, in_words, invalid
 from gate.live import approvals
 from gate.live.decision import Decision, Entry, Proposal, Request
 from gate.live.journal import replay
-from gate.live.records import action_digest, decision_key, decode, encode, request_key
-from gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, Overtaken, describe
-from gate.protocol.in_place import Attempt, Effects
+from gate.live.records import action_digest, decision_key, decode, encode, request_key, write_key
+from gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
+from gate.protocol.in_place import Attempt, Effects, total
 from gate.protocol.simulator import Json
 
 RETRY_S = 5.0  # for starting again after other writers got in the way
 PATIENCE_S = 60.0  # for a system that doesn't limit its own time; nothing is committed after it
+REPEAT_S = 60.0  # for this long, the same write with no request id is taken for a retry
 DOUBT = "the gate can't tell whether this was committed; send it again under the same request_id to find out"
 
 logger = logging.getLogger(__name__)
@@ -39,13 +41,14 @@ class Execution:
         trier: Trier,
         proposal: Proposal,
         approval: Entry | None,
-        now: float,
+        clock: Callable[[], float],
         *,
         doubt: bool,
         refusal: Check | None = None,
     ) -> None:
         """`doubt`: an earlier request under this id may have been committed. `refusal`: the answer if none was."""
-        self._trier, self._proposal, self._approval, self._now, self._doubt = trier, proposal, approval, now, doubt
+        self._trier, self._proposal, self._approval, self._clock = trier, proposal, approval, clock
+        self._doubt = doubt
         self._refusal = refusal or approvals.refusal(approval)
         # Without a request id a receipt still tells whether a commit that lost its answer has happened.
         self._key = request_key(proposal) if proposal.request_id is not None else secrets.token_hex(16)
@@ -54,13 +57,18 @@ class Execution:
 
     def run(self) -> Tried:
         """Raises only Conflict."""
-        interrupted = False
+        system, interrupted = self._trier.system, False
+        reads = system.only_reads(self._proposal.action)
         while True:
             try:
-                with self._trier.system.attempt(exclusive=not self._proposal.dry_run) as attempt:
-                    return self._attempt(attempt)
+                with system.view() if reads else system.attempt(exclusive=not self._proposal.dry_run) as attempt:
+                    return self._attempt(attempt, commits=not (reads or self._proposal.dry_run))
             except Conflict:
                 raise
+            except NotARead as error:
+                if not reads:
+                    return self._fault(error)
+                reads = False
             except InvalidAction as error:  # at the commit
                 return self._refuse(invalid(str(error)))
             except InDoubt as error:
@@ -76,36 +84,58 @@ class Execution:
             except Exception as error:
                 return self._fault(error)
 
-    def _attempt(self, attempt: Attempt) -> Tried:
-        proposal, keys = self._proposal, [self._key]
-        if not proposal.dry_run and (receipt := attempt.recall(self._key)):
-            first = replay(decode(Request, receipt.encode()), proposal)
-            return Tried(replace(first, replayed=first.decision_id not in self._sent))
+    def _attempt(self, attempt: Attempt, *, commits: bool) -> Tried:
+        proposal = self._proposal
+        if (commits or self._doubt) and (first := _receipt(attempt, self._key)):
+            decision = replay(first, proposal)
+            return Tried(replace(decision, replayed=decision.decision_id not in self._sent))
         self._doubt = False
-        if self._refusal:
-            return self._refuse(self._refusal)
-        if proposal.approval is not None and not proposal.dry_run:
-            keys.append(decision_key(proposal.approval))
-            if attempt.recall(keys[-1]):
-                return self._refuse(Check("error", "not_approved", approvals.USED))
+        if refusal := self._refusal or (self._already_done(attempt) if commits else None):
+            return self._refuse(refusal)
 
         check = self._trier.check(attempt, proposal.action)
         if check.admitted and (why := self._why_ask(check.effects or {})):
             return Tried(self._decision(approvals.held(check, why)), None if proposal.dry_run else attempt.sample())
         if proposal.dry_run or not check.admitted:
             return Tried(self._decision(check))
-        if time.monotonic() - self._started > PATIENCE_S:
-            raise Busy(f"the trial took more than {PATIENCE_S:g} s")
 
         decision = replace(self._decision(check), applied=check.applied, executed=True, result=check.result)
+        if commits:
+            self._commit(attempt, decision)
+        elif total(check.effects or {}):
+            raise NotARead("it changed something")
+        return Tried(decision)
+
+    def _already_done(self, attempt: Attempt) -> Check | None:
+        """The refusal, if an earlier commit used this approval, or was this very write a moment ago."""
+        if self._approval and attempt.recall(decision_key(self._approval.decision.decision_id)):
+            return Check("error", "not_approved", approvals.USED)
+        last = _receipt(attempt, write_key(self._proposal)) if self._proposal.unless_repeated else None
+        if last is None or (age_s := self._clock() - last.decided_at) >= REPEAT_S:
+            return None
+        reason = (
+            f"the same write was committed {max(0.0, age_s):.0f} s ago, as decision {last.decision.decision_id}, "
+            "so this one was not run; to make it a second time, send it with a new request_id"
+        )
+        return Check("error", "repeated", reason)
+
+    def _commit(self, attempt: Attempt, decision: Decision) -> None:
+        if time.monotonic() - self._started > PATIENCE_S:
+            raise Busy(f"the trial took more than {PATIENCE_S:g} s")
+        keys = [self._key]
+        if self._approval:
+            keys.append(decision_key(self._approval.decision.decision_id))
+        if total(decision.effects or {}):  # one that changed nothing may be tried again at once
+            keys.append(write_key(self._proposal))
         self._sent.add(decision.decision_id)
         try:
-            attempt.commit(keys, encode(Request(action_digest(proposal.action), self._now, decision)).decode())
+            attempt.commit(
+                keys, encode(Request(action_digest(self._proposal.action), self._clock(), decision)).decode()
+            )
         except InDoubt:
             self._doubt = True
             raise
         self._doubt = True  # so that a fault on leaving the attempt isn't taken to mean that nothing happened
-        return Tried(decision)
 
     def _why_ask(self, effects: Effects) -> str | None:
         if self._approval is None:
@@ -125,3 +155,8 @@ class Execution:
     def _fault(self, error: Exception) -> Tried:
         logger.warning("The gate refused for a fault of %s: %s", self._proposal.system, type(error).__name__)
         return self._refuse(Check("error", "fault", describe(error)))
+
+
+def _receipt(attempt: Attempt, key: str) -> Request | None:
+    receipt = attempt.recall(key)
+    return decode(Request, receipt.encode()) if receipt else None

@@ -111,12 +111,13 @@ class Place:
         self, proposal: Proposal, approval: Entry | None, *, doubt: bool, refusal: Check | None = None
     ) -> Tried:
         check = Check("error", "busy", f"earlier actions have kept it waiting for {QUEUE_S:g} s; try again")
+        queue = self._readers if proposal.dry_run or self.system.only_reads(proposal.action) else self._writer
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(QUEUE_S) as limit, self._readers if proposal.dry_run else self._writer:
+            async with asyncio.timeout(QUEUE_S) as limit, queue:
                 loop = asyncio.get_running_loop()
                 limit.reschedule(loop.time() + PATIENCE_S)
                 execution = Execution(
-                    self._trier, proposal, approval, self._journal.clock(), doubt=doubt, refusal=refusal
+                    self._trier, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal
                 )
                 check = Check("error", "fault", f"the system gave no answer in {PATIENCE_S:g} s")
                 doubt = not proposal.dry_run

@@ -72,6 +72,11 @@ def asked_key(proposal: Proposal) -> str:
     return f"gate:asked:{digest([proposal.system, action_digest(proposal.action), proposal.owner])}"
 
 
+def write_key(proposal: Proposal) -> str:
+    """Where a system's receipts keep the last commit of this very action by this owner."""
+    return f"gate:write:{digest([proposal.system, exact_text(proposal.action), proposal.owner])}"
+
+
 def log_key(dry_run: bool) -> str:
     """Dry runs have a log of their own, so that a training run can't push the real decisions out."""
     return "gate:dry-runs" if dry_run else "gate:decisions"
@@ -85,6 +90,11 @@ def digest(value: object) -> str:
 
 def action_digest(action: Action) -> str:
     return digest([action.tool, action.arguments])
+
+
+def exact_text(action: Action) -> str:
+    """Unlike its digest, this tells 2 from 2.0, by which SQL divides differently."""
+    return json.dumps([action.tool, action.arguments], sort_keys=True)
 
 
 @dataclass

@@ -29,6 +29,10 @@ class Overtaken(GateError):
     """A system tried in place raises this when another writer has spoilt the attempt, and a new one may succeed."""
 
 
+class NotARead(GateError):
+    """A view raises this for an action that turns out to write. The gate then starts again on an attempt."""
+
+
 class InDoubt(GateError):
     """A system tried in place raises this for a commit that may or may not have happened."""
 

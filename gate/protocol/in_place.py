@@ -33,7 +33,7 @@ class Attempt(ABC):
 
     @abstractmethod
     def commit(self, keys: Sequence[str], receipt: str) -> None:
-        """Make the changes last, and in the same atomic step keep the receipt under each key.
+        """Make the changes last, and in the same atomic step keep the receipt under each key, in place of any there.
 
         Raise InDoubt where that may or may not have happened. Any other error says that it hasn't.
         """
@@ -43,7 +43,10 @@ class Attempt(ABC):
         """The receipt that an earlier commit kept under this key."""
 
     def sample(self) -> Json | None:
-        """For a person to see: `{part: {"before": [...], "after": [...]}}`, a few of the items that changed."""
+        """For a person to see: `{part: {"before": [...], "after": [...]}}`, a few of the items that changed.
+
+        It is an attempt's last call, so it may undo the changes to see what was there before.
+        """
         return None
 
 
@@ -65,9 +68,17 @@ class InPlace(ABC):
         what that committed. Raise Busy if the wait is too long.
         """
 
+    def only_reads(self, action: Action) -> bool:
+        """Whether to try this action on a `view` first, where it keeps no writer waiting. It must not block."""
+        return False
+
+    def view(self) -> AbstractContextManager[Attempt]:
+        """An attempt that is never committed, and need not be able to write: its `apply` may raise NotARead."""
+        return self.attempt(exclusive=False)
+
     def violations(self) -> Mapping[str, float]:
         """The violations now."""
-        with self.attempt(exclusive=False) as attempt:
+        with self.view() as attempt:
             return attempt.violations()
 
     def start(self) -> Sequence[str]:

@@ -16,7 +16,7 @@ def may_be_rounded(value: object) -> bool:
 
     A round number, such as 10**18, is taken to be meant. So is an integer that JavaScript would never print.
     """
-    if isinstance(value, bool) or not isinstance(value, int | float) or not MOST_EXACT < abs(value) <= 2**64:
+    if not isinstance(value, int | float) or not MOST_EXACT < max(value, -value) <= 2**64:
         return False
     printed = Decimal(repr(float(value)))
     return (isinstance(value, float) or printed == value) and len(printed.normalize().as_tuple().digits) > _ROUND_DIGITS

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -34,7 +35,7 @@ class PostgresServer:
             shutil.chown(self._folder, "nobody")
 
     def url(self, database, user="agent", port=None):
-        login = f"{user}:{PASSWORD}" if user == "agent" else user
+        login = user if user == "postgres" else f"{user}:{PASSWORD}"
         return f"postgresql://{login}@127.0.0.1:{port or self.port}/{database}"
 
     def connect(self, database="postgres"):
@@ -71,7 +72,7 @@ class PostgresServer:
     def __enter__(self):
         command = [self._programs / "initdb", "-D", "data", "-U", "postgres", "--no-sync", "-E", "UTF8", "--locale=C"]
         subprocess.run(command, cwd=self._folder, check=True, capture_output=True, **self._user)
-        rules = "host all agent 127.0.0.1/32 scram-sha-256\nhost all postgres 127.0.0.1/32 trust\n"
+        rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
         (self._folder / "data" / "pg_hba.conf").write_text(rules)
         self.start()
         with self.connect() as admin:
@@ -80,4 +81,41 @@ class PostgresServer:
 
     def __exit__(self, *_):
         self.kill()
+        shutil.rmtree(self._folder)
+
+
+class Pool:
+    """PgBouncer in transaction mode. With one connection to the server, every client gets the same one in turn."""
+
+    def __init__(self, server, size=1):
+        self._program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        self._server, self._size, self.port = server, size, free_port()
+
+    def url(self, database):
+        return self._server.url(database, port=self.port)
+
+    def __enter__(self):
+        if not self._program:
+            missing("PgBouncer is not installed")
+        self._folder = Path(tempfile.mkdtemp(prefix="turnout-pool-"))
+        self._folder.chmod(0o755)
+        (self._folder / "users").write_text(f'"agent" "{PASSWORD}"\n')
+        (self._folder / "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = {self._size}\n"
+        )
+        user = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
+        self._process = subprocess.Popen([self._program, "--quiet", "pool.ini"], cwd=self._folder, **user)
+        wait_for(self._listens)
+        return self
+
+    def _listens(self):
+        assert self._process.poll() is None, "PgBouncer ended"
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
         shutil.rmtree(self._folder)

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Literal
 
-from gate.protocol.errors import InvalidAction, SimulatorFault
+from gate.protocol.errors import GateError, InvalidAction, NotARead, SimulatorFault
 from gate.protocol.in_place import Attempt, Change
 from gate.protocol.simulator import Action, Json
 from gate.simulators.databases.statement import Statement
 
-Mode = Literal["read", "try", "write"]
+Mode = Literal["read", "view", "try", "write"]  # the first two can't write; a view answers a write with NotARead
 Rows = list[tuple[Any, ...]]
 
 LEDGER = "turnout_ledger"
@@ -50,10 +50,11 @@ class Connection(Attempt):
     def __init__(self, rules: Mapping[str, str], timeout_s: float) -> None:
         self._rules, self._timeout_s = rules, timeout_s
         self._only_read, self._cleared_at = False, 0
+        self._mode: Mode = "read"
 
     @abstractmethod
     def begin(self, mode: Mode) -> None:
-        self._only_read = False
+        self._mode, self._only_read = mode, False
 
     @abstractmethod
     def ask(self, query: str, *values: Any) -> Rows:
@@ -83,9 +84,6 @@ class Connection(Attempt):
 
     @abstractmethod
     def has_ledger(self) -> bool: ...
-
-    def warnings(self) -> list[str]:
-        return []
 
     def apply(self, action: Action) -> Change:
         return self.serve(action.arguments["statement"], action.arguments.get("parameters") or ())
@@ -130,9 +128,11 @@ class Connection(Attempt):
 
     def commit(self, keys: Sequence[str], receipt: str) -> None:
         if not self._only_read:  # a query can safely run twice, and its rows would swell the ledger
-            now, insert = int(time.time()), f"insert into {LEDGER} values ({', '.join([self.mark] * 3)})"
-            for key in keys:
-                self._ledger(insert, key, now, receipt)
+            now, row = int(time.time()), f"({self.mark}, {self.mark}, {self.mark})"
+            # No upsert: the least role may not update the ledger.
+            self._ledger(f"delete from {LEDGER} where id in ({', '.join([self.mark] * len(keys))})", *keys)
+            values = [value for key in keys for value in (key, now, receipt)]
+            self._ledger(f"insert into {LEDGER} values {', '.join([row] * len(keys))}", *values)
             if now != self._cleared_at:  # a few old receipts, at most once a second
                 old = f"select id from {LEDGER} where committed_at < {self.mark} order by committed_at limit 1000"
                 self._ledger(f"delete from {LEDGER} where id in ({old})", now - LEDGER_S)
@@ -158,6 +158,10 @@ class Connection(Attempt):
                 f"nothing can be executed without the gate's ledger ({error}); have the database's owner run "
                 f"`{CREATE_LEDGER}`, and grant select, insert and delete on it"
             ) from None
+
+    def _writes(self, message: str) -> GateError:
+        """The error for a statement that the engine stopped because this transaction can't write."""
+        return NotARead(message) if self._mode == "view" else InvalidAction(message)
 
     def _too_slow(self) -> InvalidAction:
         return InvalidAction(f"it ran for more than {self._timeout_s:g} s, and was stopped")

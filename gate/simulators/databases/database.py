@@ -9,14 +9,14 @@ from typing import Any
 
 from gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from gate.protocol.in_place import InPlace
-from gate.protocol.simulator import Family, Json
+from gate.protocol.simulator import Action, Family, Json
 from gate.simulators.databases.connection import LEDGER, Connection, Mode, NoLedger, Unreachable
-from gate.simulators.databases.statement import POSTGRESQL, SQLITE, Statement
+from gate.simulators.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
 
 RULE = Family("past the rule", digits=12)
 _DESCRIPTION = (
     "Run one SQL statement on a {kind} database. It is refused if it would break a business rule, or break one worse. "
-    "Put values in `parameters`, and mark their places with {mark}."
+    "Put values in `parameters`, and mark their places with {mark}. An integer past 2^53 travels as a string of digits."
 )
 
 
@@ -76,9 +76,14 @@ class Database(InPlace):
             self._has_ledger = False
             raise Overtaken(str(error)) from None
 
-    def violations(self) -> dict[str, float]:
-        with self._transaction("read") as connection:
-            return connection.violations()
+    def only_reads(self, action: Action) -> bool:
+        text = action.arguments.get("statement") if isinstance(action.arguments, dict) else None
+        with contextlib.suppress(InvalidAction):
+            return isinstance(text, str) and looks_like_a_read(text, self._dialect)
+        return False
+
+    def view(self) -> contextlib.AbstractContextManager[Connection]:
+        return self._transaction("view")
 
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> Json:
         """Read, and change nothing: `{columns, rows, truncated}`. Raises InvalidAction, or another GateError.
@@ -102,11 +107,11 @@ class Database(InPlace):
         try:
             with self._transaction("read") as connection:
                 self._check_rules(connection)
-                warnings = connection.warnings()
         except GateError as error:
             if isinstance(error, Busy) or (isinstance(error, Unreachable) and not error.lasts()):
                 return [f"its rules are unchecked, and it admits nothing until it answers: {error}"]
             raise InvalidState(str(error)) from None
+        warnings = []
         try:
             with self.attempt(exclusive=True):
                 pass

@@ -6,6 +6,7 @@ which is then searched in the same way.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
 from gate.protocol.errors import InvalidAction
@@ -63,7 +64,7 @@ _WRITTEN = f"""
     from pg_trigger join pg_proc p on p.oid = tgfoid join pg_language l on l.oid = p.prolang
     where tgrelid = any(array(table written)) and not tgisinternal and tgenabled <> 'D'
     union all
-    select 'trigger', rulename, true, pg_get_ruledef(oid) from pg_rewrite
+    select 'rule', rulename, true, pg_get_ruledef(oid) from pg_rewrite
     where ev_class = any(array(table written)) and ev_type <> '1'"""
 
 
@@ -74,6 +75,8 @@ class Reach:
         self, statement: Statement, ask: Callable[..., list[tuple[Any, ...]]], allowed: Collection[str]
     ) -> None:
         self.may_write = False  # through a function that it calls
+        self.may_write_quietly = False  # a read-only transaction might not object: a function may catch the error
+        self.has_rules = False  # it writes to a table that CREATE RULE rewrites
         self._ask, self._allowed = ask, set(allowed)
         self._followed: set[tuple[Any, ...]] = set()
         self._texts: list[tuple[Sequence[Token], str | None, bool]] = [(statement.tokens, None, False)]
@@ -83,7 +86,10 @@ class Reach:
     def _search(self, text: Sequence[Token], trigger: str | None, is_written_view: bool) -> None:
         names, calls, fields = _named(text)
         targets = names if is_written_view else _targets(text)
-        self.may_write |= bool((calls | fields) & self._allowed)
+        vouched = bool((calls | fields) & self._allowed)
+        catches = any(one.value == "exception" and other.value == "when" for one, other in pairwise(text))
+        self.may_write |= vouched
+        self.may_write_quietly |= vouched or (catches and self.may_write)
         wanted = (calls | fields) - HARMLESS - self._allowed - (_IN_TRIGGERS if trigger else set())
         signs = "".join(token.value for token in text if token.kind in (None, "mark"))
         query = [f"{_WRITTEN} union all {_NAMED}", list(targets)] if targets else [_NAMED]
@@ -92,6 +98,8 @@ class Reach:
                 raise InvalidAction(f"{name} is on another server, where its changes can't be counted or undone")
             if kind == "catalog":
                 raise InvalidAction(f"{name} is PostgreSQL's own, and may only be read")
+            if kind == "rule":
+                kind, self.has_rules = "trigger", True
             within, written = name if kind == "trigger" else trigger, kind == "view" and name in targets
             key = (name, body, within is None, written)
             if key in self._followed or (kind == "trigger" and name in self._allowed):

@@ -1,29 +1,34 @@
 """A connection to PostgreSQL that never waits without a limit, and whose errors never hold the password."""
 
-import contextlib
+import re
 import time
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import psycopg
 from psycopg import generators, pq
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from psycopg.types.json import Jsonb
-from psycopg.types.numeric import Int4
+from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
-from gate.protocol.errors import InvalidState
+from gate.protocol.errors import InvalidAction, InvalidState
 from gate.simulators.databases.connection import Rows, Unreachable
-from gate.simulators.databases.results import Result
+from gate.simulators.databases.results import Result, json_value
 
 CONNECT_S = 3
+_QUOTED = re.compile(r"""(["']).*?\1""")
 _AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")  # Python has no infinite date
 
 
 class Silent(psycopg.OperationalError):
     pass
+
+
+class Ran(NamedTuple):
+    result: Result
+    command: str  # such as UPDATE
+    rows: int  # how many the server says that the command changed, or returned
 
 
 class Address:
@@ -32,21 +37,20 @@ class Address:
             given = conninfo_to_dict(url)
         except (psycopg.Error, ValueError):  # its message quotes the URL
             given = None
-        if given is None or any("@" in str(given.get(part, "")) for part in ("host", "port", "dbname")):
+        if given is None or _is_garbled(given):
             raise InvalidState("its url can't be read; in a password, write @ as %40, / as %2F and % as %25")
-        self._password = str(given.get("password") or "")
         defaults: dict[str, Any] = {"connect_timeout": CONNECT_S, "application_name": "turnout"}
         self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})
 
     def connect(self, patience_s: float) -> "Link":
         try:
-            link = Link.connect(self._conninfo, autocommit=True, prepare_threshold=0)
+            link = Link.connect(self._conninfo, autocommit=True, prepare_threshold=None)
         except psycopg.Error as error:
-            said = " ".join(str(error).split())
+            said = _cause(error)
             passing = isinstance(error, psycopg.errors.ConnectionTimeout) or "too many" in said
-            said = said.replace(self._password, "***") if self._password else said
             raise Unreachable(f"PostgreSQL can't be reached: {said}", lambda: not passing and self._is_up()) from None
         link.patience_s = patience_s
+        set_json_loads(json_value, link)
         for name in _AS_TEXT:
             link.adapters.register_loader(name, TextLoader)
         return link
@@ -75,10 +79,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
             return end.value
 
     def say(self, commands: str) -> Iterator[Rows]:
-        """Run commands of ours in one round trip, and yield the rows of each query among them.
-
-        Through psycopg it would take more trips, and each ROLLBACK would drop its prepared statements.
-        """
+        """Run commands of ours in one round trip, and yield the rows of each query among them."""
         types = Transformer(self)
         self.pgconn.send_query(commands.encode())
         for part in self.wait(generators.execute(self.pgconn)):
@@ -88,14 +89,16 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
                 types.set_pgresult(part)
                 yield types.load_rows(0, part.ntuples, tuple)
 
-    def stream(self, text: str, parameters: Sequence[Any] = ()) -> Result:
+    def stream(self, text: str, values: Sequence[Any] = ()) -> Ran:
         """Run one statement: in this protocol the server refuses a second. Rows past the limit are never kept."""
-        types, result, failure = Transformer(self), Result(), None
-        values = types.dump_sequence([_as_literal(each) for each in parameters], [PyFormat.TEXT] * len(parameters))
-        self.pgconn.send_query_params(text.encode(), values, param_types=types.types)
+        types, result, tag, count = Transformer(self), Result(), b"", 0
+        failure: Exception | None = None
+        dumped = types.dump_sequence(values, [PyFormat.TEXT] * len(values))
+        self.pgconn.send_query_params(text.encode(), dumped, param_types=types.types)
         self.pgconn.set_single_row_mode()
         self.wait(generators.send(self.pgconn))
         while (part := self.wait(generators.fetch(self.pgconn))) is not None:
+            tag, count = part.command_status or tag, part.command_tuples or count
             if part.status == pq.ExecStatus.FATAL_ERROR:
                 failure = failure or psycopg.errors.error_from_result(part)
             elif not result.truncated:
@@ -103,20 +106,43 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
                 if part.ntuples:
                     types.set_pgresult(part)
                     result.truncated = True  # unless it can be read: JSON may be nested too deeply for Python
-                    with contextlib.suppress(RecursionError, ValueError):
+                    try:
                         result.add(types.load_row(0, tuple))
+                    except (RecursionError, ValueError):
+                        pass
+                    except InvalidAction as error:  # the server took its size while it was compressed
+                        failure = error
         if failure:
             raise failure
-        return result
+        return Ran(result, tag.decode().partition(" ")[0], count)
+
+    def parameter_types(self, text: str, known: Sequence[Any]) -> list[int]:
+        """The oid that the server gives each parameter, where `known` has None. The statement isn't run."""
+        types = Transformer(self)
+        types.dump_sequence(known, [PyFormat.TEXT] * len(known))
+        self.pgconn.send_prepare(b"", text.encode(), param_types=types.types)  # unnamed, so it isn't kept
+        self._answer()
+        self.pgconn.send_describe_prepared(b"")
+        described = self._answer()
+        return [described.param_type(place) for place in range(described.nparams)]
+
+    def _answer(self) -> Any:
+        [part] = self.wait(generators.execute(self.pgconn))
+        if part.status == pq.ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(part)
+        return part
 
 
-def _as_literal(value: Any) -> Any:
-    """Typed as the same value in the statement's text would be: 0.1 is exact, and 300 * 300 doesn't overflow."""
-    if type(value) is int and abs(value) < 2**31:
-        return Int4(value)
-    if isinstance(value, float):
-        return Decimal(repr(value))
-    if isinstance(value, list) and any(isinstance(each, float) for each in value):
-        return [Decimal(repr(each)) if type(each) in (int, float) else each for each in value]
-    is_json = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(each, dict) for each in value))
-    return Jsonb(value) if is_json else value
+def _is_garbled(given: Mapping[str, Any]) -> bool:
+    """Whether a password has run over into another part of the URL."""
+    has_at = any("@" in str(given.get(part, "")) for part in ("host", "dbname"))
+    return has_at or not re.fullmatch(r"[0-9,]*", str(given.get("port", "")))
+
+
+def _cause(error: psycopg.Error) -> str:
+    """Why a connection failed, without the address and the names, since a password often equals one of them.
+
+    It never depends on the password: a mask in the place of a common word would give that word away.
+    """
+    first_line = str(error).strip().partition("\n")[0]
+    return " ".join(_QUOTED.sub("", first_line.rpartition("failed: ")[2]).split())

@@ -15,12 +15,16 @@ from gate.protocol.in_place import Change
 from gate.protocol.simulator import Json
 from gate.simulators.databases.connection import LEDGER, TURN, Connection, Mode, Rows
 from gate.simulators.databases.results import MOST_ROW_BYTES, Result
+from gate.simulators.databases.sqlite_integers import AMBIGUOUS, as_stored, spelt_integer
+from gate.simulators.databases.sqlite_memory import MOST_HELD_BYTES, longest_value
 from gate.simulators.databases.sqlite_rules import with_one_time, with_strict_names
-from gate.simulators.databases.sqlite_watch import Watch
+from gate.simulators.databases.sqlite_watch import MayOnlyRead, Watch
 from gate.simulators.databases.statement import SQLITE, Statement
 
 MOST_PATTERN_BYTES = 1000  # of LIKE and GLOB, which can't be interrupted within one value
+STORE_ID = int.from_bytes(b"TURN")  # the application id of Turnout's own stores
 _STEPS = 10_000  # of SQLite's virtual machine, between looks at the clock
+OWN_STORE = "it is Turnout's own store, where an agent could answer its own approvals"
 _FAULTS = {
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_CORRUPT,
@@ -59,7 +63,7 @@ class Sqlite(Connection):
 
     def begin(self, mode: Mode) -> None:
         super().begin(mode)
-        self._reading = mode == "read"
+        self._reading = mode in ("read", "view")
         if not self._file.is_file() or self._file.stat().st_ino != self._inode:
             raise SimulatorFault(f"{self._file} was replaced")
         while True:
@@ -70,6 +74,8 @@ class Sqlite(Connection):
                     self._now = datetime.now(UTC) + timedelta(seconds=0 if self._reading else self._timeout_s)
                     return
                 self._db.execute("rollback")  # or the watch's triggers would go with this transaction
+                if self.ask("pragma application_id") == [(STORE_ID,)]:
+                    raise InvalidState(OWN_STORE)
                 self._watch.install()
 
     def ask(self, query: str, *values: Any) -> Rows:
@@ -78,19 +84,15 @@ class Sqlite(Connection):
 
     def run(self, statement: Statement) -> Change:
         values = [json.dumps(each) if isinstance(each, list | dict) else each for each in statement.parameters]
-        result = Result()
-        with (
-            self._limited(),
-            self._alarm(),
-            self._watch.over(statement, values, read_only=self._reading) as effects,
-            contextlib.closing(self._db.execute(statement.text, values)) as cursor,
-        ):
-            result.columns = [column[0] for column in cursor.description or ()]
-            for row in cursor:  # RETURNING makes all its changes before its first row, so stopping early is safe
-                result.add(row)
-                if result.truncated:
-                    break
-        return Change(effects, result.json())
+        if any(map(spelt_integer, values)):
+            with self._limited():
+                self._watch.explain(statement, values, read_only=self._reading)
+            values = [as_stored(each, self._watch.columns_read, self.ask) for each in values]
+        change = self._run(statement, values)
+        as_numbers = [spelt_integer(each) or each for each in values]
+        if as_numbers != values and not _found(change) and _found(self._run(statement, as_numbers)):
+            raise InvalidAction(AMBIGUOUS)
+        return change
 
     def sample(self) -> Json:
         return self._watch.sample
@@ -118,8 +120,24 @@ class Sqlite(Connection):
         listed = "select name, type from pragma_table_list where schema = 'main' and type <> 'shadow' order by name"
         return [self._table(name, kind) for name, kind in self.ask(listed) if not name.startswith("sqlite_")]
 
+    def _run(self, statement: Statement, values: Sequence[Any]) -> Change:
+        result = Result()
+        with (
+            self._limited(),
+            self._alarm(),
+            self._within_memory(statement, values),
+            self._watch.over(statement) as effects,
+            contextlib.closing(self._db.execute(statement.text, values)) as cursor,
+        ):
+            result.columns = [column[0] for column in cursor.description or ()]
+            for row in cursor:  # RETURNING makes all its changes before its first row, so stopping early is safe
+                result.add(row)
+                if result.truncated:
+                    break
+        return Change(effects, result.json())
+
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
-        for query, timed in map(with_one_time, queries):
+        for query, timed in (with_one_time(with_strict_names(query)) for query in queries):
             yield self.ask(query, *[self._now.isoformat(timespec="milliseconds")] * timed)
 
     def _table(self, name: str, kind: str) -> Json:
@@ -162,6 +180,20 @@ class Sqlite(Connection):
             self.ask(f"pragma busy_timeout = {int(self._timeout_s * 1000)}")
 
     @contextlib.contextmanager
+    def _within_memory(self, statement: Statement, values: Sequence[Any]) -> Iterator[None]:
+        longest = longest_value(self._watch.explain(statement, values, read_only=self._reading))
+        self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
+        try:
+            yield
+        except sqlite3.DataError:
+            why = (
+                "" if longest == MOST_ROW_BYTES else f", its share of the {MOST_HELD_BYTES >> 20} MiB that all may fill"
+            )
+            raise InvalidAction(f"a value or a row is over the limit of {longest / 2**20:.3g} MiB{why}") from None
+        finally:
+            self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_ROW_BYTES)
+
+    @contextlib.contextmanager
     def _alarm(self) -> Iterator[None]:
         """For a statement whose steps are so slow that it would be long before the next look at the clock."""
         alarm = threading.Timer(self._timeout_s, self._db.interrupt)
@@ -176,6 +208,8 @@ class Sqlite(Connection):
         self._deadline = time.monotonic() + self._timeout_s
         try:
             yield
+        except MayOnlyRead:
+            raise self._writes("this may only read") from None
         except (sqlite3.Error, OverflowError, UnicodeError, MemoryError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code == sqlite3.SQLITE_INTERRUPT:
@@ -183,3 +217,7 @@ class Sqlite(Connection):
             if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
                 raise Busy("another connection has kept the database locked") from None
             raise (SimulatorFault if code in _FAULTS else InvalidAction)(f"SQLite says: {error}") from None
+
+
+def _found(change: Change) -> bool:
+    return bool(change.effects or (change.result or {})["rows"])

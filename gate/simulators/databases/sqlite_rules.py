@@ -8,6 +8,7 @@ _CLOCKS = {"current_timestamp": "datetime(?1)", "current_date": "date(?1)", "cur
 _DATES = {"date", "time", "datetime", "julianday", "unixepoch", "strftime", "timediff"}
 
 
+@functools.cache
 def with_strict_names(query: str) -> str:
     """SQLite reads a misspelt "name" as a string, and the rule would never be broken. A misspelt `name` is an error."""
     for token in reversed(list(tokens(query, SQLITE))):

@@ -24,6 +24,10 @@ _EVENTS = {"inserted": ("insert", ["new"]), "updated": ("update", ["old", "new"]
 _OURS = "turnout_"
 
 
+class MayOnlyRead(Exception):
+    """The statement writes, and was to be run as a read."""
+
+
 class Watch:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._version = db, None
@@ -57,17 +61,20 @@ class Watch:
         self._db.execute("commit")
         self._version = version
 
-    @contextlib.contextmanager
-    def over(self, statement: Statement, values: Sequence[Any], *, read_only: bool) -> Iterator[Effects]:
-        """Run the statement in this block. On leaving it, the effects are filled in."""
-        effects: Effects = {}
+    def explain(self, statement: Statement, values: Sequence[Any], *, read_only: bool) -> Any:
+        """The statement's program. Nothing runs, and what it may not do is refused."""
         self._start(read_only)
-        writes = not (read_only or statement.is_query or statement.verb == "explain")
-        sizes, orphans = {}, self._orphans() if writes else Counter()
+        with self._authorised():
+            return [] if statement.verb == "explain" else self._rows(f"explain {statement.text}", *values)
+
+    @contextlib.contextmanager
+    def over(self, statement: Statement) -> Iterator[Effects]:
+        """Run the statement that was just explained, in this block. On leaving it, the effects are filled in."""
+        effects: Effects = {}
+        writes = not (self._read_only or statement.is_query or statement.verb == "explain")
+        sizes, orphans, changes = {}, self._orphans() if writes else Counter(), self._db.total_changes
         if writes and (self._replaces or "replace" in statement.words):
             # The rows that REPLACE deletes fire no trigger, so they are found by each table's size.
-            with self._authorised():
-                self._db.execute(f"explain {statement.text}", values).close()
             sizes = {table: self._size(table) for table in self._written if table in self._columns}
         with self._authorised():
             yield effects
@@ -77,6 +84,8 @@ class Watch:
         for table, how in list(self._written.items())[:1]:
             if writes and self._kinds.get(table) == "virtual":
                 [[counts[table, how]]] = self._rows("select changes()")
+        if writes and not counts.total() and self._db.total_changes > changes:  # by a view's trigger
+            raise InvalidAction("it changes rows that can't be counted, such as a virtual table's through a view")
         if writes and (new := self._orphans() - orphans):
             raise InvalidAction(f"SQLite says: FOREIGN KEY constraint failed, in {next(iter(new))[0]}")
         for (table, how), count in counts.items():
@@ -85,10 +94,11 @@ class Watch:
 
     def _start(self, read_only: bool) -> None:
         self.sample: Json = {}
+        self.columns_read: set[tuple[str, str]] = set()  # as (table, column)
         self._read_only = read_only
         self._counts: Counter[tuple[str, str]] = Counter()
         self._written: dict[str, str] = {}  # the statement's own target comes first
-        self._refusal: str | None = None
+        self._refusal: Exception | None = None
 
     @contextlib.contextmanager
     def _authorised(self) -> Iterator[None]:
@@ -97,25 +107,28 @@ class Watch:
             yield
         except sqlite3.Error:
             if self._refusal:
-                raise InvalidAction(self._refusal) from None
+                raise self._refusal from None
             raise
         finally:
             self._db.set_authorizer(None)
 
     def _authorise(self, code: int, first: str | None, second: str | None, _: str | None, trigger: str | None) -> int:
-        refusal = None
+        refusal, is_ours = None, (trigger or "").startswith(f"{_OURS} ")
         if code in _WRITES:
             refusal = self._write(first or "", _WRITES[code])
         elif code == sqlite3.SQLITE_FUNCTION:
             name = (second or "").lower()
-            if name in _OUTSIDE or (name.startswith(_OURS) and not (trigger or "").startswith(f"{_OURS} ")):
+            if name in _OUTSIDE or (name.startswith(_OURS) and not is_ours):
                 refusal = f"{name}() is refused: a rollback wouldn't undo it"
         elif code == sqlite3.SQLITE_PRAGMA:
             if (first or "").lower() not in _DESCRIBING and (first not in _ASKED_BY_MODULES or second):
                 refusal = f"PRAGMA {first} is refused: only those that describe tables are allowed"
+        elif code == sqlite3.SQLITE_READ and first and second and not is_ours:
+            self.columns_read.add((first, second))
         elif code not in _READS:
             refusal = "only SELECT, INSERT, UPDATE, DELETE and the like can be tried and undone"
-        self._refusal = self._refusal or refusal
+        if refusal and not self._refusal:
+            self._refusal = MayOnlyRead() if code in _WRITES and self._read_only else InvalidAction(refusal)
         return sqlite3.SQLITE_DENY if refusal else sqlite3.SQLITE_OK
 
     def _write(self, table: str, how: str) -> str | None:

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from gate.protocol.errors import InvalidAction
+from gate.protocol.numbers import may_be_rounded
 
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _WORD = rf"(?P<word>[{_LETTER}][{_LETTER}0-9$]*+)"
@@ -28,6 +29,7 @@ SQLITE = re.compile(
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _READS, _WRITES = {"select", "with", "values", "table", "("}, {"insert", "update", "delete", "merge", "replace"}
+_CHANGES = _WRITES - {"replace"} | {"into"}  # `replace` is also a function, and REPLACE has an INTO
 _ALLOWED = _READS | _WRITES | {"explain", "show", "pragma"}
 _WHY_NOT = {
     "begin start commit end rollback abort savepoint release": "the gate begins and ends the transaction itself",
@@ -58,6 +60,13 @@ def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[Token]:
             yield Token(kind, value[1:-1].replace(value[0] * 2, value[0]), found.start(), position)
         elif kind != "space":
             yield Token(kind, value, found.start(), position)
+
+
+def looks_like_a_read(text: str, dialect: re.Pattern[str]) -> bool:
+    """A quick guess, by its verb. The engine has the last word."""
+    words = (token.value for token in tokens(text.removeprefix("\ufeff"), dialect) if token.kind in ("word", None))
+    verb = next(words, None)
+    return not _CHANGES.intersection(words) if verb == "with" else verb in _ALLOWED - _WRITES
 
 
 def _comment_end(text: str, position: int) -> int:
@@ -95,12 +104,13 @@ class Statement:
         depths = list(accumulate((token[:2] == (None, "(")) - (token[:2] == (None, ")")) for token in found))
         if min(depths) < 0 or depths[-1]:
             raise InvalidAction("its brackets don't match")
+        _refuse_rounded(self.parameters)
         self.text = self._numbered(text, "$" if dialect is POSTGRESQL else "?")
 
     @property
     def is_query(self) -> bool:
-        """Whether nothing in its own text writes. `replace` is also a function, and REPLACE has an INTO."""
-        return self.verb in _READS and not self.words & (_WRITES - {"replace"} | {"into"})
+        """Whether nothing in its own text writes."""
+        return self.verb in _READS and not self.words & _CHANGES
 
     def _numbered(self, text: str, sign: str) -> str:
         """Agents write `$1`, `%s` or `?`. The last two are also operators, so only the first style found counts."""
@@ -113,8 +123,8 @@ class Statement:
             if token.kind == "mark" and token.value[0] == style:
                 number = int(token.value[1:9]) if token.value[1:].isdigit() else highest + 1
                 highest, spelt = max(highest, number), f" {sign}{number} "
-            elif style == "%" and token[:2] == (None, "%%"):
-                spelt = "%"
+            elif style == "%" and "%%" in token.value:  # whoever writes %s doubles each other %, in quotes too
+                spelt = text[token.start : token.end].replace("%%", "%")
             else:
                 continue
             parts += [text[position : token.start], spelt]
@@ -125,6 +135,19 @@ class Statement:
                 "mark each with ?, $1 or %s, outside quotes"
             )
         return "".join(parts) + text[position:]
+
+
+def _refuse_rounded(parameters: Sequence[Any]) -> None:
+    values = list(parameters)
+    while values:
+        value = values.pop()
+        if isinstance(value, list | dict):
+            values += value.values() if isinstance(value, dict) else value
+        elif may_be_rounded(value):
+            raise InvalidAction(
+                f"the parameter {value} may have lost its last digits in JavaScript; send a number this long as a "
+                "string of digits, or JSON that holds one as its text"
+            )
 
 
 def quoted(name: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from turnout.admission.config import SystemDefinition
@@ -64,11 +65,15 @@ def configured_plugins(settings: "Settings") -> dict[str, "Plugin"]:
 
 def build_in_place(settings: "Settings", name: str) -> "InPlace":
     """A configured system's name, or a factory."""
-    from gate import Database, GateError, Plugin
+    from gate import Database, GateError, InvalidState, Plugin
+    from gate.simulators.databases.sqlite import OWN_STORE
 
     try:
         if database := settings.databases.get(name):
-            return Database(database.url.get_secret_value(), **database.model_dump(exclude={"url"}))
+            url = database.url.get_secret_value()
+            if _file_of(url) == _file_of(settings.store):  # before it exists; the gate knows any store by its header
+                raise InvalidState(OWN_STORE)
+            return Database(url, **database.model_dump(exclude={"url"}))
         if configured := settings.in_place.get(name):
             return Plugin(configured.factory, configured.options).build_in_place()
         return Plugin(name).build_in_place()
@@ -87,6 +92,12 @@ async def define(gate: "Gate", name: str, definition: SystemDefinition, *, repla
         approve=definition.approve,
         replace=replace,
     )
+
+
+def _file_of(url: str) -> Path | str:
+    """The file of an SQLite URL. Any other URL stands for itself."""
+    _, is_file, path = url.strip().partition(":///")
+    return Path(path).expanduser().resolve() if is_file and path != ":memory:" else url
 
 
 def _unusable(name: str, error: Exception) -> Invalid:

@@ -46,7 +46,8 @@ class Filling(Attempt):
 
     def commit(self, keys, receipt):
         self.tank.world.level = self.level
-        self.tank.receipts.update(dict.fromkeys(keys, receipt))
+        kept = self.tank.receipts if self.tank.flaw == "keeps the first" else {}
+        self.tank.receipts.update({key: kept.get(key, receipt) for key in keys})
 
     def recall(self, key):
         return self.tank.receipts[key] if self.tank.flaw == "raises" else self.tank.receipts.get(key)
@@ -82,6 +83,7 @@ async def test_a_system_that_is_no_database_passes_and_is_gated(world, open_gate
         ("uncounted", "its effects count nothing"),
         ("not counts", "effects must be counts"),
         ("own receipts", "can't be recalled by another"),
+        ("keeps the first", "must replace its receipt"),
         ("raises", "it failed on a commit: KeyError"),
     ],
 )

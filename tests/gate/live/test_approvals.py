@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from gate import Conflict, InvalidState, NotFound, NotOwner
+from gate import Action, Conflict, InvalidState, NotFound, NotOwner
 from gate.live import journal
 from tests.support.banks import Bank, rows, sql
 from tests.support.simulators import Clock, Flaky, turn
@@ -92,6 +92,18 @@ async def test_an_approval_is_for_one_owner_and_one_action(lite, open_gate):
         await gate.admit("bank", RAISE, **same | {"approval": "made up"})
     first, again = [await gate.admit("bank", RAISE, **same) for _ in range(2)]
     assert (first.executed, again.executed, again.replayed, lite.balance(1)) == (True, True, True, 101)
+
+
+async def test_an_approval_is_for_the_very_numbers_that_were_seen(bank, open_gate):
+    gate = open_gate(bank.database(approve_above=0))
+    whole, fraction = (sql("update accounts set balance = 51 / ? where id = 1", by) for by in (2, 2.0))
+    approval = await approved(gate, whole, request_id="r")
+    assert await gate.approvals.latest("bank", fraction) is None
+    for request_id in (None, "r"):
+        again = await gate.admit("bank", fraction, execute=True, approval=approval, request_id=request_id)
+        assert (again.approval, again.executed) == ("waiting", False) and again.decision_id != approval
+    reordered = Action("sql", dict(reversed(whole.arguments.items())))
+    assert (await gate.admit("bank", reordered, execute=True, approval=approval)).executed and bank.balance(1) == 25
 
 
 async def test_a_fail_cant_be_approved_and_a_denial_carries_its_note(lite, open_gate):

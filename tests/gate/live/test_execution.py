@@ -42,10 +42,13 @@ def wired(postgres):
 
 async def test_two_that_are_harmful_only_together_never_both_commit(bank, open_gate):
     replicas = {doctor: open_gate(bank.database(rules=SOMEONE_ON_CALL)) for doctor in "pq"}
-    for _ in range(15):
+    for turn in range(15):
         leave = "update shifts set on_call = 0 where doctor = ?"
         both = await asyncio.gather(
-            *(gate.admit("bank", sql(leave, who), execute=True) for who, gate in replicas.items())
+            *(
+                gate.admit("bank", sql(leave, who), execute=True, request_id=f"{who}{turn}")
+                for who, gate in replicas.items()
+            )
         )
         assert sorted(decision.verdict for decision in both) == ["fail", "pass"]
         bank.run("update shifts set on_call = 1")
@@ -58,7 +61,11 @@ async def test_a_crowd_on_three_replicas_is_never_busy_and_breaks_nothing(bank, 
     actions = dice.sample(notes + withdrawals, 60)
     dry = [dice.choice(replicas).admit("bank", DEPOSIT) for _ in range(10)]
     decisions = await asyncio.gather(
-        *(dice.choice(replicas).admit("bank", each, execute=True) for each in actions), *dry
+        *(
+            dice.choice(replicas).admit("bank", each, execute=True, request_id=str(at))
+            for at, each in enumerate(actions)
+        ),
+        *dry,
     )
     assert {decision.code for decision in decisions} == {None, "worsens"}
     assert sum(decision.executed for decision in decisions) == 30 + 14
@@ -161,9 +168,9 @@ async def test_a_connection_cut_at_each_step(wired, open_gate, monkeypatch, how,
     # Clearing out the ledger is a step of only the first commit in each second, so each commit gets its own second.
     monkeypatch.setattr(connection, "time", SimpleNamespace(time=itertools.count(time.time()).__next__))
     gate, codes = open_gate(bank.database(url)), set()
-    for _ in range(2):  # once its statements are prepared, each request takes the same steps
+    for turn in range(2):  # once it is connected, each request takes the same steps
         wire.plan(None)
-        await gate.admit("bank", DEPOSIT, execute=True)
+        await gate.admit("bank", DEPOSIT, execute=True, request_id=f"warming {turn}")
     steps = len(wire.sent)
     assert steps > 8
     for step in range(steps):
@@ -179,8 +186,8 @@ async def test_a_connection_cut_at_each_step(wired, open_gate, monkeypatch, how,
         wire.plan(None)
         again = await gate.admit("bank", DEPOSIT, execute=True, request_id=str(step))
         assert again.result["rows"] == [[before + 1]] and bank.balance(1) == before + 1
-        await gate.admit("bank", DEPOSIT, execute=True)
-    assert codes == ({None, "fault", "in_doubt"} if stay_down else {None, "fault"})
+        await gate.admit("bank", DEPOSIT, execute=True, request_id=f"reconnecting {step}")
+    assert codes == ({"fault", "in_doubt"} if stay_down else {None, "fault"})
 
 
 @pytest.mark.parametrize(("how", "stay_down", "code"), [("before", True, "in_doubt"), ("after", False, None)])

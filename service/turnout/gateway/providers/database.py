@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 import anyio
@@ -104,18 +103,10 @@ def database_servers(settings: Settings) -> list[DatabaseServer]:
                 f"gateway.gates: {tool_id} can't be tied to {tie.system}, where only the gate itself may run what it "
                 "admits; use a database's own execute tool"
             )
-    for name, database in settings.databases.items():
-        if _same_file(database.url.get_secret_value(), settings.store):
-            raise Invalid(f"databases: {name} is Turnout's own store, where an agent could answer its own approvals")
     return [
         DatabaseServer(name, cast(Database, build_in_place(settings, name)), settings.gateway)
         for name in settings.databases
     ]
-
-
-def _same_file(*urls: str) -> bool:
-    """For SQLite's URLs. Any other names no file."""
-    return len({Path(url.strip().partition(":///")[2] or url).expanduser().resolve() for url in urls}) == 1
 
 
 def _narrowed(schema: dict[str, Any], wanted: list[str] | None) -> dict[str, Any]:
@@ -139,6 +130,8 @@ def _folded(name: str) -> str:
 def _written(decision: Decision) -> types.CallToolResult:
     if decision.code == "in_doubt":
         raise Failure("error", "nobody can tell yet whether it was committed. Make exactly the same call to find out.")
+    if decision.code == "repeated":
+        raise Failure("cancelled", f"the gate refused it (repeated): {decision.reason}", started=False)
     if not decision.admitted and decision.verdict != "needs_approval":  # which only a dry run gets this far with
         message = f"the gate refused it ({decision.code}), and nothing was changed: {decision.reason}"
         if decision.code == "fault":

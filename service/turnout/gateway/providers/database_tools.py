@@ -19,7 +19,11 @@ def tools_of(name: str, kind: str, tables: Sequence[str] = ()) -> dict[str, type
     has = f" Its tables: {', '.join(tables[:_NAMED_TABLES])}{more}." if tables else ""
     sql = {
         "statement": {"type": "string", "description": f"One SQL statement. Mark each value's place with {marks}"},
-        "parameters": {"type": ["array", "null"], "items": {}, "description": "The values, in order"},
+        "parameters": {
+            "type": ["array", "null"],
+            "items": {},
+            "description": "The values, in order. Send an integer of over 15 digits as a string",
+        },
     }
     only = {"type": ["array", "null"], "items": {"type": "string"}, "description": "Only these; by default, all"}
     write = {

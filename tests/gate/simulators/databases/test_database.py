@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from gate import Action, Conflict, Database, InvalidState
+from gate.simulators.databases.connection import CREATE_LEDGER
 from tests.support.banks import RULES, Bank, rows, sql
 from tests.support.machine import free_port
 from tests.support.postgres_server import PASSWORD
@@ -96,20 +97,22 @@ async def test_the_order_of_a_sum_of_floats_makes_no_rule_worse(postgres, open_g
     floats = "create table f (id integer, x float8); insert into f values (1, 0.3), (2, -9e6), (3, 9000000.1);"
     bank = Bank("postgresql", postgres, floats)
     gate, sums = open_gate(bank.database(rules={"sum": "select 'all', sum(x) from f"})), set()
-    for row in (1, 2, 3, 2, 1, 3):
-        assert (await gate.admit("bank", sql("update f set x = x where id = ?", row), execute=True)).executed
+    for turn, row in enumerate((1, 2, 3, 2, 1, 3)):
+        move = sql("update f set x = x where id = ?", row)
+        assert (await gate.admit("bank", move, execute=True, request_id=str(turn))).executed
         sums.update(bank.run("select sum(x) from f"))
     assert len(sums) > 1
 
 
 async def test_the_ledger_keeps_writes_for_thirty_days_and_no_query(bank, open_gate):
     gate = open_gate(bank.database())
+    gate.in_place["bank"].start()
     assert (await gate.admit("bank", sql("select * from accounts"), execute=True, request_id="a")).executed
     assert bank.run("select * from turnout_ledger") == []
     days = {days: int(time.time()) - days * 86_400 for days in (29, 31)}
     bank.run(f"insert into turnout_ledger values ('kept', {days[29]}, ''), ('old', {days[31]}, '')")
     await gate.admit("bank", sql("delete from notes"), execute=True, request_id="b")
-    assert [key[:4] for [key] in bank.run("select id from turnout_ledger order by committed_at")] == ["kept", "gate"]
+    assert {key[:4] for [key] in bank.run("select id from turnout_ledger")} == {"kept", "gate"}
 
 
 async def test_a_file_that_is_loaded_afresh_is_the_one_that_is_judged(tmp_path, open_gate):
@@ -269,7 +272,7 @@ async def test_a_server_that_hangs_up_is_asked_once_for_each_action(open_gate):
     assert (decision.code, len(heard)) == ("fault", 1)
 
 
-async def test_it_warns_of_a_superuser_and_of_a_ledger_that_it_cant_create(postgres, open_gate):
+async def test_it_warns_of_a_ledger_that_it_cant_create(postgres, open_gate):
     bank = Bank("postgresql", postgres)
     bank.run("drop table turnout_ledger; revoke create on schema public from public")
     least = bank.database()
@@ -277,8 +280,7 @@ async def test_it_warns_of_a_superuser_and_of_a_ledger_that_it_cant_create(postg
     assert "create table turnout_ledger" in least.start()[0]
     assert (await gate.admit("bank", sql("delete from notes"))).admitted
     assert (await gate.admit("bank", sql("delete from notes"), execute=True)).code == "fault"
-    with closing(bank.database(postgres.url(bank.name, "postgres"))) as most:
-        assert "superuser" in most.start()[0]
+    bank.run(CREATE_LEDGER)
     bank.run("grant select, insert, delete on turnout_ledger to agent")
     assert (await gate.admit("bank", sql("delete from notes"), execute=True)).executed
     bank.run(f"alter database {bank.name} set track_counts = off")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from gate import InvalidAction
 from gate.simulators.databases.statement import POSTGRESQL, SQLITE, Statement, tokens
 from tests.support.banks import Bank, rows, sql
+from tests.support.postgres_server import PASSWORD
 
 MORE = {
     "sqlite": """
@@ -132,6 +133,8 @@ REFUSED = {
         "delete from kin",
         "insert into ruled values (1)",
         "select repeat(repeat('x', 10000), 7000)",
+        "select taxed(1), repeat(repeat('x', 10000), 7000)",
+        "with one as (select 1) delete from notes where id = 1 returning repeat(repeat('x', 10000), 7000)",
     ],
     LITE: [
         "attach ':memory:' as other",
@@ -217,9 +220,17 @@ def full_bank(request, tmp_path_factory):
     return Bank(request.param, where, MORE[request.param], name="everything")
 
 
-def superusers(bank):
-    """No privilege is there to stop anything: the gate has to."""
-    return bank.database(bank.server.url(bank.name, "postgres") if bank.engine == "postgresql" else None)
+def mightiest(bank):
+    """With all that a role may have, short of reading passwords. So no privilege stops anything: the gate has to."""
+    if bank.engine == "sqlite":
+        return bank.database()
+    if not bank.run("select 1 from pg_roles where rolname = 'mighty'"):
+        bank.run(f"create role mighty login password '{PASSWORD}' in role pg_write_all_data, pg_read_server_files")
+    bank.run(f"""grant all on database {bank.name} to mighty; grant all on schema public to mighty;
+        grant all on all tables in schema public to mighty; grant all on all sequences in schema public to mighty;
+        grant all on all routines in schema public, pg_catalog to mighty;
+        grant set on parameter track_counts to mighty""")
+    return bank.database(bank.server.url(bank.name, "mighty"))
 
 
 def cases(table, bank):
@@ -227,7 +238,7 @@ def cases(table, bank):
 
 
 async def test_what_cant_be_tried_safely_is_refused_and_leaves_nothing(full_bank, open_gate):
-    database = superusers(full_bank)
+    database = mightiest(full_bank)
     database.start()
     gate, before = open_gate(database), full_bank.contents()
     assert (await gate.admit("bank", sql("delete from fees"), execute=True)).executed
@@ -239,7 +250,7 @@ async def test_what_cant_be_tried_safely_is_refused_and_leaves_nothing(full_bank
 
 
 async def test_writes_at_any_remove_are_counted_and_judged_and_the_harmless_admitted(full_bank, open_gate):
-    gate, before = open_gate(superusers(full_bank)), full_bank.contents()
+    gate, before = open_gate(mightiest(full_bank)), full_bank.contents()
     for text, branch, effects in cases(JUDGED, full_bank):
         decision = await gate.admit("bank", sql(text))
         assert (decision.admitted, decision.effects) == (branch is None, effects), (text, decision.reason)
@@ -250,7 +261,7 @@ async def test_writes_at_any_remove_are_counted_and_judged_and_the_harmless_admi
 def test_a_query_changes_nothing_whatever_it_says(full_bank):
     before = full_bank.contents()
     writes = [text for text, _, effects in cases(JUDGED, full_bank) if effects]
-    with closing(superusers(full_bank)) as database:
+    with closing(mightiest(full_bank)) as database:
         for text in cases(REFUSED, full_bank) + writes:
             with pytest.raises(InvalidAction):
                 print(text, database.query(text))
@@ -282,9 +293,9 @@ async def test_a_write_to_another_server_is_refused(postgres, open_gate):
     link = f"""create extension postgres_fdw;
         create server far foreign data wrapper postgres_fdw
             options (host '127.0.0.1', port '{postgres.port}', dbname '{far.name}');
-        create user mapping for postgres server far options (user 'postgres');
+        create user mapping for public server far options (user 'agent', password '{PASSWORD}');
         create foreign table far_notes (id integer) server far options (table_name 'notes');"""
-    gate = open_gate(superusers(Bank("postgresql", postgres, link)))
+    gate = open_gate(mightiest(Bank("postgresql", postgres, link)))
     assert "another server" in (await gate.admit("bank", sql("delete from far_notes"), execute=True)).reason
     assert (await gate.admit("bank", sql("select count(*) from far_notes"), execute=True)).result["rows"] == [[3]]
 

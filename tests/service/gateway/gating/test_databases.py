@@ -113,10 +113,15 @@ def test_a_request_id_commits_once_for_each_token(shop, rig):
     assert "replayed" not in value_of(add(1, agent=rig.bob)) and shop.balances()[2] == 102
 
 
-def test_equal_writes_that_each_got_their_answer_are_all_committed(shop):
+def test_an_equal_write_is_committed_again_only_under_a_new_request_id(shop, rig):
+    spend = "update accounts set balance = balance - 15 where id = 3"
     with ThreadPoolExecutor(3) as threads:
-        spent = list(threads.map(shop.execute, ["update accounts set balance = balance - 15 where id = 3"] * 8))
-    assert sum(not each.is_error for each in spent) == 6 and shop.balances()[3] == 10
+        spent = list(threads.map(shop.execute, [spend] * 8))
+    [first] = [value_of(each) for each in spent if not each.is_error]
+    assert all(part in refusal_of(shop.execute(spend)) for part in ("repeated", first["decision_id"], "request_id"))
+    assert shop.balances()[3] == 85
+    assert value_of(shop.execute(spend, request_id="meant"))["committed"]
+    assert value_of(shop.execute(spend, agent=rig.bob))["committed"] and shop.balances()[3] == 55
 
 
 def test_a_write_that_the_client_gave_up_on_is_not_committed_again(rig):
@@ -138,7 +143,7 @@ def test_a_large_write_waits_for_a_person_who_sees_its_rows(shop, rig):
     assert (sample["before"][0]["balance"], sample["after"][0]["balance"], shop.balances()[11]) == (100, 105, 100)
     assert value_of(shop.execute(gift))["committed"]
     with ThreadPoolExecutor() as threads:
-        again = threads.submit(shop.execute, gift)
+        again = threads.submit(shop.execute, gift, request_id="again")
         rig.web.answer(gift, approve=False, note="once is enough")
         assert "once is enough" in refusal_of(until_answered(again.result(), lambda: shop.execute(gift)))
     assert shop.balances()[11] == 105
@@ -202,7 +207,7 @@ def test_a_gateway_that_dies_in_a_write_commits_it_once(rig, encoder, tmp_path):
         wait_for(lambda: shop.balances()[5] == 101)
         owner.execute("drop function linger, defer cascade")
     assert value_of(shop.execute(add))["replayed"] and shop.balances()[5] == 101
-    assert "replayed" not in value_of(shop.execute(add)) and shop.balances()[5] == 102
+    assert "replayed" not in value_of(shop.execute(add, request_id="another")) and shop.balances()[5] == 102
 
 
 def test_a_database_that_is_down_says_so_and_comes_back(rig):
