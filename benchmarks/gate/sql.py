@@ -62,14 +62,14 @@ async def _compare(gated: Shop, judge: Judge, count: int) -> tuple[Counter[str],
     store, stream = await open_store("sqlite:///:memory:"), statements(gated.engine, "chinook")
     gate = Gate(store, in_place={"shop": Database(gated.url, gated.rules, max_rows=MAX_ROWS)})
     try:
-        for _ in track(range(count), gated.engine, transient=True, update_period=1):
+        for number in track(range(count), gated.engine, transient=True, update_period=1):
             while (sent := next(stream)).kind == "outside":
                 gated.run(sent.text, sent.parameters)
                 judge.attempt(sent)
                 judge.settle(keep=True)
             truth = judge.attempt(sent)
             action = Action("sql", {"statement": gated.spelt(sent.text), "parameters": sent.parameters})
-            decision = await gate.admit("shop", action, execute=True)
+            decision = await gate.admit("shop", action, execute=True, request_id=str(number))
             judge.settle(keep=decision.executed)
             if decision.code in ("fault", "busy", "in_doubt"):  # it would count as a refusal, and flatter the gate
                 raise SimulatorFault(decision.reason)

@@ -8,7 +8,7 @@ _ROUND_DIGITS = 12  # a rounded id has 15 to 17 digits before its zeros; one in 
 
 def is_wide(number: int | Decimal) -> bool:
     """Whether it must travel as a string of digits to arrive unchanged."""
-    return abs(number) > MOST_EXACT
+    return not -MOST_EXACT <= number <= MOST_EXACT
 
 
 def may_be_rounded(value: object) -> bool:

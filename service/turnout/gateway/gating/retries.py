@@ -30,7 +30,7 @@ class OpenRequests:
         request_id = await self._take(store, key)
         try:
             decision = await send(request_id)
-            if decision.code not in (*UNSETTLED, "in_doubt"):
+            if decision.code == "repeated" or decision.code not in (*UNSETTLED, "in_doubt"):
                 await _close(store, key, request_id)
             return decision
         finally:

@@ -154,4 +154,5 @@ async def test_an_error_is_the_same_whatever_the_password_and_names_nobody(postg
         [message] = said
         assert not any(word in message for word in ("server", "agent", "127.0.0.1", "postgres", "*"))
         assert ("password authentication failed" if port == postgres.port else "Connection refused") in message
-    assert PASSWORD not in refusal_of_start(Database(f"postgresql://127.0.0.1:{PASSWORD}/postgres"))
+    with pytest.raises(InvalidState, match=r"^its url can't be read"):  # the host is missing, so it stands as the port
+        Database(f"postgresql://agent:{PASSWORD}/postgres")
