@@ -10,9 +10,10 @@ from typing import Annotated
 
 import uvicorn
 from fastapi import Cookie, FastAPI, Form, Header, HTTPException, Query, UploadFile
-from pydantic import BaseModel
+from pydantic import BaseModel, StrictInt
 
 KEY = "shop-5c1e9a7b3d2f4e68"
+WIDE_ID = 1934567890123456789
 
 
 class Recorder:
@@ -65,6 +66,10 @@ class Order(BaseModel):
     note: str | None = None
 
 
+class Parcel(BaseModel):
+    id: StrictInt
+
+
 def shop():
     app = FastAPI(generate_unique_id_function=lambda route: route.name)
 
@@ -108,6 +113,16 @@ def shop():
     async def upload_photos(photos: list[UploadFile], caption: Annotated[str, Form()]):
         """Upload pictures of a product"""
         return [caption, *[[one.filename, one.content_type, (await one.read()).hex()] for one in photos]]
+
+    @app.get("/parcels")
+    def list_parcels():
+        """The parcels that wait to be shipped"""
+        return [{"id": WIDE_ID}]
+
+    @app.put("/parcels/{parcel_id}")
+    def ship_parcel(parcel_id: int, parcel: Parcel):
+        """Hand a parcel to the carrier"""
+        return {"found": parcel_id == parcel.id == WIDE_ID}
 
     @app.post("/warehouse/restock")
     def restock():

@@ -10,11 +10,12 @@ from turnout.catalog.limits import MAX_DEPTH, too_deep
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def portable(value: Any, depth: int = 1) -> Any:
+def portable(value: Any, depth: int = 1, *, any_integer: bool = False) -> Any:
     """A copy of a parsed value that any JSON writer takes.
 
     Half a surrogate pair becomes U+FFFD, and an integer past 64 bits a float. A key whose number is NaN or infinite is
     left out, because `"maximum": Infinity` means no maximum, and null there would break the schema.
+    With `any_integer`, for a writer that takes them, integers stay as they are.
     """
     if isinstance(value, str):
         if value.isascii() or not _SURROGATE.search(value):
@@ -24,13 +25,13 @@ def portable(value: Any, depth: int = 1) -> Any:
         if depth > MAX_DEPTH:
             raise too_deep()
         if isinstance(value, list):
-            return [portable(item, depth + 1) for item in value]
+            return [portable(item, depth + 1, any_integer=any_integer) for item in value]
         return {
             sys.intern(portable(key)): kept
             for key, item in value.items()
-            if (kept := portable(item, depth + 1)) is not None or item is None
+            if (kept := portable(item, depth + 1, any_integer=any_integer)) is not None or item is None
         }
-    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+    if isinstance(value, int) and not any_integer and not -(2**63) <= value < 2**64:
         return float(value) if abs(value) <= sys.float_info.max else None
     if isinstance(value, float) and not math.isfinite(value):
         return None

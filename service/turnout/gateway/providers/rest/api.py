@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,15 @@ from turnout.errors import Invalid, Problem
 from turnout.gateway.config import GatewayConfig
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
 from turnout.gateway.providers.rest.endpoints import Endpoint, is_url, read_endpoints
+from turnout.gateway.providers.rest.integers import exact, taking_digits
+from turnout.gateway.providers.rest.redirects import Redirects
 from turnout.gateway.providers.rest.requests import AGENT, build_request
 from turnout.gateway.providers.rest.results import result_of, text_of
 from turnout.gateway.providers.rest.transfer import Transfer, open_client, same_site
 from turnout.gateway.secrets import Secrets
 from turnout.gateway.servers import Server
 from turnout.gateway.sizes import MAX_TEXT, cut_text, shortened, shown_schema
+from turnout.schemas.checking import BrokenSchema, violation
 
 _FIRST_PAUSE_S = 0.25  # before a document that can't be read is tried again; it doubles up to refresh_s
 _REFRESH_BYTES = 256 * 2**10  # a larger document is read that much less often
@@ -98,7 +102,7 @@ class RestApi:
         transfer = Transfer(MAX_BYTES)
         try:
             with anyio.fail_after(self._config.connect_timeout_s):
-                response = await transfer.run(self._http, request, roam=True)
+                response = await transfer.run(self._http, request, follows=lambda *_: True)
         except (TimeoutError, httpx2.RequestError) as error:
             raise Invalid(f"its URL can't be reached ({type(error).__name__})") from None
         if not response.is_success:
@@ -110,12 +114,25 @@ class RestApi:
         return bytes(transfer.content)
 
     def _load(self, content: bytes) -> tuple[dict[str, Endpoint], dict[str, types.Tool], dict[str, Tool]]:
-        endpoints = read_endpoints(content, self._server)
-        offered = {name: one.tool for name, one in endpoints.items() if name not in self._server.disabled_tools}
+        read = read_endpoints(content, self._server)
+        endpoints = {name: replace(one, guarded=self._is_guarded(one.tool)) for name, one in read.items()}
+        offered = {
+            name: replace(one.tool, input_schema=taking_digits(one.tool.input_schema or {}))
+            for name, one in endpoints.items()
+            if name not in self._server.disabled_tools
+        }
         if endpoints and not offered:
             log.warning("Server %s offers no tool: its lists allow none of its operations.", self.name)
         listed = {name: _listed(tool) for name, tool in offered.items()}
         return endpoints, listed, {name: self._shown(tool) for name, tool in offered.items()}
+
+    def _is_guarded(self, tool: Tool) -> bool:
+        config, tool_id = self._config, f"{self.name}/{tool.name}"
+        excluded = tool.name in self._server.disabled_tools or config.refusal(tool_id, read_only=tool.read_only)
+        asks = config.asks(tool_id) or self._server.permissions.ruling(self.name, tool.name).asks(
+            read_only=tool.read_only
+        )
+        return bool(excluded or asks or tool_id in config.gates)
 
     def _shown(self, tool: Tool) -> Tool:
         fields = {"description": tool.description, "input_schema": tool.input_schema, "annotations": tool.annotations}
@@ -126,20 +143,26 @@ class RestApi:
         if (endpoint := self.endpoints.get(name)) is None:
             raise Down("it has left its API's document", started=False)
         try:
+            arguments = await _with_integers(arguments, endpoint.tool.input_schema or {})
             request = build_request(endpoint, arguments, self._server.headers, self.endpoints.values())
         except Invalid as error:
             raise Failure("bad_arguments", str(error), started=False) from None
         transfer, limit_s = Transfer(self._config.max_result_bytes), self._config.call_timeout_s
+        redirects = Redirects(endpoint, self.endpoints.values(), request.url)
         with anyio.move_on_after(limit_s):
-            return result_of(endpoint, await self._send(request, transfer, again=repeatable), transfer)
+            response = await self._send(request, transfer, redirects, again=repeatable)
+            redirects.check_end(response)
+            return result_of(endpoint, response, transfer)
         if transfer.response and (text := text_of(transfer.response, transfer)):  # a stream, such as a log's
             raise Failure("timeout", f"it didn't finish within {limit_s:g} s. So far: {cut_text(text, MAX_TEXT)}")
         raise Failure("timeout", f"it gave no answer within {limit_s:g} s")
 
-    async def _send(self, request: httpx2.Request, transfer: Transfer, *, again: bool) -> httpx2.Response:
+    async def _send(
+        self, request: httpx2.Request, transfer: Transfer, redirects: Redirects, *, again: bool
+    ) -> httpx2.Response:
         """Never an HTTP error's own text, which may quote the URL."""
         try:
-            return await transfer.run(self._http, request)
+            return await transfer.run(self._http, request, redirects.follows)
         except httpx2.RequestError as error:
             cause = type(error).__name__
             if transfer.response:
@@ -150,7 +173,16 @@ class RestApi:
                 raise Down(f"its API can't be reached ({cause})", started=False) from None
             if not again:
                 raise Failure("error", f"the connection to its API was lost ({cause})") from None
-        return await self._send(request, transfer, again=False)  # the server may have closed an idle connection
+        return await self._send(request, transfer, redirects, again=False)  # it may have closed an idle connection
+
+
+async def _with_integers(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """The arguments as the API wants them. Strings of digits were not yet held to a number's bounds."""
+    read = exact(arguments, schema)
+    with suppress(BrokenSchema):
+        if read != arguments and (broken := await violation(schema, read)):
+            raise Invalid(f"its arguments are wrong: {broken}")
+    return read
 
 
 def _listed(tool: Tool) -> types.Tool:

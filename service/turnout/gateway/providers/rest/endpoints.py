@@ -42,6 +42,8 @@ class Endpoint:
     body: Body | None
     accept: str
     reply_headers: frozenset[str]  # those that the document says its responses have
+    answers_html: bool
+    guarded: bool = False  # it is excluded, asks a person or is gated, so no other call may end up there
 
 
 def read_endpoints(content: bytes, server: Server) -> dict[str, Endpoint]:
@@ -69,6 +71,7 @@ def read_endpoints(content: bytes, server: Server) -> dict[str, Endpoint]:
             body=body,
             accept=f"{next(filter(is_json, produced), JSON)}, */*;q=0.5",
             reply_headers=frozenset(name.lower() for reply in replies for name in mapping(reply.get("headers"))),
+            answers_html=any("html" in kind for kind in produced),
         )
     return endpoints
 

@@ -1,9 +1,7 @@
 """An operation's arguments as one HTTP request. None can change its host, leave its path segment or add a header."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -15,13 +13,12 @@ from turnout.catalog.values import brief, mapping, portable
 from turnout.errors import Invalid
 from turnout.gateway.providers.rest.bodies import FORM, Body, is_json
 from turnout.gateway.providers.rest.endpoints import TEMPLATE, Endpoint
+from turnout.gateway.providers.rest.paths import others_at, readings
 from turnout.gateway.providers.rest.styles import Style, as_json, escaped, for_cookie, joined, with_reserved
 
 AGENT = f"turnout/{__version__}"  # always first: Turnout's own API takes no approval from it
 
 _Given = list[tuple[Argument, Any]]
-# A server or its proxy may decode a path, more than once, before it resolves the dots. Java's stop at a semicolon.
-_DOTS = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])")
 
 
 def build_request(
@@ -31,14 +28,13 @@ def build_request(
     if unknown := [key for key in arguments if key not in endpoint.arguments]:  # a filter that is dropped widens a call
         raise Invalid(f"it has no argument {brief(unknown[0])}; it takes {', '.join(endpoint.arguments) or 'none'}")
     given: defaultdict[str, _Given] = defaultdict(list)
-    for key, value in portable(arguments).items():
+    for key, value in portable(arguments, any_integer=True).items():
         argument = endpoint.arguments[key]
         if value is not None or (argument.required and argument.location == "body"):
             given[argument.location].append((argument, value))
 
     template, _, fixed = endpoint.path.partition("?")
     path = _path(template, given["path"])
-    _keep_to_its_operation(endpoint, path, others)
     base_path, _, base_query = endpoint.base.raw_path.decode().partition("?")
     fixed = "&".join(filter(None, (base_query, quote(fixed, safe="=&%"))))
     query = "&".join(filter(None, (fixed, _query(given["query"] + given["querystring"], fixed))))
@@ -57,6 +53,8 @@ def build_request(
         url = endpoint.base.copy_with(raw_path=target.encode())
     except httpx2.InvalidURL:
         raise Invalid("its arguments are too long for a URL") from None
+    if given["path"]:
+        _keep_to_its_operation(endpoint, url, others)
     return httpx2.Request(endpoint.method, url, headers=sent, content=content)
 
 
@@ -74,30 +72,23 @@ def _path(template: str, given: _Given) -> str:
         pieces[::2] = [quote(literal, safe="%:@!$&'()*+,;=") for literal in pieces[::2]]
         pieces[1::2] = [texts.get(name, "") for name in names]
         filled = "".join(pieces)
-        if names and (not filled or _DOTS.search(unquote(unquote(filled)))):
+        if names and _is_no_step(filled):
             raise Invalid(f"{names[0]} is a part of the path, so it can't be empty or hold the step '.' or '..'")
         segments.append(filled)
     return "/".join(segments)
 
 
-def _keep_to_its_operation(endpoint: Endpoint, path: str, others: Iterable[Endpoint]) -> None:
-    """`/users/{id}` must not reach `/users/export`, which may be denied.
-
-    Nor, with `7/keys`, `/users/{id}/keys`: a slash goes out as %2F, but many servers decode it before they route.
-    """
-    decoded, own = unquote(path), endpoint.path.partition("?")[0]
-    for other in others:
-        if other.method != endpoint.method or (theirs := other.path.partition("?")[0]) == own:
-            continue
-        if (decoded == theirs or ("%2F" in path and _fits(decoded, theirs))) and other.base == endpoint.base:
-            raise Invalid(f"with these arguments its path is that of another operation, {other.method} {theirs}")
+def _is_no_step(segment: str) -> bool:
+    """Whether a server may resolve it away, or climb with it."""
+    return not unquote(segment).strip("/\\") or any("." in steps or ".." in steps for steps in readings(segment))
 
 
-def _fits(path: str, template: str) -> bool:
-    segments, wanted = path.strip("/").split("/"), template.strip("/").split("/")
-    return len(segments) == len(wanted) and all(
-        fnmatchcase(segment, TEMPLATE.sub("*", one)) for segment, one in zip(segments, wanted, strict=True)
-    )
+def _keep_to_its_operation(endpoint: Endpoint, url: httpx2.URL, others: Iterable[Endpoint]) -> None:
+    """`/users/{id}` must not reach `/users/export`, which may be denied. Nor, with `7/keys`, `/users/{id}/keys`."""
+    if ";" not in endpoint.path:  # then an unescaped one is the matrix style's, which its server expects
+        url = url.copy_with(raw_path=url.raw_path.replace(b";", b","))
+    for other in others_at(url, endpoint.method, endpoint, others):
+        raise Invalid(f"with these arguments its path is that of another operation, {other.method} {other.path}")
 
 
 def _query(given: _Given, fixed: str) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import codecs
+import re
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -12,11 +13,12 @@ from turnout.catalog.values import portable
 from turnout.gateway.providers.provider import CUT, Failure
 from turnout.gateway.providers.rest.bodies import BYTES, is_json
 from turnout.gateway.providers.rest.endpoints import Endpoint
+from turnout.gateway.providers.rest.integers import with_wide_quoted
 from turnout.gateway.providers.rest.transfer import Transfer
 from turnout.gateway.sizes import cut_text
 from turnout_client.outcomes import outcome_of, wait_of
 
-_ANSWERS = (303, 304)  # "done, see there" and "as you last saw it"
+_LIKE_JSON = re.compile(r'\s*(?:\[\s*)*(?:\{\s*"|(?<=\[)-?\d+\s*(?:,|\]\s*$))')  # whatever its media type says
 _TO_GO_ON = ("location", "link")  # the new thing, and the next page
 _OF_A_HEAD = ("content-type", "content-length", "last-modified", "etag")
 
@@ -31,10 +33,6 @@ def result_of(endpoint: Endpoint, response: httpx2.Response, transfer: Transfer)
             status = f"its {endpoint.method} may have acted, but the page that it then led to answered {status}"
         said = f"{status}: {text}{' [cut]' if transfer.over_limit else ''}" if text else status
         raise Failure(outcome_of(error), said, retry_after_s=wait_of(error))
-    if not response.is_success and response.status_code not in _ANSWERS:
-        place = response.headers.get("location", "nowhere")
-        why = "only a few redirects are followed, and only on the API's own host"
-        raise Failure("rejected", f"{status}, to {place}: {why}")
 
     content: list[types.ContentBlock] = []
     if text:
@@ -43,7 +41,9 @@ def result_of(endpoint: Endpoint, response: httpx2.Response, transfer: Transfer)
         content.append(_binary(endpoint, response, transfer.content))
     shown = endpoint.reply_headers.union(_TO_GO_ON, _OF_A_HEAD if endpoint.method == "HEAD" else ()) - {"set-cookie"}
     headers = [f"{name}: {value}" for name, value in response.headers.items() if name in shown]
-    if headers or not content:
+    if response.request.method != endpoint.method:
+        status = f"Its {endpoint.method} was answered with 303 See Other, and this is {response.request.url.path}"
+    if headers or not content or response.request.method != endpoint.method:
         content.append(types.TextContent(text="\n".join([status, *headers])))
     cut = {CUT: "other" if text is None else "text"} if transfer.over_limit else None
     return types.CallToolResult(content=content, _meta=cut)
@@ -62,7 +62,8 @@ def text_of(response: httpx2.Response, transfer: Transfer) -> str | None:
     if text is None:
         return None if transfer.content else ""
     text = portable(text.removeprefix("\ufeff"))
-    return cut_text(text, len(transfer.content)) if transfer.over_limit else text
+    text = cut_text(text, len(transfer.content)) if transfer.over_limit else text
+    return with_wide_quoted(text) if "json" in kind or _LIKE_JSON.match(text) else text
 
 
 def _media_type(response: httpx2.Response) -> str:

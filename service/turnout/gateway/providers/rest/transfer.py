@@ -1,5 +1,6 @@
-"""One request and its answer: redirects within the API, and a body that is read only so far."""
+"""One request and its answer: the redirects that its caller follows, and a body that is read only so far."""
 
+from collections.abc import Callable
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
@@ -9,6 +10,8 @@ from turnout.gateway.providers.network import trusted
 MAX_REDIRECTS = 5
 _MAX_ERROR_BYTES = 8_000  # an error page says why at its start, if at all
 _CONNECT_S = 10
+
+Follows = Callable[[httpx2.Response, httpx2.Request], bool]  # given a redirect, and the request that it asks for
 
 
 def open_client() -> httpx2.AsyncClient:
@@ -36,13 +39,13 @@ class Transfer:
         self.over_limit = False
         self._limit = limit
 
-    async def run(self, http: httpx2.AsyncClient, request: httpx2.Request, *, roam: bool = False) -> httpx2.Response:
-        """A redirect to another host is the answer. Only with `roam` is it followed, and then without the headers."""
+    async def run(self, http: httpx2.AsyncClient, request: httpx2.Request, follows: Follows) -> httpx2.Response:
+        """A redirect that isn't followed is the answer. Another host gets none of the headers."""
         for left in range(MAX_REDIRECTS, -1, -1):
             self.response = response = await http.send(request, stream=True)
             try:
                 moved = response.next_request if left else None
-                if moved is None or not (roam or same_site(request.url, moved.url)):
+                if moved is None or not follows(response, moved):
                     await self._read(response)
                     break
             finally:

@@ -195,7 +195,7 @@ async def test_a_redirect_is_followed_only_on_the_apis_own_host(behind, recorder
             recorder.replies = [(302, {"Location": other.url}, b""), (303, {"Location": other.url}, b"")]
             failure = await api.failure("read")
             assert failure.outcome == "rejected" and other.url in str(failure)
-            assert words_of(await api.call("write")) == f"HTTP 303 See Other\nlocation: {other.url}"
+            assert f"HTTP 303 See Other, to {other.url}" in str(await api.failure("write"))
             assert other.requests == []
         recorder.replies = [(303, {"Location": "/things/1"}, b""), (404, {}, b"")]
         assert "its POST may have acted" in str(await api.failure("write"))

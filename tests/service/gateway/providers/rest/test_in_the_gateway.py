@@ -9,7 +9,7 @@ import pytest
 from bandit_store import Bandit, open_store
 from tests.support.machine import free_port, wait_for
 from tests.support.mcp_peers import connected, in_process, words_of
-from tests.support.rest_servers import KEY, served, shop
+from tests.support.rest_servers import KEY, WIDE_ID, served, shop
 
 CONFIG = 'gateway.pin = ["shop/place_order"]\ngateway.deny = ["shop/get_card"]'
 
@@ -77,6 +77,14 @@ def test_a_write_is_not_run_as_read_only_and_a_denied_operation_is_out_of_reach(
     assert "isn't marked read-only" in words_of(refused)
     for result in (rig.agent.call("shop/get_card", order_id="a"), rig.agent.call("shop/get_order", order_id="a/card")):
         assert "was not run" in words_of(result)
+
+
+def test_an_id_that_passes_through_javascript_finds_its_record(rig):
+    [parcel] = json.loads(words_of(rig.agent.call("shop/list_parcels")), parse_int=float)
+    assert answer(rig, "ship_parcel", parcel_id=parcel["id"], body=parcel) == {"found": True}
+    assert answer(rig, "ship_parcel", parcel_id=WIDE_ID, body={"id": WIDE_ID}) == {"found": True}
+    rounded = rig.agent.call("shop/ship_parcel", parcel_id=1934567890123456800, body=parcel)
+    assert "was not run: parcel_id looks like a 64-bit id that was rounded" in words_of(rounded)
 
 
 def test_the_entrys_key_is_sent_and_never_shown(rig):

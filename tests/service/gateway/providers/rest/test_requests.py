@@ -168,20 +168,13 @@ def test_a_body_that_we_dont_write_is_asked_for_as_text():
     assert endpoint.tool.input_schema["properties"]["body"]["type"] == "string"
 
 
-@pytest.mark.parametrize("value", ["", ".", "..", "../b", "b/../..", "..\\b", "%2e%2e", "..;", None, [], [".."]])
+@pytest.mark.parametrize(
+    "value",
+    ["", ".", "..", "../b", "b/../..", "..\\b", "%2e%2e", "..;", "%25252e%25252e", "/", "\\/", None, [], [".."]],
+)
 def test_a_path_argument_that_would_climb_or_vanish_is_refused(value):
     with pytest.raises(Invalid, match="v is a part of the path"):
         request({}, {"v": value}, "/a/{v}")
-
-
-def test_a_path_argument_cannot_name_another_operation():
-    paths = ("/users/{id}", "/users/export", "/users/{id}/keys")
-    known = endpoints({path: {"get": {}} for path in paths})
-    for value, other in (("export", paths[1]), ("7/keys", paths[2]), ("7/keys/", paths[2])):
-        with pytest.raises(Invalid, match=f"another operation, GET {other}"):
-            build_request(known["get_users_by_id"], {"id": value}, {}, known.values())
-    sent = build_request(known["get_users_by_id"], {"id": "team/ada"}, {}, known.values())
-    assert sent.url.raw_path == b"/v1/users/team%2Fada"
 
 
 def test_what_the_entry_sets_is_not_the_agents_to_give():
@@ -216,7 +209,7 @@ def test_no_argument_changes_the_host_leaves_its_segment_or_adds_a_header(p, q, 
     try:
         sent = request(operation, {"p": p, "q": q, "c": c, "h": h}, path, base="http://127.0.0.1:1")
     except Invalid:
-        assert "." in unquote(p) or not (h.isascii() and h.isprintable())
+        assert "." in unquote(unquote(p)) or not p.strip("/\\") or not (h.isascii() and h.isprintable())
         return
     target, _, query = sent.url.raw_path.decode().partition("?")
     assert (sent.url.netloc, sent.url.userinfo, sent.url.fragment) == (b"127.0.0.1:1", b"", "")
