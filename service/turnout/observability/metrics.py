@@ -57,7 +57,7 @@ class Metrics:
             "safe_progress": [None],
             "needs_approval": [None],
             "fail": ["worsens", "no_solution", "too_many_rows"],
-            "error": ["invalid_action", "not_approved", "busy", "stale", "fault", "in_doubt"],
+            "error": ["invalid_action", "not_approved", "busy", "stale", "fault", "in_doubt", "repeated"],
         }
         self.verdict: dict[tuple[str, str | None], Counter] = {
             (verdict, code): verdicts.labels(verdict, code or "none") for verdict in codes for code in codes[verdict]
