@@ -15,6 +15,7 @@ from cachetools import FIFOCache
 from bandit_store.learning import availability, changes, records
 from bandit_store.learning.availability import FAILURES, Outcome, SourceState, ToolState
 from bandit_store.learning.changes import Report, Shift, Values
+from bandit_store.learning.needs import ANY_TOOL, Needs
 from bandit_store.learning.policies import POLICIES, Array, Candidate, PolicyName
 from bandit_store.learning.ranking import Choice, Ranking
 from bandit_store.learning.routes import NotListed, Pick, SavedRoute, UnknownRoute
@@ -115,6 +116,7 @@ class Bandit:
         included: Sequence[Candidate] = (),
         *,
         by_picks: bool = True,
+        needs: Needs = ANY_TOOL,
         premise: Premise | None = None,
     ) -> Ranking:
         """Only reads. `vector` is the query's, L2-normalised.
@@ -122,7 +124,7 @@ class Bandit:
         Without `by_picks`, picks neither bear on the order nor are learned from: for a list whose tools aren't rivals.
         A `premise` is checked in the same read, and raises Outdated.
         """
-        choice = Choice.of(vector, candidates, k, included)._replace(by_picks=by_picks)
+        choice = Choice.of(vector, candidates, k, included)._replace(by_picks=by_picks, needs=needs)
         return await self._reader.rank(choice, premise=premise)
 
     async def unsaved(self, ranking: Ranking) -> Ranking:
@@ -130,10 +132,16 @@ class Bandit:
         return await self._reader.rank(ranking._choice, may_probe=False) if ranking._claims else ranking
 
     def rank_offline(
-        self, vector: Array, candidates: Sequence[Candidate], k: int, included: Sequence[Candidate] = ()
+        self,
+        vector: Array,
+        candidates: Sequence[Candidate],
+        k: int,
+        included: Sequence[Candidate] = (),
+        *,
+        needs: Needs = ANY_TOOL,
     ) -> Ranking:
         """As if nothing had been learned: for when the store is down."""
-        return self._reader.rank_offline(Choice.of(vector, candidates, k, included))
+        return self._reader.rank_offline(Choice.of(vector, candidates, k, included)._replace(needs=needs))
 
     async def open(self, ranking: Ranking) -> Route:
         """Save the route and take its probes. If another request was first to one, the route has a new ranking."""

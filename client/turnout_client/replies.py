@@ -80,6 +80,7 @@ class HeldTool(Reply):
 class Route(Reply):
     """The tools for one query, best first. `selected` is the first one's id.
 
+    If the best match is down or disabled, `note` says so, and `selected` is None unless another tool does its job.
     `match` is "good" if that tool is very likely right, "none" if probably no tool serves the query, or else "weak".
     """
 
@@ -92,6 +93,7 @@ class Route(Reply):
     catalog_version: int
     tools: list[RoutedTool]
     unavailable: list[HeldTool] = []
+    note: str | None = None  # for the model
 
     @property
     def definitions(self) -> list[Any]:

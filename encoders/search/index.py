@@ -69,10 +69,18 @@ class Index:
             return [Found(search.asked.vector, [], [], match="none") for search in searches]
         allowed = [self._directory.allowed(search.query.filter) for search in searches]
         aims = [self._in_context(search, mask) for search, mask in zip(searches, allowed, strict=True)]
+        usable = [self._usable(search.query, mask) for search, mask in zip(searches, allowed, strict=True)]
         nearest = self._dense.candidates(
-            [(aim.vector, search.query.k, mask) for search, aim, mask in zip(searches, aims, allowed, strict=True)]
+            [(aim.vector, search.query.k, mask) for search, aim, mask in zip(searches, aims, usable, strict=True)]
         )
-        return [self._rank(*each) for each in zip(searches, aims, allowed, nearest, strict=True)]
+        return [self._rank(*each) for each in zip(searches, aims, allowed, usable, nearest, strict=True)]
+
+    def _usable(self, query: Query, allowed: Mask) -> Mask:
+        if not query.held:
+            return allowed
+        usable = allowed.copy()
+        usable[self._directory.rows(query.held)] = False
+        return usable
 
     def _aim(self, encoded: Encoded) -> _Aim:
         return _Aim(encoded.vector, encoded.lexical_weight * self._lexical.scores(terms(encoded.text)))
@@ -114,16 +122,28 @@ class Index:
     def _scores(self, aim: _Aim, rows: Rows) -> Scores:
         return self._dense.scores(rows, aim.vector) + aim.lexical[rows]
 
-    def _rank(self, search: Search, aim: _Aim, allowed: Mask, nearest: Rows | None) -> Found:
+    def _best(self, aim: _Aim, names: tuple[list[int], list[int]], proposed: Mask, held: Mask) -> Rows:
+        """Return the row that would come first if the held tools could be used, if there is any row."""
+        among = proposed | self._shortlist(aim, 1, held)
+        if named := [*names[0], *names[1]]:
+            among[named] |= held[named]
+        rows = among.nonzero()[0]
+        return rows[Standing.of(rows, self._scores(aim, rows), *names).order[:1]] if len(rows) else rows
+
+    def _rank(self, search: Search, aim: _Aim, allowed: Mask, usable: Mask, nearest: Rows | None) -> Found:
         query = search.query
         aims = [aim, *map(self._aim, search.steps)]
         names = [self._directory.named(encoded.text) for encoded in (search.asked, *search.steps)]
-        included = [row for row in self._directory.rows(query.include) if allowed[row]]
-        proposed = self._proposed(aim, query.k, allowed, nearest)
+        included = [row for row in self._directory.rows(query.include) if usable[row]]
+        proposed = self._proposed(aim, query.k, usable, nearest)
         for step in aims[1:]:
-            proposed |= self._shortlist(step, query.k, allowed)
+            proposed |= self._shortlist(step, query.k, usable)
         if wanted := included + [row for named, spelled in names for row in named + spelled]:
-            proposed[wanted] = allowed[wanted]
+            proposed[wanted] = usable[wanted]
+        if query.held:  # the caller must hear that the tool for the query, or for a step, is one that it can't use
+            asked = [*zip(aims, names, strict=True)]
+            for each, name in asked[1:] or asked:
+                proposed[self._best(each, name, proposed, allowed & ~usable)] = True
         rows = proposed.nonzero()[0]
         if not len(rows):
             return Found(aim.vector, [], [], match="none")
@@ -133,7 +153,7 @@ class Index:
         if search.clauses:
             standing = standing.with_clauses([self._scores(self._aim(clause), rows) for clause in search.clauses])
         if steps:
-            standing = standing.with_steps(steps, np.isin(rows, self._directory.rows(query.held)))
+            standing = standing.with_steps(steps)
 
         def hits(places: Rows) -> list[Hit]:
             chosen = rows[places]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from encoders.search.match import FLOOR, judge, judge_steps
-from encoders.search.nearest import Mask, Rows
+from encoders.search.nearest import Rows
 from encoders.types import Match
 
 # Similarities. The steps between them are wider than any that the rerank's prior can make up.
@@ -46,13 +46,10 @@ class Standing(NamedTuple):
         similarity[best] = np.maximum(similarity[best], CLAUSE_LIFT * min(similarity.item(self.order[0]), CEILING))
         return self._replace(order=self.order[(-similarity[self.order]).argsort(kind="stable")], similarity=similarity)
 
-    def with_steps(self, steps: Sequence["Standing"], held: Mask) -> "Standing":
-        """Each step's best tool goes before all others, and so does its next best if that one is held back."""
+    def with_steps(self, steps: Sequence["Standing"]) -> "Standing":
+        """Each step's best tool goes before all others."""
         similarity = np.max([each.similarity for each in (self, *steps)], axis=0) * (1 - STEP_LIFT)
         relevance = np.max([each.relevance for each in (self, *steps)], axis=0)
-        lifted = np.zeros_like(held)
-        for step in steps:
-            lifted[step.order[: held[step.order].argmin() + 1]] = True
-        similarity[lifted] += STEP_LIFT
+        similarity[[*{step.order[0] for step in steps}]] += STEP_LIFT
         match = judge_steps([step.match for step in steps])
         return Standing((-similarity).argsort(kind="stable"), similarity, relevance, match)

@@ -48,7 +48,7 @@ def replay(
     from encoders import open_local
     from turnout.catalog.importers.files import read_catalogs
     from turnout.catalog.snapshot import Catalog, ToolSet
-    from turnout.config.sources import load_settings
+    from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import read_queries
     from turnout.evaluation.replay import studies
 
@@ -58,7 +58,7 @@ def replay(
     if test and world != "picks":
         raise Invalid("--test goes with --world picks")
     settings = load_settings(
-        config, model=model, tool_model=tool_model, cooldown_s=cooldown_s, store="sqlite:///:memory:"
+        config, OFFLINE, model=model, tool_model=tool_model, cooldown_s=cooldown_s, store="sqlite:///:memory:"
     )
     catalogs = {name: Catalog.of(name, tools) for name, tools in read_catalogs(catalog).items()}
     tools = list(ToolSet(catalogs).tools.values())

@@ -35,7 +35,7 @@ def route(
     from pydantic import ValidationError
 
     from turnout.catalog.importers.files import read_catalogs
-    from turnout.config.sources import load_settings
+    from turnout.config.sources import OFFLINE, load_settings
     from turnout.observability.progress import progress
     from turnout.routing.messages import RouteReply, RouteRequest
     from turnout.runtime import offline_router
@@ -45,7 +45,7 @@ def route(
         request = RouteRequest.model_validate({"query": query, "k": k, "context": earlier, "steps": step or []})
     except ValidationError as error:
         raise Invalid(describe(error.errors())) from None
-    settings = load_settings(config, model=model, tool_model=tool_model, store="sqlite:///:memory:")
+    settings = load_settings(config, OFFLINE, model=model, tool_model=tool_model, store="sqlite:///:memory:")
     catalogs = read_catalogs(catalog)
 
     async def ask() -> RouteReply:

@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from turnout.gateway.providers.provider import Provider
-from turnout.gateway.sizes import shortened
 from turnout.gateway.toolbox import Offer, Toolbox
 from turnout.routing.messages import RouteReply
 
@@ -21,8 +20,7 @@ def search_reply(route: RouteReply | None, toolbox: Toolbox, providers: Mapping[
     offers = [toolbox.offers[tool.id] for tool in found]
     entries = [_entry(offer, tool.description) for offer, tool in zip(offers, found, strict=True)]
     reply: dict[str, Any] = {"match": route.match if route and offers else "none", "tools": entries}
-    guides = {offer.provider.name: offer.provider.instructions for offer in offers}
-    if guides := {name: shortened(toolbox.secrets.for_reply(text)) for name, text in guides.items() if text}:
+    if guides := {offer.provider.name: offer.instructions for offer in offers if offer.instructions}:
         reply["instructions"] = guides
     if route and route.unavailable:
         reply["unavailable"] = [held.model_dump() for held in route.unavailable]
@@ -33,6 +31,8 @@ def search_reply(route: RouteReply | None, toolbox: Toolbox, providers: Mapping[
         counts = Counter(offer.provider.name for offer in toolbox.offers.values())
         reply["servers"] = {name: counts[name] for name in providers}
         reply["note"] = "Probably no tool serves this. Try other words or one of these servers, or tell the user so."
+    if route and route.note and route.match != "none":
+        reply["note"] = route.note
     return reply
 
 

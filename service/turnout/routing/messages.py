@@ -91,13 +91,14 @@ class UnavailableTool(BaseModel):
 class RouteReply(BaseModel):
     route_id: str | None
     expires_at: Moment | None
-    selected: str | None
+    selected: str | None = Field(description="The first tool. Null if the best match is out, and none does its job.")
     match: Match = Field(description="The first tool is very likely right; look at them all; or probably none serves")
     substituted: bool
     degraded: bool
     catalog_version: int
     tools: list[RoutedTool]
     unavailable: list[UnavailableTool]
+    note: str | None = when_given("For the agent, when the tool that it needs is out: which, and what to do")
 
 
 class FeedbackRequest(_Request):

@@ -1,8 +1,10 @@
 """From a ranking to the reply that an agent gets."""
 
+import math
 from datetime import UTC, datetime
 
 from bandit_store import Ranking, Route
+from bandit_store.learning.needs import Missing
 from encoders.types import Found, Match
 from turnout.catalog.snapshot import Snapshot
 from turnout.routing.messages import RoutedTool, RouteReply, RouteRequest, UnavailableTool
@@ -12,8 +14,18 @@ from turnout.schemas.definitions import definition, renamed
 def _match(request: RouteRequest, found: Found, ranking: Ranking) -> Match:
     """The search vouches only for its own best tools, one a step, which may since have been held back or passed."""
     best = {hit.id for hit in found.hits[: len(request.steps) or 1]}
-    kept = ranking.tools and ranking.tools[0].id in best and not ranking.substituted
+    kept = ranking.tools and ranking.tools[0].id in best and not ranking.missing
     return "weak" if found.match == "good" and not kept else found.match
+
+
+def _note(missing: Missing) -> str:
+    """Tell the agent that the tool it needs is out, in words that a model can act on."""
+    wait_s = missing.retry_after_s
+    state = f"{missing.id}, the best match, is {'down or disabled' if wait_s is None else 'down'}."
+    if missing.stand_in:
+        return f"{state} {missing.stand_in} does the same job."
+    otherwise = "Tell the user so" + ("" if wait_s is None else f", or try again in {math.ceil(wait_s)} s")
+    return f"{state} No other tool is known to do the same job: don't run one that does something else. {otherwise}."
 
 
 def route_reply(
@@ -44,7 +56,7 @@ def route_reply(
     return RouteReply(
         route_id=route.id if route else None,
         expires_at=datetime.fromtimestamp(route.expires_at, UTC) if route else None,
-        selected=tools[0].id if tools else None,
+        selected=ranking.selected,
         match=_match(request, found, ranking),
         substituted=ranking.substituted,
         degraded=degraded,
@@ -54,4 +66,5 @@ def route_reply(
             UnavailableTool(id=held.id, rank=held.rank, retry_after_s=round(held.retry_after_s, 3))
             for held in ranking.unavailable
         ],
+        note=" ".join(map(_note, ranking.missing)) or None,
     )

@@ -1,7 +1,7 @@
 """Routing and feedback: the one object behind HTTP, the gateway and the command line."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -19,9 +19,11 @@ from bandit_store import (
     UnknownRoute,
     metadata_prior,
 )
+from bandit_store.learning.needs import Needs
 from bandit_store.learning.policies import UNKNOWN_SOURCE_WEIGHT
 from bandit_store.reader import Outdated
-from encoders.types import Filter, Hit, Query
+from encoders.search.standing import STEP_LIFT
+from encoders.types import Filter, Found, Hit, Query
 from turnout.catalog.registry import Catalogs
 from turnout.catalog.searching import Searcher
 from turnout.catalog.snapshot import Snapshot
@@ -35,6 +37,7 @@ from turnout.routing.holds import log_holds
 from turnout.routing.messages import FeedbackReply, FeedbackRequest, Filters, RouteReply, RouteRequest
 from turnout.routing.rejections import Rejections
 from turnout.routing.replies import route_reply
+from turnout.routing.stand_ins import stands_in
 from turnout.schemas.checking import BrokenSchema, CheckTooCostly, violation
 from turnout.schemas.definitions import safe_name
 
@@ -56,12 +59,24 @@ class Router:
         self._weights = source_weights or {}
         self._rejections = Rejections()
 
-    async def route(self, request: RouteRequest, caller: Caller = ANYONE) -> RouteReply:
-        """With the store down it ranks by meaning alone."""
+    async def route(
+        self, request: RouteRequest, caller: Caller = ANYONE, withdrawn: Collection[str] = ()
+    ) -> RouteReply:
+        """Rank the tools for a query. With the store down it goes by meaning alone.
+
+        `withdrawn` are tools that can't be run now, such as those of a server that is down. They count as disabled.
+        """
         filters = request.filters or _NO_FILTERS
         allowed = Filter(caller.narrow(filters.sources), tuple(filters.tags), tuple(filters.exclude), filters.read_only)
         include = tuple(dict.fromkeys(request.include))
-        query = Query(request.query, self.bandit.breadth(request.k), allowed, request.min_relevance, include)
+        query = Query(
+            request.query,
+            self.bandit.breadth(request.k),
+            allowed,
+            request.min_relevance,
+            include,
+            held=tuple(withdrawn),
+        )
         if request.context or request.steps:
             query = replace(query, context=turns(request.context, request.query), steps=tuple(request.steps))
 
@@ -77,13 +92,20 @@ class Router:
                 far = [hit for hit in found.included if hit.id in recalled and hit.relevance >= request.min_relevance]
                 candidates = self._candidates(snapshot, [*{hit.id: hit for hit in (*found.hits, *far)}.values()])
                 included = self._candidates(snapshot, [hit for hit in found.included if hit.id in include])
+                needs = _needs(query, found, snapshot)
                 encoder_s += time.perf_counter() - asked
                 if offline:
-                    ranking = bandit.rank_offline(found.vector, candidates, request.k, included)
+                    ranking = bandit.rank_offline(found.vector, candidates, request.k, included, needs=needs)
                     break
                 # The tools of several steps aren't rivals: running one says nothing against the others.
                 ranking = await bandit.rank(
-                    found.vector, candidates, request.k, included, by_picks=not query.steps, premise=premise
+                    found.vector,
+                    candidates,
+                    request.k,
+                    included,
+                    by_picks=not query.steps,
+                    needs=needs,
+                    premise=premise,
                 )
             except Outdated:
                 snapshot, premise = None, None
@@ -95,8 +117,6 @@ class Router:
                 continue
             if ranking.short and len(found.hits) == query.k:  # most are held back, and more may match
                 query = replace(query, k=4 * query.k)
-            elif query.steps and ranking.unavailable and not query.held:  # a step may need its next best tool
-                query = replace(query, held=tuple(held.id for held in ranking.unavailable))
             elif ranking.recalled and not recalled:  # picked for such queries, though not among the nearest
                 recalled = frozenset(ranking.recalled)
                 query = replace(query, include=tuple(dict.fromkeys((*include, *ranking.recalled))))
@@ -196,6 +216,15 @@ class Router:
             )
             candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior, weight))
         return candidates
+
+
+def _needs(query: Query, found: Found, snapshot: Snapshot) -> Needs:
+    tools = snapshot.tools
+    return Needs(
+        wanted=sum(hit.similarity >= STEP_LIFT for hit in found.hits) if query.steps else 1,
+        withdrawn=snapshot.disabled.union(query.held) if query.held else snapshot.disabled,
+        stands_in=lambda other, wanted: stands_in(tools[other], tools[wanted]),
+    )
 
 
 async def _saved(bandit: Bandit, ranking: Ranking) -> tuple[Route | None, Ranking]:

@@ -199,7 +199,7 @@ def test_a_large_source_that_is_down_gives_way_and_is_listed_as_failing(demo):
         for tool in ids(reply)[:4]:
             demo.post("/feedback", route_id=reply["route_id"], tool=tool, outcome="error")
         reply = demo.post("/route", query="store a blob in a bucket", k=1)
-        assert (reply["selected"], reply["substituted"]) == ("alt/keep", True)
+        assert (ids(reply), reply["substituted"]) == (["alt/keep"], True)
         assert len(demo.http.get("/tools?state=failing&q=big/").json()["tools"]) == 30
     finally:
         demo.http.delete("/catalogs/big")

@@ -59,7 +59,8 @@ async def replay(world: World, policy: str, cooldown_s: float = 30.0, progress: 
             now = world.time_s(step)
             filters = Filters(exclude=breaker.ejected(now)) if breaker else None
             reply = await router.route(RouteRequest(query=query.text, k=1, filters=filters, preview=not learns))
-            if (tool_id := reply.selected) is not None:
+            if reply.tools:  # the agent takes the first, selected or not, as it does behind a breaker
+                tool_id = reply.tools[0].id
                 trace.succeeded[step], outcome = world.call(tool_id, step)
                 trace.picked_failed[step] = world.is_down(tool_id, step)
                 if breaker:

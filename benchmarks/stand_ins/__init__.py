@@ -1,0 +1,1 @@
+"""How often a tool is let stand in for another, rightly and wrongly."""

@@ -1,0 +1,37 @@
+"""How much harm a tool can do, by its marks and by its own words."""
+
+from turnout.catalog.importers.entries import folded
+from turnout.catalog.tool import Tool
+from turnout.routing.stand_ins.jobs import MAX_TEXT
+from turnout.routing.stand_ins.words import split
+
+_READS, _WRITES, _DESTROYS = range(3)
+# The beginnings of the words that warn of each kind of harm.
+_WARNINGS = {
+    "deletes": ("delet", "remov", "eras"),
+    "destroys": ("destr", "purg", "wipe", "wiping", "drop", "terminat", "kill", "truncat", "prun", "discard"),
+    "overwrites": ("overwrit", "replac"),
+    "for good": ("permanent", "irrevers", "irrevoc", "unrecover", "undone", "forever"),
+    "by force": ("force", "forci"),
+    "spreads": ("recursiv", "cascad", "bulk"),
+}
+
+
+def is_more_dangerous(other: Tool, wanted: Tool) -> bool:
+    """Whether `other` is marked as worse than `wanted`, or warns of a harm that `wanted` doesn't."""
+    if _marked(other) == _READS:
+        return False
+    return _marked(other) > _marked(wanted) or not _warnings(other) <= _warnings(wanted)
+
+
+def _marked(tool: Tool) -> int:
+    """A tool with no marks may write."""
+    method = tool.http["method"].upper() if tool.http else None
+    if method == "DELETE" or folded(tool.annotations or {}).get("destructivehint") is True:
+        return _DESTROYS
+    return _READS if tool.read_only else _WRITES
+
+
+def _warnings(tool: Tool) -> set[str]:
+    words = split(f"{tool.name} {tool.description[:MAX_TEXT]}")
+    return {harm for harm, starts in _WARNINGS.items() if any(word.startswith(starts) for word in words)}
