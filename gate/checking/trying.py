@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from gate.checking import reward
 from gate.checking.checker import Check, Declared, judge, vector
 from gate.checking.rule import Rule, Vector
-from gate.protocol.errors import InvalidAction
+from gate.protocol.errors import InvalidAction, InvalidState
 from gate.protocol.in_place import Attempt, Effects, InPlace, total
 from gate.protocol.simulator import Action, Trial
 
@@ -16,6 +16,8 @@ class Trier:
     def __init__(self, system: InPlace) -> None:
         self.system = system
         self._declared = Declared(system.actions, system.families)
+        if unknown := set(system.approve) - set(system.actions):  # it would guard nothing
+            raise InvalidState(f"approve: there is no action {min(unknown)!r}; there are {', '.join(system.actions)}")
 
     def check(self, attempt: Attempt, action: Action) -> Check:
         """Leaves the action's changes in the attempt. Raises what the system raises, apart from InvalidAction."""

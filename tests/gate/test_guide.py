@@ -16,10 +16,13 @@ def test_the_pages_commands(tmp_path):
     (making, *steps), [config] = blocks("guard-a-database.md", "sh"), blocks("guard-a-database.md", "toml")
     follow(making, 0, tmp_path)
     with Server("--demo", config=config, cwd=tmp_path) as server, Client(server.url, timeout_s=60) as client:
-        assert "any caller may answer" in server.log
         follow("".join(steps + blocks("gate.md", "sh")), server.port, tmp_path)
 
-        person = threading.Thread(target=lambda: client.answer(wait_for(client.approvals)[0].decision_id, True))
+        def approve():
+            with Client(server.url, token=server.key, timeout_s=60) as approver:
+                approver.answer(wait_for(approver.approvals)[0].decision_id, True)
+
+        person = threading.Thread(target=approve)
         person.start()
         exec(blocks("approval.md", "python")[0], names := {"turnout": client})
         person.join()

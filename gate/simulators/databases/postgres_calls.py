@@ -6,7 +6,7 @@ which is then searched in the same way.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from gate.protocol.errors import InvalidAction
@@ -38,12 +38,12 @@ _BODY = """case when p.pronamespace <> 'pg_catalog'::regnamespace and l.lanname 
         (select concat(aggtransfn, '() ', aggfinalfn, '()') from pg_aggregate where aggfnoid = p.oid) end"""
 # Each row: a kind, a name, whether it may have effects, and its text if that can be read.
 # `t.f` is also a call of f(t). Trigger functions and TABLESAMPLE's methods can't be called at all.
-_NAMED = f"""
+_CALLED = f"""
     select 'function', p.proname, p.provolatile = 'v', {_BODY}
     from pg_proc p join pg_language l on l.oid = p.prolang
     where p.proname = any(%s::name[]) and p.prorettype not in ('trigger'::regtype, 'tsm_handler'::regtype)
-        and (p.proname = any(%s::name[]) or p.pronargs > 0 and p.pronargs - p.pronargdefaults <= 1)
-    union all
+        and (p.proname = any(%s::name[]) or p.pronargs > 0 and p.pronargs - p.pronargdefaults <= 1)"""
+_NAMED = """
     select 'view', relname, false, pg_get_viewdef(oid) from pg_class
     where relname = any(%s::name[]) and relkind = 'v'
         and relnamespace not in ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
@@ -92,8 +92,13 @@ class Reach:
         self.may_write_quietly |= vouched or (catches and self.may_write)
         wanted = (calls | fields) - HARMLESS - self._allowed - (_IN_TRIGGERS if trigger else set())
         signs = "".join(token.value for token in text if token.kind in (None, "mark"))
-        query = [f"{_WRITTEN} union all {_NAMED}", list(targets)] if targets else [_NAMED]
-        for kind, name, volatile, body in self._ask(*query, list(wanted), list(calls), list(names), signs):
+        parts: dict[str, list[Any]] = {}  # each query and its values; planning is most of their cost
+        if targets:
+            parts[_WRITTEN] = [list(targets)]
+        if wanted:
+            parts[_CALLED] = [list(wanted), list(calls)]
+        parts[_NAMED] = [list(names), signs]
+        for kind, name, volatile, body in self._ask(" union all ".join(parts), *chain(*parts.values())):
             if kind == "foreign":
                 raise InvalidAction(f"{name} is on another server, where its changes can't be counted or undone")
             if kind == "catalog":

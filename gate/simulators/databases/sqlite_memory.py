@@ -6,7 +6,6 @@ hold are counted, and each gets an equal share.
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import takewhile
 from typing import Any
 
 from gate.simulators.databases.results import MOST_ROW_BYTES
@@ -18,8 +17,7 @@ _COMPUTES = {"Function", "PureFunc", "Concat", "AggStep", "AggValue", "VColumn"}
 def longest_value(program: Iterable[tuple[Any, ...]]) -> int:
     """The most bytes that one value may have, given the rows of EXPLAIN."""
     registers, reads = set(), set()
-    # The addresses start again with each trigger's program, which is the schema's and not the agent's.
-    for _, (_, opcode, p1, p2, p3, *_) in takewhile(lambda step: step[0] == step[1][0], enumerate(program)):
+    for _, opcode, p1, p2, p3, *_ in program:
         if opcode in _COMPUTES:
             registers.add(p3)
         elif opcode in ("Copy", "SCopy"):

@@ -7,6 +7,7 @@ import contextlib
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from gate.protocol.errors import InvalidAction
@@ -61,11 +62,14 @@ class Watch:
         self._db.execute("commit")
         self._version = version
 
-    def explain(self, statement: Statement, values: Sequence[Any], *, read_only: bool) -> Any:
-        """The statement's program. Nothing runs, and what it may not do is refused."""
+    def explain(self, statement: Statement, values: Sequence[Any], *, read_only: bool) -> list[Any]:
+        """The steps of the statement's own program. Nothing runs, and what it may not do is refused."""
         self._start(read_only)
-        with self._authorised():
-            return [] if statement.verb == "explain" else self._rows(f"explain {statement.text}", *values)
+        if statement.verb == "explain":
+            return []
+        with self._authorised(), contextlib.closing(self._db.execute(f"explain {statement.text}", values)) as steps:
+            # The triggers' programs follow, each with addresses that start again from 0.
+            return [next(steps), *takewhile(lambda step: step[0] > 0, steps)]
 
     @contextlib.contextmanager
     def over(self, statement: Statement) -> Iterator[Effects]:

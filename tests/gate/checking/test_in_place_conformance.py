@@ -73,6 +73,13 @@ async def test_a_system_that_is_no_database_passes_and_is_gated(world, open_gate
     assert world.level == 9
 
 
+async def test_a_guard_that_names_no_action_is_refused(world, open_gate):
+    tank = Tank(world)
+    tank.approve = ["Fill"]
+    with pytest.raises(GateError, match="no action 'Fill'; there are fill"):
+        open_gate(tank)
+
+
 @pytest.mark.parametrize(
     ("flaw", "said"),
     [
