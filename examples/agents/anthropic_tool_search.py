@@ -40,6 +40,8 @@ class Toolbox:
 
     def _search(self, query: str) -> list[ToolReferenceBlockParam] | str:
         route = self._turnout.route(query, k=2, sources=[shop.CATALOG], format="anthropic")
+        if route.note and route.selected is None:  # the tool for this is down, and the others do something else
+            return route.note
         for definition in route.definitions:
             # A reference must name a tool of the request. A deferred one stays out of the prompt until then.
             self.definitions[definition["name"]] = definition | {"defer_loading": True}

@@ -33,9 +33,10 @@ def run_tool(turnout: Client, route: Route, request: ChatCompletionMessageFuncti
 def answer(turnout: Client, openai: OpenAI, question: str) -> str:
     messages: list[ChatCompletionMessageParam] = [{"role": "user", "content": question}]
     for _ in range(MAX_TURNS):
-        # A new route each turn, so that a tool that is held back makes room for the next best.
+        # A new route each turn, so that a tool that is held back makes room for its stand-in.
         route = turnout.route(question, k=2, sources=[shop.CATALOG], format="openai")
-        reply = openai.chat.completions.create(model=MODEL, messages=messages, tools=route.definitions or omit)
+        notes: list[ChatCompletionMessageParam] = [{"role": "system", "content": route.note}] if route.note else []
+        reply = openai.chat.completions.create(model=MODEL, messages=notes + messages, tools=route.definitions or omit)
         message = reply.choices[0].message
         if not message.tool_calls:
             return message.content or ""

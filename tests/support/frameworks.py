@@ -9,6 +9,8 @@ import uuid
 
 from tests.support.sdk_types import sdk
 
+RULE = "Be brief."
+
 
 class Rig:
     def __init__(self, turnout, catalog, functions, **options):
@@ -20,8 +22,9 @@ class Rig:
         self.history = self.run(question)
         return self.seen[:]
 
-    def step(self, shown):
+    def step(self, shown, instructions=None):
         """The model's next call, with an id, or None."""
+        self.instructions = instructions or ""
         self.seen.append(list(shown))
         return (*self.script.pop(0), uuid.uuid4().hex) if self.script else None
 
@@ -34,7 +37,7 @@ class LangChain(Rig):
         from turnout_client.adapters.langchain import TurnoutMiddleware
 
         self.middleware = TurnoutMiddleware(turnout, catalog, **options)
-        self.agent = create_agent(self.model(), functions, middleware=[self.middleware])
+        self.agent = create_agent(self.model(), functions, system_prompt=RULE, middleware=[self.middleware])
 
     def model(self):
         from langchain_core.language_models import BaseChatModel
@@ -50,7 +53,8 @@ class LangChain(Rig):
                 return self.bind(shown=[getattr(tool, "name", tool) for tool in tools])
 
             def _generate(self, messages, stop=None, run_manager=None, shown=(), **_):
-                calls = [dict(zip(("name", "args", "id"), call, strict=True)) for call in [step(shown)] if call]
+                call = step(shown, messages[0].text if messages[0].type == "system" else None)
+                calls = [dict(zip(("name", "args", "id"), call, strict=True))] if call else []
                 return ChatResult(generations=[ChatGeneration(message=AIMessage("Done.", tool_calls=calls))])
 
         return Scripted()
@@ -72,7 +76,7 @@ class LangGraph(LangChain):
 
         model = self.middleware.bind_tools(self.model(), functions)
         graph = StateGraph(MessagesState).add_node("tools", self.middleware.tool_node(functions))
-        graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+        graph.add_node("model", lambda state: {"messages": [model.invoke([("system", RULE), *state["messages"]])]})
         graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
         self.agent = graph.compile()
 
@@ -84,13 +88,15 @@ class OpenAIAgents(Rig):
 
         agents.set_tracing_disabled(True)
         tools = [tool if isinstance(tool, agents.FunctionTool) else agents.function_tool(tool) for tool in functions]
-        self.agent = TurnoutAgent(name=catalog, model=self.model(), tools=tools, turnout=turnout, **options)
+        self.agent = TurnoutAgent(
+            name=catalog, instructions=RULE, model=self.model(), tools=tools, turnout=turnout, **options
+        )
 
     def model(self):
         from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
         def respond(request):
-            call = self.step(tool.name for tool in request.tools)
+            call = self.step((tool.name for tool in request.tools), request.system_instructions)
             return [function_call(*call[:2], call_id=call[2]) if call else assistant_message("Done.")]
 
         return ScriptedModel([ModelStep.respond(respond) for _ in range(20)])
@@ -108,14 +114,14 @@ class PydanticAI(Rig):
         from turnout_client.adapters.pydantic_ai import TurnoutCapability
 
         capability = TurnoutCapability(turnout, catalog, **options)
-        self.agent = pydantic_ai.Agent(self.model(), tools=functions, capabilities=[capability])
+        self.agent = pydantic_ai.Agent(self.model(), instructions=RULE, tools=functions, capabilities=[capability])
 
     def model(self):
         from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
         from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
         def respond(_messages, info):
-            call = self.step(tool.name for tool in info.function_tools)
+            call = self.step((tool.name for tool in info.function_tools), info.instructions)
             return ModelResponse([ToolCallPart(*call) if call else TextPart("Done.")])
 
         async def stream(messages, info):

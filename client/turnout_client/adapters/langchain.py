@@ -13,7 +13,14 @@ from turnout_client.exchange import Flow
 with needs("langchain>=1.7"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain_core.language_models import BaseChatModel, LanguageModelInput
-    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
+    from langchain_core.messages import (
+        AIMessage,
+        BaseMessage,
+        HumanMessage,
+        SystemMessage,
+        ToolMessage,
+        convert_to_messages,
+    )
     from langchain_core.prompt_values import PromptValue
     from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
     from langchain_core.tools import BaseTool
@@ -52,21 +59,19 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
         tools = [as_tool(tool) if _is_function(tool) else tool for tool in tools]
 
         def choose(given: LanguageModelInput) -> Flow[Shortlist]:
-            listed = given.to_messages() if isinstance(given, PromptValue) else given
-            messages = convert_to_messages([listed] if isinstance(listed, str) else listed)
-            return self._shortlist(tools, messages, options.get("tool_choice"))
+            return self._shortlist(tools, _messages(given), options.get("tool_choice"))
 
         def bound(shortlist: Shortlist) -> Runnable[LanguageModelInput, AIMessage]:
             return model.bind_tools(shown, **options) if (shown := _shown(tools, shortlist)) else model
 
         def invoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
             shortlist = self._turnout.run(choose(given))
-            _mark([reply := bound(shortlist).invoke(given, config)], shortlist)
+            _mark([reply := bound(shortlist).invoke(_with_note(given, shortlist), config)], shortlist)
             return reply
 
         async def ainvoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
             shortlist = await self._turnout.arun(choose(given))
-            _mark([reply := await bound(shortlist).ainvoke(given, config)], shortlist)
+            _mark([reply := await bound(shortlist).ainvoke(_with_note(given, shortlist), config)], shortlist)
             return reply
 
         return RunnableLambda(invoke, ainvoke, name="turnout")
@@ -79,7 +84,7 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         shortlist = self._turnout.run(self._shortlist(request.tools, request.messages, request.tool_choice))
-        response = handler(request.override(tools=_shown(request.tools, shortlist)))
+        response = handler(_narrowed(request, shortlist))
         _mark(response.result, shortlist)
         return response
 
@@ -87,7 +92,7 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         shortlist = await self._turnout.arun(self._shortlist(request.tools, request.messages, request.tool_choice))
-        response = await handler(request.override(tools=_shown(request.tools, shortlist)))
+        response = await handler(_narrowed(request, shortlist))
         _mark(response.result, shortlist)
         return response
 
@@ -128,6 +133,36 @@ def _is_function(tool: Any) -> bool:
 
 def _shown(tools: Sequence[Any], shortlist: Shortlist) -> list[Any]:
     return [tool for tool in tools if not (isinstance(tool, BaseTool) and tool.name in shortlist.hidden)]
+
+
+def _messages(given: LanguageModelInput) -> list[BaseMessage]:
+    listed = given.to_messages() if isinstance(given, PromptValue) else given
+    return convert_to_messages([listed] if isinstance(listed, str) else listed)
+
+
+def _narrowed(request: ModelRequest[Any], shortlist: Shortlist) -> ModelRequest[Any]:
+    request = request.override(tools=_shown(request.tools, shortlist))
+    if not shortlist.note:
+        return request
+    return request.override(system_message=_extended(request.system_message, shortlist.note))
+
+
+def _with_note(given: LanguageModelInput, shortlist: Shortlist) -> LanguageModelInput:
+    if not shortlist.note:
+        return given
+    first, *rest = _messages(given)
+    if isinstance(first, SystemMessage):
+        return [_extended(first, shortlist.note), *rest]
+    return [_extended(None, shortlist.note), first, *rest]
+
+
+def _extended(system: SystemMessage | None, note: str) -> SystemMessage:
+    """Return the system message with the note at its end. Some providers take only one such message."""
+    if system is None:
+        return SystemMessage(note)
+    if isinstance(system.content, str):
+        return system.model_copy(update={"content": f"{system.content}\n\n{note}"})
+    return system.model_copy(update={"content": [*system.content, {"type": "text", "text": note}]})
 
 
 def _mark(replies: Iterable[BaseMessage], shortlist: Shortlist) -> None:

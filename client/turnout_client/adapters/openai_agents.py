@@ -51,6 +51,12 @@ class TurnoutAgent(Agent[Context]):
         super().__post_init__()  # type: ignore[no-untyped-call]
         self._turnout = Connection(self.turnout)
         self._shortlister = Shortlister(self.catalog or self.name, self.k, self.always)
+        self._notes: WeakKeyDictionary[RunContextWrapper[Any], str | None] = WeakKeyDictionary()  # of each run's turn
+
+    async def get_system_prompt(self, run_context: RunContextWrapper[Context]) -> str | None:
+        """Add the turn's note to the instructions. The SDK asks for them after it has asked for the tools."""
+        instructions, note = await super().get_system_prompt(run_context), self._notes.get(run_context)
+        return f"{instructions}\n\n{note}" if instructions and note else note or instructions
 
     async def get_all_tools(self, run_context: RunContextWrapper[Context]) -> list[Tool]:
         """The SDK asks before each turn of the model, and when a paused run goes on."""
@@ -65,6 +71,7 @@ class TurnoutAgent(Agent[Context]):
         choice = self.model_settings.tool_choice
         forced = [choice] if isinstance(choice, str) else []
         shortlist = await self._turnout.arun(self._shortlister.shortlist(self._turnout.link, offered, turns, forced))
+        self._notes[run_context] = shortlist.note
         # The calls that a paused run has yet to make are looked up in what is returned here.
         paused = any(
             record.invocation_type == "function_call" and not record.completed

@@ -14,7 +14,14 @@ with needs("pydantic-ai-slim>=2.82"):
     from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolDefinition
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.exceptions import ToolFailed
-    from pydantic_ai.messages import ModelMessage, ModelResponse, TextContent, ToolCallPart, UserPromptPart
+    from pydantic_ai.messages import (
+        InstructionPart,
+        ModelMessage,
+        ModelResponse,
+        TextContent,
+        ToolCallPart,
+        UserPromptPart,
+    )
     from pydantic_ai.models import ModelRequestContext
 
 __all__ = ["TurnoutCapability"]
@@ -60,6 +67,9 @@ class TurnoutCapability(AbstractCapability[Any]):
         turns = list(_turns(request_context.messages))
         shortlist = await self._turnout.arun(self._shortlister.shortlist(self._turnout.link, offered, turns, forced))
         shown = [tool for tool in parameters.function_tools if tool.name not in shortlist.hidden]
+        if shortlist.note:
+            instructions = [*(parameters.instruction_parts or ()), InstructionPart(shortlist.note, dynamic=True)]
+            parameters = replace(parameters, instruction_parts=instructions)
         request_context.model_request_parameters = replace(parameters, function_tools=shown)
         response = await handler(request_context)
         if response.tool_calls and shortlist.listing:

@@ -49,6 +49,7 @@ class Listing(TypedDict):
 class Shortlist:
     hidden: frozenset[str] = frozenset()
     listing: Listing | None = None
+    note: str | None = None  # for the end of the model's instructions: the tool that it needs is down
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +96,7 @@ class Shortlister:
         return Shortlist(
             frozenset(tools.keys() - ids.keys() - set(kept)),
             Listing(route_id=route.route_id, ids=ids) if route.route_id else None,
+            route.note.replace(f"{self._catalog}/", "") if route.note and route.match != "none" else None,
         )
 
     def _route(

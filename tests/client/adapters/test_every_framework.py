@@ -39,6 +39,19 @@ def test_a_tools_failure_and_the_models_are_told_apart(rig, turnout, catalog, co
     assert counts(f"{catalog}/track_parcel") == {"failure": 1}
 
 
+def test_the_model_is_told_that_its_tool_is_down_for_as_long_as_it_is(rig, turnout, catalog):
+    agent = rig(turnout, catalog, TOOLS, k=1)
+    agent.ask("Where is my parcel?")
+    assert agent.instructions == frameworks.RULE
+    route = turnout.route("Where is my parcel?", sources=[catalog])
+    turnout.feedback(route.route_id, route.selected, "rate_limited", retry_after_s=600)
+    assert agent.ask("Where is my parcel?") != [["track_parcel"]]
+    assert agent.instructions.startswith(f"{frameworks.RULE}\n\ntrack_parcel, the best match, is down. No other tool")
+    turnout.feedback(route.route_id, route.selected, "success", call_id="later")
+    agent.ask("Where is my parcel?")
+    assert agent.instructions == frameworks.RULE
+
+
 def test_without_turnout_the_model_sees_every_tool(rig, caplog):
     with Client(f"http://127.0.0.1:{free_port()}", retries=0) as down:
         assert rig(down, "support", TOOLS, k=1).ask("I want my money back", REFUND) == [NAMES] * 2

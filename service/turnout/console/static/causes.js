@@ -6,6 +6,7 @@ const LEVEL = 0.0005; // less than the page shows
 
 export const LABELS = {
   similarity: "match", prior: "metadata", source: "source weight", learned: "outcomes", preference: "picks",
+  stand_in: "stand-in",
 };
 
 // What to say of a term that lifts a tool, and of one that lowers it.
@@ -17,6 +18,7 @@ const CLAUSES = {
   preference: [() => "is what agents pick for requests like this",
     () => "is passed over by agents on requests like this"],
   probe: [() => "is recovering from failures, and is due a trial call"],
+  stand_in: [() => "does the same job as a tool that is down"],
   incident: [null, (tool) =>
     ["hasn't worked since several tools of ", code(tool.source), " began to fail (an incident)"]],
 };

@@ -39,7 +39,8 @@ function ranked(route, i, scale, edit) {
   return h("li", { class: "ranked card", "data-key": tool.id },
     h("span", { class: "rank" }, i + 1),
     h("div", {},
-      h("h2", {}, code(tool.id), i === 0 && badge("good", "selected"), tool.deprecated && badge("plain", "deprecated"),
+      h("h2", {}, code(tool.id), tool.id === route.selected && badge("good", "selected"),
+        tool.deprecated && badge("plain", "deprecated"),
         isOperator() && button("Notes", () => edit(tool.id), { class: "link", "aria-label": `Notes on ${tool.id}` })),
       description(tool.description),
       h("p", { class: "cause" }, placeOf(i, route))),
@@ -53,13 +54,14 @@ function ranked(route, i, scale, edit) {
 }
 
 function ranking({ route, held }, edit) {
-  const { tools, unavailable, degraded, match } = route;
+  const { tools, unavailable, degraded, match, note, selected } = route;
   const [tone, verdict, meaning] = MATCHES[match];
   const scale = Math.max(...tools.map(gains), 1e-9);
   const unlisted = unavailable.length - held.length;
   return [
     degraded && notice("warn", "The store is down, or a catalog is being indexed, so this ranking may be out of date."),
     tools.length > 0 && h("p", { class: "match" }, badge(tone, verdict), " ", meaning),
+    note && notice(selected ? "warn" : "bad", `${selected ? "" : "No tool is selected. "}The agent is told: ${note}`),
     held.length > 0 && h("ul", { class: "held notice warn" },
       held.map(([hold, tool]) => h("li", {}, code(hold.id), ` would rank ${hold.rank}. `, holdOf(hold, tool))),
       unlisted > 0 && h("li", {}, `${count(unlisted)} more ${unlisted === 1 ? "is" : "are"} held back.`)),
@@ -126,7 +128,8 @@ export function routeView(section) {
     const filters = { read_only: read_only.checked };
     asked = { query: query.value, k: k.valueAsNumber, filters, turns: turns.filter(([, text]) => text.trim()) };
     const route = (await load())?.route;
-    if (route) announce(route.selected ? `${MATCHES[route.match][1]}. First is ${route.selected}.` : "No tool to offer.");
+    if (route?.selected) announce(`${MATCHES[route.match][1]}. First is ${route.selected}.`);
+    else if (route) announce(route.note ?? "No tool to offer.");
   });
   return { load };
 }
