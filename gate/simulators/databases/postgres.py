@@ -92,6 +92,8 @@ class Postgres(Connection):
         reach = Reach(statement, self.ask, self._functions)
         if self._mode == "view" and reach.may_write_quietly:
             raise NotARead("it calls a function that may write")
+        if reach.asks_last_value:  # the connection's last one may be another caller's
+            self._say("discard sequences")
         [before] = self._say(f"{self._counts_query}; {_MARK if statement.parameters else ''}")
         with self._translated():
             result, reported = self._execute_as_meant(statement, reach)

@@ -76,6 +76,7 @@ class Reach:
     ) -> None:
         self.may_write = False  # through a function that it calls
         self.may_write_quietly = False  # a read-only transaction might not object: a function may catch the error
+        self.asks_last_value = False  # of a sequence
         self.has_rules = False  # it writes to a table that CREATE RULE rewrites
         self._ask, self._allowed = ask, set(allowed)
         self._followed: set[tuple[Any, ...]] = set()
@@ -88,6 +89,7 @@ class Reach:
         targets = names if is_written_view else _targets(text)
         vouched = bool((calls | fields) & self._allowed)
         catches = any(one.value == "exception" and other.value == "when" for one, other in pairwise(text))
+        self.asks_last_value |= not trigger and bool(calls & {"lastval", "currval"})
         self.may_write |= vouched
         self.may_write_quietly |= vouched or (catches and self.may_write)
         wanted = (calls | fields) - HARMLESS - self._allowed - (_IN_TRIGGERS if trigger else set())

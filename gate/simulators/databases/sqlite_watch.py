@@ -19,6 +19,7 @@ from gate.simulators.databases.statement import SQLITE, Statement, quoted, token
 _WRITES = {sqlite3.SQLITE_INSERT: "inserted", sqlite3.SQLITE_UPDATE: "updated", sqlite3.SQLITE_DELETE: "deleted"}
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
 _OUTSIDE = {"load_extension", "fts3_tokenizer"}
+_OF_EARLIER_STATEMENTS = {"last_insert_rowid", "changes", "total_changes"}
 _DESCRIBING = {"table_info", "table_xinfo", "table_list", "foreign_key_list", "index_list", "index_info", "index_xinfo"}
 _ASKED_BY_MODULES = {"data_version", "page_size"}  # with no value, so they set nothing
 _EVENTS = {"inserted": ("insert", ["new"]), "updated": ("update", ["old", "new"]), "deleted": ("delete", ["old"])}
@@ -124,6 +125,8 @@ class Watch:
             name = (second or "").lower()
             if name in _OUTSIDE or (name.startswith(_OURS) and not is_ours):
                 refusal = f"{name}() is refused: a rollback wouldn't undo it"
+            elif name in _OF_EARLIER_STATEMENTS and not trigger:
+                refusal = f"{name}() is refused: it may tell of another caller's statement, so use RETURNING"
         elif code == sqlite3.SQLITE_PRAGMA:
             if (first or "").lower() not in _DESCRIBING and (first not in _ASKED_BY_MODULES or second):
                 refusal = f"PRAGMA {first} is refused: only those that describe tables are allowed"

@@ -160,3 +160,17 @@ async def test_one_large_value_in_a_wide_row_is_ordinary_work(tmp_path, open_gat
     assert (await gate.admit("bank", sql("select * from files"), execute=True)).result["truncated"]
     assert (await gate.admit("bank", sql("select length(body) from files"), execute=True)).result["rows"] == [[20e6]]
     assert (await gate.admit("bank", sql("update files set c1 = upper('a')"))).effects == {"files": rows(updated=1)}
+
+
+async def test_nobody_gets_the_key_that_another_statement_made(bank, open_gate):
+    is_lite = bank.engine == "sqlite"
+    bank.run(f"create table orders (id {'integer' if is_lite else 'serial'} primary key)")
+    if not is_lite:
+        bank.run("grant all on orders, orders_id_seq to agent")
+    gate, last = open_gate(bank.database()), "last_insert_rowid()" if is_lite else "lastval()"
+    assert (await gate.admit("bank", sql("insert into orders default values"), execute=True, owner="ann")).executed
+    charge = await gate.admit("bank", sql(f"insert into fees values ({last}, 1)"), execute=True, owner="bob")
+    assert charge.code == "invalid_action" and bank.run("select * from fees") == []
+    if not is_lite:
+        both = await gate.admit("bank", sql("insert into orders default values returning id, lastval()"), execute=True)
+        assert both.result["rows"] == [[2, 2]]
