@@ -5,11 +5,14 @@ import os
 import re
 import runpy
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from tests.support.machine import ROOT, missing, program
+from tests.support.server import Server
 from turnout.demo import systems
 
 PACKAGE = ROOT / "client/typescript"
@@ -66,9 +69,19 @@ def test_it_brings_no_other_package_and_names_no_registry(project):
     assert '"resolved"' not in (PACKAGE / "package-lock.json").read_text()
 
 
-@pytest.mark.parametrize("tests", ["calls.mjs", "gating.mjs", "approvals.mjs", "exchange.mjs", "traffic.mjs"])
+@pytest.mark.parametrize(
+    "tests", ["calls.mjs", "gating.mjs", "approvals.mjs", "exchange.mjs", "traffic.mjs", "integers.mjs"]
+)
 def test_from_javascript(project, env, tests):
     assert re.search(r"^# pass [1-9]", run("node", "--test-reporter=tap", tests, cwd=project, env=env), re.MULTILINE)
+
+
+def test_without_tokens_the_approvers_key_answers(project, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "till.db")) as database:
+        database.executescript("create table drawers (cash); insert into drawers values (1), (2)")
+    with Server(config=f'[databases.till]\nurl = "sqlite:///{tmp_path}/till.db"\napprove_above = 1') as server:
+        env = {"TURNOUT_URL": server.url, "KEY": server.key}
+        assert "# pass 1" in run("node", "--test-reporter=tap", "key.mjs", cwd=project, env=env)
 
 
 def test_the_manuals_example_compiles_and_runs(project, modules, env, client_server):

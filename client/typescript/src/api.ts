@@ -61,6 +61,12 @@ export interface components {
              * @description The id of the decision on this action that a person approved
              */
             approval?: string | null;
+            /**
+             * Unless Repeated
+             * @description For a client that made up the `request_id`: refuse a repeated write as if there were none
+             * @default false
+             */
+            unless_repeated?: boolean;
         };
         /** Advice */
         Advice: {
@@ -205,7 +211,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -400,6 +406,11 @@ export interface components {
              */
             teams: string[] | null;
             /**
+             * Needs Key
+             * @description The server has no tokens, and the approver's key wasn't sent
+             */
+            needs_key?: true | null;
+            /**
              * Server
              * @description The command that answers
              * @enum {string}
@@ -452,7 +463,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -532,6 +543,11 @@ export interface components {
              * @description The name of the token that asked, or the start of its digest
              */
             owner: string | null;
+            /**
+             * Team
+             * @description That token's team
+             */
+            team: string | null;
             /**
              * Expires At
              * @description Of the wait for a person; once approved, of the approval
@@ -649,7 +665,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -782,7 +798,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -863,6 +879,11 @@ export interface components {
              */
             owner: string | null;
             /**
+             * Team
+             * @description That token's team
+             */
+            team: string | null;
+            /**
              * Expires At
              * @description Of the wait for a person; once approved, of the approval
              */
@@ -889,7 +910,10 @@ export interface components {
             route_id: string | null;
             /** Expires At */
             expires_at: string | null;
-            /** Selected */
+            /**
+             * Selected
+             * @description The first tool. Null if the best match is out, and none does its job.
+             */
             selected: string | null;
             /**
              * Match
@@ -907,6 +931,11 @@ export interface components {
             tools: components["schemas"]["RoutedTool"][];
             /** Unavailable */
             unavailable: components["schemas"]["UnavailableTool"][];
+            /**
+             * Note
+             * @description For the agent, when the tool that it needs is out: which, and what to do
+             */
+            note?: string | null;
         };
         /** RouteRequest */
         RouteRequest: {

@@ -1,7 +1,8 @@
 /** The two blocks: what happens on the way in, and on the way out. */
 
 import { Refused, TurnoutError } from "./errors.js";
-import { asJson, type Link } from "./exchange.js";
+import type { Link } from "./exchange.js";
+import { asJson } from "./json.js";
 import type { Decision, FeedbackOptions, LeaseOutcome, Outcome, Schemas } from "./messages.js";
 import { admit, endLease, feedback } from "./operations.js";
 import { outcomeOf, waitOf } from "./outcomes.js";

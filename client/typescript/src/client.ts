@@ -1,7 +1,8 @@
 import * as approvals from "./approvals.js";
 import * as blocks from "./blocks.js";
 import type { Body, Call, Lease } from "./blocks.js";
-import { asJson, exchange, segment, type Link } from "./exchange.js";
+import { exchange, segment, type Link } from "./exchange.js";
+import { asJson } from "./json.js";
 import { Route } from "./messages.js";
 import type * as api from "./messages.js";
 import * as operations from "./operations.js";
@@ -15,7 +16,7 @@ const DEFAULT_URL = "http://127.0.0.1:8700";
 export interface ClientOptions {
   /** Defaults to `TURNOUT_URL`, else to http://127.0.0.1:8700. */
   url?: string;
-  /** Defaults to `TURNOUT_TOKEN`. */
+  /** Defaults to `TURNOUT_TOKEN`. On a server without tokens, `answer` needs the approver's key here. */
   token?: string;
   /** For a request and its retries together. Defaults to 10,000. */
   timeoutMs?: number;
@@ -185,7 +186,7 @@ export class Client {
     return exchange<api.Catalog>(link, {
       method: "PUT",
       path: `/catalogs/${segment(name)}`,
-      body: tools instanceof Uint8Array ? tools : asJson(tools),
+      body: tools instanceof Uint8Array ? tools : asJson(tools, { exact: false }),
       expects: { catalog_version: "number" },
       idempotent: true,
     });
@@ -227,17 +228,17 @@ export class Client {
   }
 
   /** Replaces your own words for a tool. Resolves once they are searched. */
-  async putNotes(id: string, notes: api.Notes, { timeoutMs = 600_000 } = {}): Promise<api.Tool> {
-    return traffic.putNotes({ ...this.#link, timeoutMs }, id, notes);
+  async putNotes(id: string, notes: api.Notes, { team, timeoutMs = 600_000 }: api.NotesOptions = {}): Promise<api.Tool> {
+    return traffic.putNotes({ ...this.#link, timeoutMs }, id, notes, team);
   }
 
   /** Goes back to what the tool's catalog and the config say. */
-  async deleteNotes(id: string, { timeoutMs = 600_000 } = {}): Promise<void> {
-    return traffic.deleteNotes({ ...this.#link, timeoutMs }, id);
+  async deleteNotes(id: string, { team, timeoutMs = 600_000 }: api.NotesOptions = {}): Promise<void> {
+    return traffic.deleteNotes({ ...this.#link, timeoutMs }, id, team);
   }
 
   /** All the notes in force, by tool id. */
-  async notes(): Promise<Record<string, api.Notes>> {
-    return traffic.notes(this.#link);
+  async notes({ team }: api.OfTeam = {}): Promise<Record<string, api.Notes>> {
+    return traffic.notes(this.#link, team);
   }
 }

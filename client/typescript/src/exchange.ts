@@ -1,6 +1,7 @@
 /** One request and its retries. */
 
 import { TurnoutError, Unavailable } from "./errors.js";
+import { asJson, fromJson } from "./json.js";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_TIMER_MS = 2 ** 31 - 1; // a longer one fires at once
@@ -50,21 +51,6 @@ export async function exchange<Reply>(link: Link, request: Exchange<Reply>): Pro
   }
 }
 
-/** Throws a TypeError if JSON can't carry the value. `JSON.stringify` alone makes null of NaN, and {} of a Map. */
-export function asJson(value: unknown): Uint8Array {
-  const text = JSON.stringify(value, (_key, part) => {
-    if (typeof part === "number" && !Number.isFinite(part)) throw new TypeError(`JSON can't carry ${part}`);
-    if (typeof part === "function" || typeof part === "symbol") throw new TypeError(`JSON can't carry a ${typeof part}`);
-    if (part instanceof Map) return Object.fromEntries(part);
-    if (part instanceof Set || ArrayBuffer.isView(part)) return Array.from(part as Iterable<unknown>);
-    if (part instanceof Promise || typeof part?.next === "function" || part?.[Symbol.asyncIterator]) {
-      throw new TypeError("JSON can't carry a promise, an iterator or a stream");
-    }
-    return part;
-  });
-  return new TextEncoder().encode(text);
-}
-
 /** The Retry-After of fetch's `Headers` or of Node's plain ones, if it is a number of seconds. */
 export function retryAfterS(headers: any): number | undefined {
   const seconds = Number(typeof headers?.get === "function" ? headers.get("retry-after") : headers?.["retry-after"]);
@@ -96,7 +82,7 @@ async function send({ url, fetch }: Link, path: string, init: RequestInit) {
 
 function parsed(text: string): any {
   try {
-    return JSON.parse(text || "{}");
+    return fromJson(text || "{}");
   } catch {
     return undefined; // a proxy's page
   }

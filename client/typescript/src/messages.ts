@@ -46,6 +46,8 @@ export type RouteOptions = Omit<Schemas["RouteRequest"], "query"> & OfTeam;
 export type FeedbackOptions = Omit<Schemas["FeedbackRequest"], "route_id" | "tool" | "outcome"> & OfTeam;
 /** The other fields of `POST /admit`. */
 export type AdmitOptions = Omit<Schemas["AdmitRequest"], "system" | "action">;
+/** `timeoutMs` defaults to 600,000. */
+export type NotesOptions = OfTeam & { timeoutMs?: number };
 /** `since` is a span such as "12h" or "7d", or a date. */
 export type ReportOptions = OfTeam & { since?: string };
 /** `limit` defaults to 100. */

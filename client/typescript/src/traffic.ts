@@ -2,6 +2,7 @@
 
 import { exchange, segment, type Exchange, type Link } from "./exchange.js";
 import type { AuditRecord, CallsOptions, Notes, Report, ReportOptions, Schemas, Tool } from "./messages.js";
+import { ofTeam } from "./operations.js";
 
 export function report(link: Link, options: ReportOptions): Promise<Report> {
   return get<Report>(link, "/report", options, { routes: "number" });
@@ -18,17 +19,18 @@ export async function calls(link: Link, { limit = 100, ...options }: CallsOption
   return found;
 }
 
-export function putNotes(link: Link, id: string, body: Notes): Promise<Tool> {
-  const path = `/tools/${segment(id)}/notes`;
+export function putNotes(link: Link, id: string, body: Notes, team?: string): Promise<Tool> {
+  const path = ofTeam(`/tools/${segment(id)}/notes`, team);
   return exchange<Tool>(link, { method: "PUT", path, body, expects: { health: "object" }, idempotent: true });
 }
 
-export async function deleteNotes(link: Link, id: string): Promise<void> {
-  await exchange(link, { method: "DELETE", path: `/tools/${segment(id)}/notes`, expects: {}, idempotent: true });
+export async function deleteNotes(link: Link, id: string, team?: string): Promise<void> {
+  const path = ofTeam(`/tools/${segment(id)}/notes`, team);
+  await exchange(link, { method: "DELETE", path, expects: {}, idempotent: true });
 }
 
-export async function notes(link: Link): Promise<Record<string, Notes>> {
-  return (await get<Schemas["NoteList"]>(link, "/notes", {}, { notes: "object" })).notes;
+export async function notes(link: Link, team?: string): Promise<Record<string, Notes>> {
+  return (await get<Schemas["NoteList"]>(link, "/notes", { team }, { notes: "object" })).notes;
 }
 
 export function get<Reply>(

@@ -5,18 +5,21 @@ import { Refused } from "turnout-client";
 
 import { connect, status } from "./rig.mjs";
 
-const ONE = ["till", "sql", { statement: "update drawers set cash = cash + 1 where id = 1 returning cash" }];
-const BOTH = ["till", "sql", { statement: "update drawers set cash = cash + 1" }];
+const ONE = ["till", "sql", { statement: "update drawers set cash = cash + 1 where id = 1 /* node */ returning cash" }];
+const BOTH = ["till", "sql", { statement: "update drawers set cash = cash + 1 /* node */" }];
+const CASH = { statement: "select cash from drawers where id = 1" };
 const never = () => assert.fail("the block ran");
 
 test("a lost reply commits once, and a doubt names its request id", async () => {
   const { turnout, wire } = connect({ retries: 0 });
-  const [[cash]] = (await turnout.admit(...ONE, { execute: true })).result.rows;
+  const [[cash]] = (await turnout.admit("till", "sql", CASH, { execute: true })).result.rows;
   wire.faults.push("lost");
   const named = (error) => error.message.includes(wire.bodies.at(-1).request_id);
   await assert.rejects(turnout.admit(...ONE, { execute: true }), named);
   const again = await turnout.admit(...ONE, { execute: true, request_id: wire.bodies.at(-1).request_id });
   assert.deepEqual(again.result.rows, [[cash + 1]]);
+  assert.equal((await turnout.admit(...ONE, { execute: true })).code, "repeated");
+  assert.deepEqual((await turnout.admit(...ONE, { execute: true, request_id: crypto.randomUUID() })).result.rows, [[cash + 2]]);
 });
 
 test("a gated block refuses a database", async () => {

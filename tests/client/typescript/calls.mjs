@@ -102,7 +102,7 @@ test("an output that can't be sent is left out, and the success still counts", a
   const route = await turnout.route("refund", { filters });
   const loop = {};
   loop.self = loop;
-  for (const output of [loop, NaN, 1n, "x".repeat(2 ** 19), [1].values(), Promise.resolve(), "refused"]) {
+  for (const output of [loop, NaN, 2 ** 60, "x".repeat(2 ** 19), [1].values(), Promise.resolve(), "refused"]) {
     if (output === "refused") wire.faults.push(status(413));
     await turnout.call(route, refund, (call) => void (call.output = output));
     assert.equal("output" in wire.bodies.at(-1), false);

@@ -20,4 +20,8 @@ test("notes change a route, and the report and the audit records show its calls"
   assert.deepEqual((await turnout.calls({ team, tool: id, limit: 2 })).map((call) => call.latency_ms), [3, 2]);
   await turnout.deleteNotes(id);
   assert.equal((await turnout.tool(id)).notes, undefined);
+  await turnout.putNotes(id, { description: "Ours alone." }, { team });
+  assert.deepEqual([(await turnout.notes({ team }))[id].description, (await turnout.notes())[id]], ["Ours alone.", undefined]);
+  await turnout.deleteNotes(id, { team });
+  assert.equal((await turnout.notes({ team }))[id], undefined);
 });
