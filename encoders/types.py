@@ -69,7 +69,7 @@ class Query:
     include: tuple[str, ...] = ()  # ids to score whatever their rank or relevance, if the filter allows
     context: tuple[str, ...] = ()  # the turns before `text`, oldest first
     steps: tuple[str, ...] = ()  # parts of the task: each one's best tool comes before the rest
-    held: tuple[str, ...] = ()  # ids that can't be used now, so a step needs its next best tool too
+    held: tuple[str, ...] = ()  # ids that can't be used now: a hit only where one is the best match, or a step's
 
 
 class Hit(NamedTuple):

@@ -9,6 +9,8 @@ import httpx
 from gate.protocol.simulator import Json
 from turnout.errors import Invalid, Unavailable
 from turnout.recovery.loop import NoProposal
+from turnout.secrets.known import in_sentences
+from turnout.secrets.settings import WORD
 
 PATH = "/chat/completions"
 MOST_FAULTS = 3  # in a row
@@ -38,9 +40,11 @@ class Endpoint:
             base = httpx.URL()
         if base.scheme not in ("http", "https") or not base.host:
             raise Invalid("--model-url must be an address such as http://localhost:8080/v1")
-        self._key = key = (key or "").strip()
+        key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise Invalid("the model's key holds a character that no key has")
+        # A local server's key is often a word that its errors hold anyway, such as its own name.
+        self._masked = in_sentences([], common=[key]) if key and WORD.fullmatch(key) else in_sentences({key} - {""})
         self._url = base.copy_with(path=(base.path.rstrip("/") or "/v1").removesuffix(PATH) + PATH)
         self._name = f"the model at {base.netloc.decode()}"  # the rest of an address may hold a secret
         self._fields = {**({"model": model} if model else {}), **(options or {})}
@@ -67,7 +71,7 @@ class Endpoint:
             raise self._fault(f"broke off its answer ({type(error).__name__})") from None
 
         if not response.is_success:
-            status, text = response.status_code, response.text.replace(self._key or "\0", "***")
+            status, text = response.status_code, self._masked(response.text)
             complaint = f"answered {status}: {shorten(text[:2000], 300, placeholder='...') or response.reason_phrase}"
             # Some servers answer a tool call that they can't parse with a 500, and others with this 400.
             if status in (408, 429) or status >= 500 or "tool_use_failed" in text:

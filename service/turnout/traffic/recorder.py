@@ -53,9 +53,8 @@ class Recorder:
         if isinstance(event, Routed):
             request, reply = event.request, event.reply
             kind, text = MISS if reply.match == "none" else ROUTE, request.query if self._queries else ""
-            self._add(
-                Row(at, kind, team, reply.route_id, reply.selected or "", text, "", STEPS if request.steps else "")
-            )
+            first = reply.tools[0].id if reply.tools else ""
+            self._add(Row(at, kind, team, reply.route_id, first, text, "", STEPS if request.steps else ""))
         elif isinstance(event, Reported):
             who, first = event.caller.owner or "", event.pick.first if event.pick else ""
             self._add(

@@ -109,7 +109,7 @@ def test_a_tool_whose_name_no_api_takes(model):
 @pytest.mark.parametrize(
     ("reply", "complaint", "asked"),
     [
-        ((401, "bad key hunter2"), r"401: bad key \*\*\* \(set TURNOUT_MODEL_KEY\)", 1),
+        ((401, "bad key hunter2"), r"401: bad key \[secret\] \(set TURNOUT_MODEL_KEY\)", 1),
         ((404, ""), "404: Not Found .*--model-url", 1),
         ((503, "loading"), "3 times in a row.*503: loading", 3),
     ],
@@ -119,6 +119,12 @@ def test_a_lasting_fault_is_an_error(model, reply, complaint, asked):
     with pytest.raises(Unavailable, match=complaint):
         converse(model.url, endpoint={"key": "hunter2"})
     assert len(model.requests) == asked
+
+
+def test_a_key_that_is_a_word_is_not_pointed_at(model):
+    model.play((404, "the server has no such model for key=server"))
+    with pytest.raises(Unavailable, match=r"the server has no such model for key=\[secret\]"):
+        converse(model.url, endpoint={"key": "server"})
 
 
 def test_an_endpoint_that_hangs_is_dead_or_is_no_address():

@@ -52,7 +52,7 @@ class Redirects:
         elif self._last and response.is_success and "html" in response.headers.get("content-type", "").lower():
             here, asked = response.request.url, self._url
             same_page = (here.path.rstrip("/"), here.query) == (asked.path.rstrip("/"), asked.query)
-            if self._may_have_acted or not (same_page or self._endpoint.answers_html):
+            if not (self._endpoint.answers_html or (same_page and not self._may_have_acted)):
                 raise self._failure("that is a web page, perhaps for a login, and not the API's answer")
 
     def _failure(self, why: str, outcome: Outcome = "rejected") -> Failure:
