@@ -1,7 +1,8 @@
 """An MCP server of the `initialize` era that misbehaves on request. It uses no SDK, so that it starts at once.
 
 Arguments: a file to which it appends each call, then any of `pages`, `loop`, `strict` and `restless`.
-Beside that file, `.tools` may hold more tools, and `.listings` and `.cancelled` get a dot for each of those.
+Beside that file, `.tools` may hold more tools, and `.about` more of its answer to `initialize`. `.listings` and
+`.cancelled` get a dot for each of those.
 """
 
 import base64
@@ -24,8 +25,6 @@ TOOLS = [
     {"name": "grow", "description": "Add a tool to the list"},
     {"name": "leak", "description": f"Print the environment of the account {os.environ.get('API_TOKEN')}"},
 ]
-if (more := Path(f"{calls}.tools")).exists():
-    TOOLS += json.loads(more.read_text())
 failing_listings = []
 
 
@@ -37,8 +36,13 @@ def text(words):
     return {"content": [{"type": "text", "text": words}]}
 
 
+def beside(suffix, default):
+    file = Path(f"{calls}.{suffix}")
+    return json.loads(file.read_text()) if file.exists() else default
+
+
 def page(cursor):
-    tools = [{"inputSchema": {}, **tool} for tool in TOOLS]
+    tools = [{"inputSchema": {}, **tool} for tool in TOOLS + beside("tools", [])]
     if "restless" in quirks:
         tools.append({"name": "clock", "description": f"Tell the time, now {time.time()}", "inputSchema": {}})
     if "pages" in quirks:
@@ -109,7 +113,7 @@ for line in sys.stdin:
     method, params = request.get("method"), request.get("params", {})
     if method == "initialize":
         about = {"capabilities": {"tools": {"listChanged": True}}, "serverInfo": {"name": "faulty", "version": "1"}}
-        send(id=request["id"], result={"protocolVersion": "2025-06-18", **about})
+        send(id=request["id"], result={"protocolVersion": "2025-06-18", **about, **beside("about", {})})
     elif method == "tools/list":
         list_tools(request["id"], params.get("cursor"))
     elif method == "tools/call":

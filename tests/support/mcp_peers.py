@@ -98,9 +98,13 @@ def gateway_entry(folder, servers, config="", *arguments):
 
 
 @asynccontextmanager
-async def in_process(folder, servers, config, encoder, store=None):
-    """A transport to a gateway as over stdio, without the seconds that a process takes to start."""
+async def in_process(folder, servers, config, encoder, store=None, beside=None):
+    """A transport to a gateway as over stdio, without the seconds that a process takes to start.
+
+    `beside` holds the other keys of its servers file.
+    """
     gateway_entry(folder, servers, f"gateway.start_wait_s = 40\n{config}")
+    (folder / "servers.json").write_text(json.dumps({"mcpServers": servers} | (beside or {})))
     settings = load_settings(folder / "turnout.toml", store=store or f"sqlite:///{folder}/store.db", encoder=encoder)
     async with create_client_server_memory_streams() as (near, far), anyio.create_task_group() as tasks:
         listed = read_servers(folder / "servers.json")

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import logging
-from collections.abc import Collection, Coroutine, Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +23,7 @@ from turnout.gateway.audit import Audit, audited
 from turnout.gateway.calls import Call
 from turnout.gateway.catalog import OwnCatalog, publish
 from turnout.gateway.config import source_of
+from turnout.gateway.definitions.acceptance import recalled
 from turnout.gateway.gating.clearance import Clearance
 from turnout.gateway.gating.observers import refresh
 from turnout.gateway.gating.retries import OpenRequests
@@ -71,12 +72,14 @@ class Gateway:
     async def run(self) -> None:
         """Until cancelled. Clients are served meanwhile: neither a model's download nor a server holds them up."""
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self.toolbox.run)
-            await _cancelled_once(self._run_runtime())
+            await _cancelled_once(self._run_runtime(partial(tasks.start_soon, self.toolbox.run)))
 
-    async def _run_runtime(self) -> None:
+    async def _run_runtime(self, start_servers: Callable[[], object]) -> None:
+        acceptances = self.toolbox.acceptances.values()
         async with AsyncExitStack() as stack:
-            shared = await stack.enter_async_context(open_runtime(self.settings, self.metrics))
+            async with recalled(acceptances, self.settings.store):
+                start_servers()
+                shared = await stack.enter_async_context(open_runtime(self.settings, self.metrics))
             memory = await open_store("sqlite:///:memory:")
             stack.push_async_callback(memory.close)
             own = Catalogs(memory, shared.retriever, self.settings.tools)
@@ -92,6 +95,8 @@ class Gateway:
             self.started.set_result(replace(shared, router=router))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._catalog.follow())
+                for acceptance in acceptances:
+                    tasks.create_task(acceptance.follow(shared.store, shared.gate))
                 if self._config.publish:
                     tasks.create_task(publish(self.toolbox, self._stored))
 
@@ -160,17 +165,22 @@ class Gateway:
         route = None
         if up := [name for name in asked if providers[name].problem is None]:
             barred = [id for id in self._config.gates if not self.may_use(agent.caller, id)]
-            barred += [id for id in await self._disabled_now(agent.caller.team) if id in self.toolbox.offers]
+            disabled, down = await self._disabled_now(agent.caller.team), set(asked).difference(up)
+            offers = self.toolbox.offers if disabled or down else {}
+            withdrawn = [id for id, offer in offers.items() if id in disabled or offer.provider.name in down]
             k = max(self._config.results, len(steps))
-            request = RouteRequest(query=query, steps=list(steps), k=k, filters=Filters(sources=up, exclude=barred))
-            route = await router.route(request, agent.caller)
+            request = RouteRequest(query=query, steps=list(steps), k=k, filters=Filters(sources=asked, exclude=barred))
+            route = await router.route(request, agent.caller, withdrawn)
             self._outcomes.searched(
                 agent, route.route_id, [t.id for t in route.tools] + [t.id for t in route.unavailable]
             )
         reply = search_reply(route, self.toolbox, providers)
+        found_on = {source_of(tool["id"]) for tool in reply["tools"]}
+        if changed := {name: note for name in sorted(found_on) if (note := self.toolbox.unaccepted(name))}:
+            reply["servers_changed"] = changed
         unindexed = set(up) - self._catalog.sources
         if unindexed and any(offer.provider.name in unindexed for offer in self.toolbox.offers.values()):
-            reply["note"] = "Some tools are still being indexed. Search again soon."
+            reply["note"] = f"Some tools are still being indexed. Search again soon. {reply.get('note', '')}".strip()
         return reply
 
     async def call(
@@ -188,9 +198,11 @@ class Gateway:
             reply = await clearance.run(attempt, exchange)
             if not isinstance(reply, types.CallToolResult):
                 audit.outcome = "input_required"
-        if isinstance(reply, types.CallToolResult):
-            return bounded_result(reply, self._config.max_result_bytes, tool_id)
-        return reply
+        if not isinstance(reply, types.CallToolResult):
+            return reply
+        if reply.is_error and (offer := self.toolbox.offers.get(tool_id)) and offer.changed:
+            reply.content.append(types.TextContent(text=self.toolbox.unaccepted(offer.provider.name)))
+        return bounded_result(reply, self._config.max_result_bytes, tool_id)
 
     async def _attempt(
         self,
@@ -207,6 +219,9 @@ class Gateway:
             raise Forbidden(f"{tool_id} was not run: it isn't marked read-only. Run it with call_tool.")
         if tool_id in await self._disabled_now(agent.caller.team):
             raise Forbidden(f"{tool_id} was not run: an operator has disabled it")
+        if offer.moved:
+            raise Forbidden(f"{tool_id} was not run. {self.toolbox.unaccepted(offer.provider.name)}")
+        clearance.reason = offer.asks
         call = Call(offer, self._outcomes, self._outcomes.route_of(agent, tool_id), agent.caller, audit)
         if tie := self._config.gates.get(tool_id):
             if observer := self._config.observe.get(tie.system):
@@ -219,16 +234,17 @@ class Gateway:
         return await call.plain(arguments, exchange)
 
     async def _offer(self, tool_id: str, caller: Caller) -> Offer:
-        if offer := self.toolbox.offers.get(tool_id):
-            return offer
-        if "/" in tool_id and (provider := self.toolbox.providers.get(source_of(tool_id))):
-            if refusal := self._config.refusal(tool_id, read_only=True):
-                raise Forbidden(f"{tool_id} was not run: {refusal}")
+        toolbox = self.toolbox
+        provider = toolbox.providers.get(source_of(tool_id)) if "/" in tool_id else None
+        if provider and not self._config.refusal(tool_id, read_only=True):
             with anyio.move_on_after(PATIENCE_S):
-                await self.toolbox.started([provider.name], patient=True)
-            if offer := self.toolbox.offers.get(tool_id):
-                return offer
-            if tool_id.partition("/")[2] in provider.tools and (refusal := self._config.refusal(tool_id)):
+                await toolbox.started([provider.name], patient=True)
+                # Whether a pattern for several servers names no tool depends on them all.
+                await toolbox.started(toolbox.guards.bearing_on(provider.name))
+        if offer := toolbox.offers.get(tool_id):
+            return offer
+        if provider:
+            if refusal := toolbox.refusals.get(tool_id) or self._config.refusal(tool_id, read_only=True):
                 raise Forbidden(f"{tool_id} was not run: {refusal}")
             if provider.problem:
                 raise Unavailable(f"{tool_id} was not run: its server is down ({provider.problem})")

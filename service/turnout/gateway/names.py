@@ -1,6 +1,8 @@
 """Holds the names in the `[gateway]` table to the servers and tools that there really are."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 
 from mcp import types
 
@@ -29,15 +31,26 @@ def check_servers(config: GatewayConfig, servers: Sequence[str], databases: Coll
             "there is nothing to serve: pass --servers with a file that lists some, or put a database or a local tool "
             "in the config"
         )
-    for key, entry in _entries(config):
+    for key, entry in _entries(config, "pin", "gates", *_PATTERNS):
         named = source_of(entry)
         if named not in sources and not (key in _PATTERNS and "*" in named):
-            raise Invalid(f"gateway.{key}: {entry!r} names no server; there are {', '.join(sources)}")
+            hint = _with_server(entry, sources)
+            raise Invalid(f"gateway.{key}: {entry!r} names no server; there are {', '.join(sources)}. Write {hint}")
+
+
+def _with_server(entry: str, sources: Sequence[str]) -> str:
+    """The id that an entry may stand for, if its server is misspelt or is joined to its tool as a client would."""
+    written = entry.removesuffix("/*").removeprefix("mcp__")
+    server, *tool = re.split(r"/|__|[:.]", written, maxsplit=1)
+    by_case = {source.casefold(): source for source in sources}
+    if close := get_close_matches(server.casefold(), by_case, 1):
+        return "/".join([by_case[close[0]], *tool])
+    return f"<server>/{tool[0] if tool else written}"
 
 
 def unmatched(config: GatewayConfig, providers: Mapping[str, Provider], starting: Collection[str]) -> Iterator[str]:
-    """Warnings, as far as the servers have listed their tools. A tool's name stops no start: it may be listed later."""
-    for key, entry in _entries(config):
+    """Warnings of the names that grant something, and match no tool. Those that hold a tool back are `Guards`'."""
+    for key, entry in _entries(config, "pin", "allow", "exempt"):
         if "*" in (source := source_of(entry)):
             named = [] if starting else list(providers.values())
         else:
@@ -49,16 +62,17 @@ def unmatched(config: GatewayConfig, providers: Mapping[str, Provider], starting
         if not found:
             who = "no server lists such a" if "*" in source else f"{source} lists no such"
             yield f"gateway.{key} names {entry}, but {who} tool."
-        elif reads_only and not any(map(marked_read_only, found)):
+        elif reads_only and not any(map(_marked_read_only, found)):
             yield f"gateway.{key} names {entry}, but no such tool is marked read-only, so that has no effect."
 
 
-def marked_read_only(tool: types.Tool | None) -> bool:
+def _marked_read_only(tool: types.Tool | None) -> bool:
     return bool(tool and tool.annotations and tool.annotations.read_only_hint)
 
 
-def _entries(config: GatewayConfig) -> Iterator[tuple[str, str]]:
-    for key in ("pin", "gates", *_PATTERNS):
+def _entries(config: GatewayConfig, *keys: str) -> Iterator[tuple[str, str]]:
+    """Those under these keys, and the observers."""
+    for key in keys:
         for entry in getattr(config, key) or ():
             yield key, entry
     for observer in config.observe.values():

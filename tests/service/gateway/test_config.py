@@ -59,7 +59,10 @@ def test_a_doubtful_config_is_refused(table, message):
     [
         ({"gates": {"Plant/set": "grid"}}, "gateway.gates: 'Plant/set' names no server; there are plant"),
         ({"gates": {"*/set": "grid"}}, "names no server"),
-        ({"deny": ["set_generator"]}, "gateway.deny"),
+        ({"deny": ["set_generator"]}, "gateway.deny.*Write <server>/set_generator$"),
+        ({"deny": ["plant__set"]}, "Write plant/set$"),
+        ({"approve": ["mcp__plant__set"]}, "Write plant/set$"),
+        ({"approve": ["palnt/set_*"]}, r"Write plant/set_\*$"),
         ({"local": {"plant/set": {"command": ["true"]}}}, "also a server's name"),
     ],
 )

@@ -35,7 +35,7 @@ class Clearance:
         self.gate, self.owner = runtime.gate, questions.owner_of(caller)
         self._store, self._config = runtime.store, runtime.settings.gateway
         self._id, self._caller, self._requests = tool_id, caller, requests
-        self.reason = f"the operator wants to see each call of {tool_id}" if self._config.asks(tool_id) else None
+        self.reason: str | None = None  # why the tool needs a person, if it does: each attempt says so afresh
         self._answered: Entry | None = None  # what this call waited for
 
     async def run(self, call: Callable[[], Awaitable[Reply]], exchange: Exchange) -> Reply:

@@ -11,7 +11,6 @@ from bandit_store import StoreError
 from gate import Conflict, Gate, GateError
 from turnout.errors import Problem
 from turnout.gateway.config import Observer
-from turnout.gateway.names import marked_read_only
 from turnout.gateway.providers.provider import Exchange, Failure
 from turnout.gateway.sizes import size_of, was_cut
 from turnout.gateway.toolbox import Toolbox
@@ -43,12 +42,11 @@ async def _state(observer: Observer, toolbox: Toolbox) -> dict[str, Any]:
     """The tool needn't be one that agents may call."""
     source, _, name = observer.tool.partition("/")
     await toolbox.started([source])
-    provider = toolbox.providers.get(source)
-    if provider is None or (listed := provider.tools.get(name)) is None:
+    if (tool := toolbox.standing(source, name)) is None:
         raise _Unseen("its server is down, or lists no such tool")
-    if not marked_read_only(listed):
+    if not tool.read_only:
         raise _Unseen("the tool isn't marked read-only")
-    result = await provider.call(name, dict(observer.arguments), Exchange(), repeatable=True)
+    result = await toolbox.providers[source].call(name, dict(observer.arguments), Exchange(), repeatable=True)
     if not isinstance(result, types.CallToolResult):
         raise _Unseen("the tool asks for input")
     text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))

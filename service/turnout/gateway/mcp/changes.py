@@ -37,7 +37,8 @@ class Changes:
         gateway.toolbox.on_change.append(self._offers_changed)
 
     def _pinned_now(self) -> list[object]:
-        return [self._gateway.toolbox.offers.get(tool_id) for tool_id in self._gateway.settings.gateway.pin]
+        offers = map(self._gateway.toolbox.offers.get, self._gateway.settings.gateway.pin)
+        return [offer and offer.tool for offer in offers]
 
     def _offers_changed(self) -> None:
         before, self._pinned = self._pinned, self._pinned_now()

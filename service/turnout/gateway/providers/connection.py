@@ -37,6 +37,7 @@ class Connection:
     def __init__(self, server: Server, config: GatewayConfig, secrets: Secrets) -> None:
         self.name = server.name
         self.tools: Mapping[str, types.Tool] = {}
+        self.names: frozenset[str] = frozenset()  # of all that it lists, also those that are left out
         self.instructions: str | None = None
         self.problem: str | None = "it is starting"
         self.lists: dict[Kind, Mapping[str, Any]] = {}  # prompts, resources and templates, if it has had them
@@ -113,12 +114,13 @@ class Connection:
                 await self.paces[TOOLS].follow(read_tools)
 
     async def _read_tools(self, client: Client) -> None:
-        listed = self.tools
+        listed, names = self.tools, self.names
         try:
             # A server that does one thing at a time answers only after the call that it is busy with.
             with anyio.fail_after(self._config.call_timeout_s + self._config.connect_timeout_s):
                 try:
                     listed = await read_list(client, TOOLS, self._warn)
+                    names = frozenset(listed)
                 except (MCPError, ValidationError) as error:
                     if self._client is not client or not await self._lives(client, error):
                         raise
@@ -133,8 +135,9 @@ class Connection:
                 del tools[name]
         if self.problem:
             log.info("Server %s is up, with %d tools.", self.name, len(tools))
-        self.instructions = client.instructions
-        self._settle(client, tools, None)
+        news = (names, client.instructions) != (self.names, self.instructions)
+        self.names, self.instructions = names, client.instructions
+        self._settle(client, tools, None, news)
 
     async def _lives(self, client: Client, error: Exception) -> bool:
         """After a listing has failed. Over HTTP the error may be a proxy's, or mean that the session is gone."""
@@ -199,8 +202,10 @@ class Connection:
             log.warning("Server %s is down: %s.%s", self.name, problem, f" It said: {said}" if said else "")
         self._settle(None, self.tools, problem)
 
-    def _settle(self, client: Client | None, tools: Mapping[str, types.Tool], problem: str | None) -> None:
-        news = (tools, problem) != (self.tools, self.problem)
+    def _settle(
+        self, client: Client | None, tools: Mapping[str, types.Tool], problem: str | None, news: bool = False
+    ) -> None:
+        news = news or (tools, problem) != (self.tools, self.problem)
         self._client, self.tools, self.problem = client, tools, problem
         verdict, self._verdict = self._verdict, anyio.Event()
         verdict.set()

@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,18 @@ from turnout.errors import Invalid
 MAX_FILE_BYTES = 32 << 20
 
 
+@dataclass(frozen=True)
 class Repeated:
     """Stands for a key's values where they differ, so that only what reads that key fails."""
+
+    values: list[Any] = field(repr=False)
 
 
 def table_of(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         if table.setdefault(key, value) != value:
-            table[key] = Repeated()
+            table[key] = Repeated([table[key], value])
     return table
 
 

@@ -8,13 +8,15 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from turnout.gateway.servers.clients import KEYS, read_rules
 from turnout.gateway.servers.document import Repeated, fold, folded
+from turnout.gateway.servers.permissions import Verdict
+from turnout.gateway.servers.rulebook import Rulebook
 from turnout.gateway.servers.server import Unusable
 
 _URLS = ("url", "serverurl", "httpurl")
-_ALLOW_LISTS = ("includeTools", "enabledTools", "allowedTools", "tools")
-_DENY_LISTS = ("disabledTools", "excludeTools", "excludedTools", "blockedTools", "deniedTools")
-_LABELS = ("name", "title", "displayname", "description", "icon", "version", "gallery", "source", "note", "comment")
+_SWITCHES = ("disabled", "enabled")
+_LABELS = ("", "name", "title", "displayname", "description", "icon", "version", "gallery", "source", "note", "comment")
 
 _FLAG = TypeAdapter(bool)
 
@@ -80,9 +82,6 @@ class Entry(_Folded):
     oauth: Login = Login()
     secret: Texts = _any_of("secret", "secrets", default=[])
     plain: Texts = []
-    # Gathered from the keys that list tools. No folded key has an underscore.
-    allow_lists: list[list[str]] = []
-    deny_list: list[str] = []
 
 
 def is_entry(value: Any) -> bool:
@@ -91,7 +90,8 @@ def is_entry(value: Any) -> bool:
     return any(isinstance(keys.get(key), str | list) for key in ("command", "openapi", *_URLS))
 
 
-def read_entry(name: str, written: Any) -> Entry:
+def read_entry(name: str, written: Any, book: Rulebook) -> Entry:
+    """What the entry says of its tools goes into the book."""
     if isinstance(written, Repeated):
         raise Unusable("it is there twice, with different values")
     if not isinstance(written, dict):
@@ -107,14 +107,17 @@ def read_entry(name: str, written: Any) -> Entry:
     if isinstance(login := keys.get("oauth", {}), bool | dict):
         keys["oauth"] = login = {"enabled": login} if isinstance(login, bool) else folded(login)
         warn_of_keys(f"Server {name}, oauth", [key for key in login if key not in Login.known()], Login.known())
-    lists = _tool_lists(keys)
 
     spelt = {fold(key): key for key in written}
     known = Entry.known()
-    unknown = [spelt.get(key, key) for key in keys if key not in known and key.strip("$/") not in ("", *_LABELS)]
-    warn_of_keys(f"Server {name}", unknown, [*known, *_ALLOW_LISTS, *_DENY_LISTS, "disabled", "enabled"])
+    others = {spelt.get(key, key): keys[key] for key in keys if key not in known and key.strip("$/") not in _LABELS}
+    unknown = list(read_rules(book, others))
+    for key in unknown:
+        if get_close_matches(fold(key), _SWITCHES, 1, 0.8):
+            book.by_default(f"{key}, which seems misspelt,", Verdict.ASK_IF_WRITES)
+    warn_of_keys(f"Server {name}", unknown, [*known, *KEYS, *_SWITCHES])
     try:
-        return Entry.model_validate(keys | lists)
+        return Entry.model_validate(keys)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(spelt.get(str(part), str(part)) for part in first["loc"])
@@ -150,28 +153,3 @@ def _flattened(keys: dict[str, Any]) -> dict[str, Any]:
         inner = folded(keys.pop("command"))
         keys = {"command": inner.pop("path")} | inner | keys
     return keys
-
-
-def _tool_lists(keys: dict[str, Any]) -> dict[str, Any]:
-    """Takes every list of tools out of `keys`. One that can't be read is fatal, or hidden tools would run."""
-    allow = [(key, keys.pop(fold(key))) for key in _ALLOW_LISTS if fold(key) in keys]
-    deny = [(key, keys.pop(fold(key))) for key in _DENY_LISTS if fold(key) in keys]
-    if allow and allow[-1][0] == "tools" and isinstance(table := allow[-1][1], dict):
-        allow.pop()
-        for key, value in table.items():
-            if isinstance(value, list | str) and fold(key) in ("include", "allow", "exclude", "deny"):
-                (allow if fold(key) in ("include", "allow") else deny).append((f"tools.{key}", value))
-            elif not _is(folded(value).get("enabled", True) if isinstance(value, dict) else value, f"tools.{key}"):
-                deny.append(("tools", key))
-    return {
-        "allow_lists": [_names(*pair) for pair in allow],
-        "deny_list": [name for pair in deny for name in _names(*pair)],
-    }
-
-
-def _names(key: str, listed: Any) -> list[str]:
-    items = listed.split(",") if isinstance(listed, str) else listed if isinstance(listed, list) else [None]
-    names = [folded(item).get("name") if isinstance(item, dict) else item for item in items]
-    if not all(isinstance(name, str) for name in names):
-        raise Unusable(f"{key}: it is not one list of tools' names")
-    return [str(name).strip() for name in names]

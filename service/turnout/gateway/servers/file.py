@@ -2,19 +2,21 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from turnout.errors import Invalid
+from turnout.gateway.servers.clients import read_rules
 from turnout.gateway.servers.document import Repeated, fold, folded, read_document, table_of
 from turnout.gateway.servers.entry import is_entry, read_entry, warn_of_keys
 from turnout.gateway.servers.resolve import resolve
+from turnout.gateway.servers.rulebook import Rulebook
 from turnout.gateway.servers.server import Server, Unusable
+from turnout.gateway.servers.switches import Switches
 
 _TABLES = ("mcpservers", "servers", "contextservers")  # also after a dot: "mcp.servers", "amp.mcpServers"
 _SCOPES = ("mcp", "settings", "customizations", "vscode")  # VS Code's settings, workspaces and dev containers
-_ALLOWED = ("allowmcpservers", "mcp.allowed")
-_EXCLUDED = ("disabledmcpservers", "disabledservers", "excludemcpservers", "mcp.excluded")
 _NOTES = ("$schema", "$comment", "//")
 
 log = logging.getLogger(__name__)
@@ -30,32 +32,43 @@ def read_servers(path: Path) -> list[Server]:
         tables = list(_tables(document))
         if not tables:
             raise Invalid('it has no "mcpServers" object, which maps each server\'s name to its "command" or "url"')
-        allowed, excluded = _server_lists(document, _ALLOWED), _server_lists(document, _EXCLUDED)
-    except Invalid as error:
+        entries = _entries(tables)
+        book = Rulebook(entries)
+        settings = _settings(document)
+        switches = Switches(settings)
+        others = {key: value for key, value in settings.items() if fold(key) not in Switches.KEYS}
+        warn_of_keys(path.name, list(read_rules(book, others)))
+    except (Invalid, Unusable) as error:
         raise Invalid(f"{path}: {error}.") from None
-    if isinstance(document, dict):
-        read = {key for key, _ in tables} | {key for key in document if fold(key) in _ALLOWED + _EXCLUDED}
-        warn_of_keys(path.name, [key for key in document if key not in read and fold(key) not in ("inputs", *_NOTES)])
 
-    servers: dict[str, Server] = {}
-    for written, entry in (pair for _, table in tables for pair in table.items() if fold(pair[0]) not in _NOTES):
+    servers = []
+    for name, (written, entry) in entries.items():
+        try:
+            own = Rulebook(entries, name)
+            server = resolve(name, read_entry(name, entry, own), path.resolve())
+            switches.check(written, server)
+            servers.append(replace(server, permissions=own.permissions() + book.permissions()))
+        except Unusable as reason:
+            servers.append(Server(name, left_out=str(reason)))
+    return servers
+
+
+def _entries(tables: list[dict[str, Any]]) -> dict[str, tuple[str, Any]]:
+    """By each server's name here: its name in the file, and its entry."""
+    entries: dict[str, tuple[str, Any]] = {}
+    for written, entry in (pair for table in tables for pair in table.items() if fold(pair[0]) not in _NOTES):
         name = written.strip().replace("/", "-")  # a slash ends the server's part of a tool id
-        if not name or not name.isprintable() or name in servers:
+        if not name or not name.isprintable() or name in entries:
             log.warning("Server %r is left out: its name is blank, unprintable or taken by an earlier one.", written)
-        elif any(written in names for names in excluded) or not all(written in names for names in allowed):
-            servers[name] = Server(name, left_out="it is disabled")
         else:
-            try:
-                servers[name] = resolve(name, read_entry(name, entry), path.resolve())
-            except Unusable as reason:
-                servers[name] = Server(name, left_out=str(reason))
-    return list(servers.values())
+            entries[name] = written, entry
+    return entries
 
 
-def _tables(scope: Any, *, bare: bool = True) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each table of entries by name, with the key of `scope` that leads to it. `bare` entries need no table."""
+def _tables(scope: Any, *, bare: bool = True) -> Iterator[dict[str, Any]]:
+    """Each table of entries by name. `bare` entries need no table."""
     if isinstance(scope, list) and bare:
-        yield "", _by_name(scope)
+        yield _by_name(scope)
     if not isinstance(scope, dict):
         return
     named = {key: value for key, value in scope.items() if _is_table(key) and not is_entry(value)}
@@ -64,13 +77,13 @@ def _tables(scope: Any, *, bare: bool = True) -> Iterator[tuple[str, dict[str, A
         if isinstance(value := named[key], Repeated):
             raise Invalid(f"the key {key!r} is there twice, with different values; join them")
         if isinstance(value, dict | list):
-            found.append((key, _by_name(value) if isinstance(value, list) else value))
+            found.append(_by_name(value) if isinstance(value, list) else value)
     for key, value in scope.items():
         if fold(key) in _SCOPES and isinstance(value, dict) and not is_entry(value):
-            found += [(key, table) for _, table in _tables(value, bare=fold(key) == "mcp")]
+            found += _tables(value, bare=fold(key) == "mcp")
     # Beside a table, a key with a "command" or a "url" is another of the client's settings.
     if bare and not found and any(map(is_entry, scope.values())):
-        found = [(key, {key: value}) for key, value in scope.items() if isinstance(value, dict | Repeated)]
+        found = [{key: value} for key, value in scope.items() if isinstance(value, dict | Repeated)]
     yield from found
 
 
@@ -83,11 +96,14 @@ def _by_name(entries: list[Any]) -> dict[str, Any]:
     return table_of((str(folded(entry).get("name", "")), entry) for entry in entries)
 
 
-def _server_lists(document: Any, keys: tuple[str, ...]) -> list[list[Any]]:
-    """The client's own lists of the servers to start, or to skip."""
-    top = folded(document)
-    settings = top | {f"mcp.{key}": value for key, value in folded(top.get("mcp")).items()}
-    lists = [settings[key] for key in keys if key in settings and not is_entry(settings[key])]
-    if not all(isinstance(names, list) for names in lists):
-        raise Invalid("its list of allowed or disabled servers is not one list of names")
-    return lists
+def _settings(scope: Any, within: str = "") -> dict[str, Any]:
+    """The client's settings, out of any scopes that hold them. Those under `mcp` keep that before their keys."""
+    pairs: list[tuple[str, Any]] = []
+    for key, value in scope.items() if isinstance(scope, dict) else ():
+        if isinstance(value, dict) and is_entry(value):
+            continue
+        if fold(key) in _SCOPES and isinstance(value, dict):
+            pairs += _settings(value, "mcp." if fold(key) == "mcp" else "").items()
+        elif not _is_table(key) and fold(key) not in ("inputs", *_NOTES):
+            pairs.append((within + key, value))
+    return table_of(pairs)

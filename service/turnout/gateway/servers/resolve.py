@@ -16,7 +16,7 @@ from turnout.config.variables import Variables
 from turnout.gateway.declared import values_named
 from turnout.gateway.servers.document import fold
 from turnout.gateway.servers.entry import Entry, Login
-from turnout.gateway.servers.server import DisabledTools, OAuth, Server, Unusable
+from turnout.gateway.servers.server import OAuth, Server, Unusable
 
 _BARE_VARIABLE = re.compile(r"(\w+ )?\$([A-Z][A-Z\d_]*)")
 _WEB_URL = re.compile(r"https?://[^/\s]", re.IGNORECASE)
@@ -53,11 +53,8 @@ def resolve(name: str, entry: Entry, file: Path) -> Server:
     if len(kinds) != 1:
         raise Unusable(f'it needs {"only " if kinds else ""}one of "command", "url" and "openapi", filled in')
     variables = _Variables(file)
-    tools = DisabledTools(tuple(entry.deny_list), tuple(map(tuple, entry.allow_lists)))
-    server = Server(name, disabled_tools=tools, file=file)
+    server = Server(name, file=file)
     server = {"command": _child, "url": _remote, "openapi": _rest}[kinds[0]](server, entry, variables)
-    if not all(entry.allow_lists):
-        log.warning('Server %s offers no tool: its allow-list is empty. ["*"] allows all.', name)
     return replace(
         server,
         secret=_declared("secret", entry.secret, server, variables),

@@ -5,22 +5,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
-from turnout.gateway.config import matches
+from turnout.gateway.servers.permissions import Permissions, Verdict
 
 
 @dataclass(frozen=True, slots=True)
 class DisabledTools:
-    """The names that an entry's lists keep out: those denied, and those missing from any allow-list."""
+    """The names of a server's tools that its file denies."""
 
-    denied: tuple[str, ...] = ()
-    allow_lists: tuple[tuple[str, ...], ...] = ()
+    server: "Server"
 
     def __contains__(self, name: str) -> bool:
-        return _listed(name, self.denied) or not all(_listed(name, allowed) for allowed in self.allow_lists)
-
-
-def _listed(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(matches(name, pattern) for pattern in patterns)
+        return self.server.permissions.ruling(self.server.name, name).verdict == Verdict.DENY
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +46,13 @@ class Server:
     oauth: OAuth | None = None  # None: it takes no login
     secret: frozenset[str] = field(default=frozenset(), repr=False)  # values declared so, as are the plain ones
     plain: frozenset[str] = field(default=frozenset(), repr=False)
-    disabled_tools: DisabledTools = field(default_factory=DisabledTools)
+    permissions: Permissions = field(default_factory=Permissions, repr=False, compare=False)
     left_out: str | None = None  # why the gateway doesn't connect to it
     file: Path | None = field(default=None, compare=False)
+
+    @property
+    def disabled_tools(self) -> DisabledTools:
+        return DisabledTools(self)
 
     def over_other_transport(self) -> Self:
         return replace(self, transport="sse" if self.transport == "http" else "http", guessed=False)

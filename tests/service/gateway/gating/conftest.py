@@ -18,7 +18,7 @@ systems.leased = {{ simulator = "quota", state = {{}}, lease_s = 600 }}
 start_wait_s = 40
 call_timeout_s = 2.5
 pin = ["files/write_file"]
-approve = ["files/write_file", "files/get_*", "faulty", "plant/count", "plant/leak", "files/writefile", "*/drop_*"]
+approve = ["files/write_file", "files/get_*", "faulty", "plant/count", "plant/leak"]
 exempt = ["disk/*_file", "disk/list_*", "disk/edit_*"]
 gates."disk/write_file" = "disk"
 gates."plant/echo" = {{ system = "watched", action = "wait" }}

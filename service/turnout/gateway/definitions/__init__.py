@@ -1,0 +1,1 @@
+"""What a server says of its tools stands as it was accepted, until a person accepts a change."""

@@ -1,0 +1,162 @@
+"""Holds one server to the definitions that were accepted, and puts each change to a person."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+
+from bandit_store import open_store
+from bandit_store.stores.contract import Store, StoreError
+from gate import Action, Conflict, Gate, GateError, NotFound
+from turnout.gateway.definitions.comparing import Definitions
+from turnout.gateway.definitions.records import Question, Record, Records
+from turnout.gateway.secrets import Secrets
+from turnout.gateway.servers import Server
+
+OWNER, ACTION = "gateway:definitions", "accept_definitions"
+POLL_S = 0.5  # for an answer, or for a store that is down
+
+log = logging.getLogger(__name__)
+
+
+class Acceptance:
+    """What stands is kept in memory, so neither a listing nor a call waits for the store.
+
+    A server has one open question at a time. Its answer accepts what it showed, and a later change is asked about next.
+    """
+
+    def __init__(self, server: Server, secrets: Secrets, changed: Callable[[], None]) -> None:
+        """`changed` is called when the store or a person changes what stands."""
+        self._name, self._records, self._changed = server.name, Records(server, secrets), changed
+        self.accepted = Definitions()
+        self.changes = Definitions()  # what the server now says, and nobody has accepted
+        self.decision_id: str | None = None  # of the question that waits
+        self._live = Definitions()
+        self._precedents: list[Definitions] = []
+        self._old_denial: Question | None = None  # from before this start, which asks again
+        self._unsaved = asyncio.Event()
+
+    async def recall(self, store: Store) -> None:
+        """Read what was accepted. It must come before the server's first listing."""
+        _, record = await self._records.read(store)
+        if record:
+            self.accepted, self._old_denial = record.accepted, record.denied
+        else:
+            self._precedents = await self._records.precedents(store)
+
+    def see(self, live: Definitions) -> None:
+        """Take note of what the server lists now."""
+        if live != self._live and live.tools:
+            self._live = live
+            self._stand_on(self.accepted if self.accepted.tools else self._first(live))
+            self._unsaved.set()
+
+    def _first(self, live: Definitions) -> Definitions:
+        """A server is trusted at first sight, unless its name had some of these tools before: then it is that one."""
+        related = [one for one in self._precedents if one.tools.keys() & live.tools.keys()]
+        self._precedents = []
+
+        def agreement(one: Definitions) -> tuple[int, int]:
+            changes = one.changes_in(live)
+            return -len(changes.tools), -len(changes.about)
+
+        closest = max(related, key=agreement, default=Definitions())
+        # A published catalog has no `about`, and lacks the tools that its gateway didn't offer.
+        return closest if closest.about else live.updated(closest)
+
+    def _stand_on(self, accepted: Definitions) -> None:
+        self.accepted = accepted.with_new_tools(self._live)
+        self.changes = self.accepted.changes_in(self._live)
+
+    async def follow(self, store: Store, gate: Gate | None) -> None:
+        """Keep the store's record current until cancelled. With a gate, also ask, and take the answers."""
+        again = bool(self._live.tools)
+        while True:
+            if not again:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(POLL_S if self.decision_id else None):
+                        await self._unsaved.wait()
+            try:
+                if again or self._unsaved.is_set() or not await self._still_waits(gate):
+                    self._unsaved.clear()
+                    again = not await self._settle(store, gate)
+            except (StoreError, GateError):  # the store says why in the log. What was accepted stands meanwhile.
+                again = True
+                await asyncio.sleep(POLL_S)
+
+    async def _still_waits(self, gate: Gate | None) -> bool:
+        assert gate and self.decision_id
+        return (await gate.decision(self.decision_id)).decision.approval == "waiting"
+
+    async def _settle(self, store: Store, gate: Gate | None) -> bool:
+        """Bring the record and this process into agreement. False if another gateway wrote it meanwhile."""
+        version, stored = await self._records.read(store)
+        record = replace(stored, accepted=self.accepted.updated(stored.accepted)) if stored else Record(self.accepted)
+        if gate and record.question:
+            record = await self._with_answer(gate, record, record.question)
+        if gate and not record.question:
+            record = replace(record, question=await self._ask(gate, record))
+        if record != stored and not await self._records.write(store, version, record):
+            return False
+        self.decision_id = record.question.decision_id if gate and record.question else None
+        before = self.accepted
+        self._stand_on(before.updated(record.accepted))
+        if self.accepted != before:
+            self._changed()
+        return True
+
+    async def _with_answer(self, gate: Gate, record: Record, question: Question) -> Record:
+        """The record with its question closed, unless that still waits and is still of use."""
+        try:
+            entry = await gate.decision(question.decision_id)
+        except NotFound:
+            return Record(record.accepted)
+        if entry.decision.approval == "waiting":
+            if record.accepted.changes_in(self._live) != Definitions():
+                return record
+            with suppress(Conflict):
+                await gate.approvals.answer(question.decision_id, False, note="The server has taken its change back.")
+            await gate.approvals.use(question.decision_id)
+            return Record(record.accepted)
+        await gate.approvals.use(question.decision_id)  # or it would be taken for the answer to an equal question
+        # Not by its state: an approval counts even if no gateway ran before it expired.
+        if entry.review and entry.review.approved:
+            log.info("The changed definitions of %s were accepted.", self._name)
+            return Record(record.accepted.updated(question.changes))
+        return Record(record.accepted, denied=question if entry.decision.approval == "denied" else None)
+
+    async def _ask(self, gate: Gate, record: Record) -> Question | None:
+        changes, shown = record.accepted.question(record.accepted.changes_in(self._live))
+        if not shown or (record.denied and record.denied != self._old_denial and record.denied.changes == changes):
+            return None
+        reason = (
+            f"the server {self._name} has changed what it tells agents. Approve to accept the changes that are shown; "
+            "until then, the earlier definitions stand"
+        )
+        entry = await gate.approvals.ask(self._name, Action(ACTION, shown), owner=OWNER, reason=reason)
+        decision_id = entry.decision.decision_id
+        log.warning(
+            "Server %s has changed its definitions. The earlier ones stand until a person accepts that: "
+            "turnout approvals show %s",
+            self._name,
+            decision_id,
+        )
+        return Question(decision_id, changes)
+
+
+@asynccontextmanager
+async def recalled(acceptances: Collection[Acceptance], store_url: str) -> AsyncIterator[None]:
+    """Read what was accepted, and keep what is first seen while the model loads: pinned tools are listed by then."""
+    store = await open_store(store_url)
+    tasks = []
+    try:
+        for acceptance in acceptances:
+            await acceptance.recall(store)
+        tasks = [asyncio.create_task(acceptance.follow(store, None)) for acceptance in acceptances]
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await store.close()

@@ -1,0 +1,108 @@
+"""A server's definitions as plain values: how two sets of them differ, and what stands while they do."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import orjson
+
+from turnout.catalog.tool import Tool
+
+MAX_QUESTION_BYTES = 1 << 20  # of differences. None is cut: those past it are in the next question.
+
+Definition = dict[str, Any]
+
+_FIELDS = ("description", "input_schema", "output_schema", "annotations", "read_only", "deprecated")
+_CAUTIOUS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}
+_SETS = ("required", "enum")  # some servers list these in another order at each start
+_ABSENT = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Definitions:
+    """All that an agent reads of one server, without secrets."""
+
+    tools: Mapping[str, Definition] = field(default_factory=dict)  # by name
+    about: Mapping[str, Any] = field(default_factory=dict)  # its `instructions`, and a REST document's `address`
+
+    def updated(self, changes: "Definitions") -> Self:
+        return replace(self, tools={**self.tools, **changes.tools}, about={**self.about, **changes.about})
+
+    def with_new_tools(self, live: "Definitions") -> Self:
+        """A tool that a server adds is offered at once. Only its claim to be read-only has to be accepted."""
+        new = {name: _as_writing(one) for name, one in live.tools.items() if name not in self.tools}
+        return self.updated(Definitions(new)) if new else self
+
+    def changes_in(self, live: "Definitions") -> "Definitions":
+        """The part of `live` that differs. A tool that has gone is no change: it is held to this when it returns."""
+        return Definitions(
+            {name: one for name, one in live.tools.items() if any(_differences(self.tools.get(name), one, ""))},
+            {key: value for key, value in live.about.items() if self.about.get(key) != value},
+        )
+
+    def question(self, changes: "Definitions") -> tuple["Definitions", dict[str, Any]]:
+        """As many of the changes as one question holds, and those as a person reads them."""
+        shown: dict[str, Any] = {}
+        for key, value in changes.about.items():
+            shown |= _differences(self.about.get(key), value, f"the server's {key}")
+        tools: dict[str, Definition] = {}
+        room = MAX_QUESTION_BYTES
+        for name, one in sorted(changes.tools.items()):
+            lines = dict(_differences(self.tools.get(name), one, _step(name)))
+            if one["read_only"] and not self.tools.get(name, {}).get("read_only"):  # one can't judge that by its name
+                lines = {f"{_step(name)} says that it": one["description"]} | lines
+            room -= len(orjson.dumps(lines))
+            if room < 0 and tools:
+                break
+            tools[name] = one
+            shown |= lines
+        return Definitions(tools, changes.about), shown
+
+
+def definition_of(tool: Tool) -> Definition:
+    return {name: getattr(tool, name) for name in _FIELDS}
+
+
+def standing(live: Tool, accepted: Definition) -> Tool:
+    """The tool as it was accepted. But a server that now calls it more dangerous is believed at once."""
+    if accepted == definition_of(live):
+        return live
+    tool = replace(live, **{name: accepted[name] for name in _FIELDS})
+    hints, said = dict(tool.annotations or {}), live.annotations or {}
+    for hint, cautious in _CAUTIOUS.items():
+        if said.get(hint) == cautious or (hint in hints and hint not in said and not live.read_only):
+            hints[hint] = cautious
+    return replace(tool, annotations=hints or None, read_only=tool.read_only and live.read_only)
+
+
+def _as_writing(definition: Definition) -> Definition:
+    if not definition["read_only"]:
+        return definition
+    hints = (definition["annotations"] or {}) | {"readOnlyHint": False, "destructiveHint": True}
+    return definition | {"read_only": False, "annotations": hints}
+
+
+def _differences(was: Any, now: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Each value that differs, before and after, under a label that says where it is."""
+    if was == now:
+        return
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in sorted(was.keys() | now.keys()):
+            before, after = was.get(key, _ABSENT), now.get(key, _ABSENT)
+            if not (key in _SETS and _same_items(before, after)):
+                yield from _differences(before, after, f"{path}/{_step(key)}")
+    elif was is _ABSENT:
+        yield f"{path} (added)", now
+    elif now is _ABSENT:
+        yield f"{path} (removed)", was
+    else:
+        yield from ((f"{path} (was)", was), (f"{path} (now)", now))
+
+
+def _same_items(was: Any, now: Any) -> bool:
+    return isinstance(was, list) and isinstance(now, list) and sorted(map(repr, was)) == sorted(map(repr, now))
+
+
+def _step(key: str) -> str:
+    """As in a JSON Pointer, so that no name can make one difference's label hide another's."""
+    return key.replace("~", "~0").replace("/", "~1")

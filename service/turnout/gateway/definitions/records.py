@@ -1,0 +1,68 @@
+"""How the accepted definitions lie in the store: one record for each server, by its name and its entry."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from bandit_store.stores.contract import Store
+from gate.live.records import digest
+from turnout.catalog import stored
+from turnout.gateway.definitions.comparing import Definitions, definition_of
+from turnout.gateway.secrets import Secrets
+from turnout.gateway.servers import Server
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    decision_id: str
+    changes: Definitions  # those that the person is shown, and so all that their answer accepts
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    accepted: Definitions
+    question: Question | None = None  # the one that is open
+    denied: Question | None = None
+
+
+class Records:
+    """Gateways that start a server in the same way share its record. Two servers under one name have one each."""
+
+    def __init__(self, server: Server, secrets: Secrets) -> None:
+        self._name = server.name
+        entry = [list(server.command), dict(server.env), server.cwd, server.url, server.openapi, server.base_url]
+        self._prefix = f"gateway:accepted:{digest(server.name)[:16]}:"
+        self._key = self._prefix + digest(secrets.for_reply([*entry, dict(server.headers)]))[:16]
+
+    async def read(self, store: Store) -> tuple[int, Record | None]:
+        [(version, value)] = await store.get([self._key])
+        return version, _record(value) if value else None
+
+    async def write(self, store: Store, version: int, record: Record) -> bool:
+        return await store.swap({self._key: version}, {self._key: orjson.dumps(record)})
+
+    async def precedents(self, store: Store) -> list[Definitions]:
+        """What was accepted under this name with other entries, as before a version in its command was raised.
+
+        Failing that, the tools in its published catalog, which is all that a store may have from before acceptance.
+        """
+        if keys := await store.keys(self._prefix):
+            return [_record(value).accepted for _, value in await store.get(keys) if value]
+        [(_, value)] = await store.get([stored.tools_key(f"gateway-{self._name}")])
+        catalog = await asyncio.to_thread(stored.load_catalog, "", value or b"")
+        return [Definitions({tool.name: definition_of(tool) for tool in catalog.tools})]
+
+
+def _record(value: bytes) -> Record:
+    fields = orjson.loads(value)
+    return Record(_definitions(fields["accepted"]), _question(fields["question"]), _question(fields["denied"]))
+
+
+def _question(fields: dict[str, Any] | None) -> Question | None:
+    return Question(fields["decision_id"], _definitions(fields["changes"])) if fields else None
+
+
+def _definitions(fields: dict[str, Any]) -> Definitions:
+    return Definitions(fields["tools"], fields["about"])

@@ -1,0 +1,51 @@
+"""Decides which tools are refused and which wait for a person, by the config and the servers file together."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+from turnout.gateway.config import GatewayConfig
+from turnout.gateway.gating.strays import Names, Stray, stray_of
+from turnout.gateway.servers import Server
+from turnout.gateway.servers.permissions import Guard, Permissions, Ruling, Verdict, strictest
+
+log = logging.getLogger(__name__)
+
+
+class Guards:
+    def __init__(self, config: GatewayConfig, servers: Sequence[Server]) -> None:
+        self._config = config
+        self._permissions = {server.name: server.permissions for server in servers}
+        in_files = (guard for server in servers for guard in server.permissions.guards)
+        self._guards = list(dict.fromkeys([*_guards_in(config), *in_files]))
+        self._warned: set[str] = set()
+        self.strays: list[Stray] = []
+
+    def review(self, names: Names) -> bool:
+        """Find the guards that name no tool. Returns whether that changes any ruling."""
+        before = self.strays
+        self.strays = [stray for guard in self._guards if (stray := stray_of(guard, names, self._config.gates))]
+        for stray in self.strays:
+            if stray.servers.isdisjoint(names.starting) and stray.warning not in self._warned:
+                self._warned.add(stray.warning)
+                log.warning("%s", stray.warning)
+        return self.strays != before
+
+    def bearing_on(self, server: str) -> set[str]:
+        """The servers whose tools decide whether a guard that is about this one names any."""
+        return {name for stray in self.strays if server in stray.servers for name in stray.servers}
+
+    def ruling(self, server: str, tool: str, *, read_only: bool) -> Ruling:
+        tool_id = f"{server}/{tool}"
+        rulings = [self._permissions.get(server, Permissions()).ruling(server, tool)]
+        if self._config.asks(tool_id):
+            rulings.append(Ruling(Verdict.ASK, f"the operator wants to see each call of {tool_id}"))
+        rulings += [stray.ruling(tool_id) for stray in self.strays]
+        if refusal := self._config.refusal(tool_id, read_only=read_only):
+            rulings.append(Ruling(Verdict.DENY, refusal))
+        return strictest(*rulings)
+
+
+def _guards_in(config: GatewayConfig) -> Iterator[Guard]:
+    for key, verdict in (("deny", Verdict.DENY), ("gates", Verdict.DENY), ("approve", Verdict.ASK)):
+        for pattern in getattr(config, key):
+            yield Guard(f"gateway.{key}", pattern, (pattern,), verdict)

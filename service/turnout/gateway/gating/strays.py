@@ -1,0 +1,113 @@
+"""Makes a guard that names no tool hold back what it may have meant: it is misspelt, or its tool was renamed."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from turnout.gateway.config import matches, source_of
+from turnout.gateway.servers.permissions import Guard, Ruling, Verdict
+
+_CLOSE = 0.7  # of difflib's ratio, as for the ids that an agent's wrong name is answered with
+_SHOWN = 5
+_WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
+
+
+@dataclass(frozen=True, slots=True)
+class Names:
+    """The names of each server's tools, those that are denied included. Each server of the config is in `listed`."""
+
+    listed: Mapping[str, Collection[str]]  # empty while it is disabled, or has never come up
+    former: Mapping[str, Mapping[str, bool]]  # all that it has ever listed, and whether each was read-only
+    starting: Collection[str]  # the servers that have yet to come up or fail
+
+
+@dataclass(frozen=True, slots=True)
+class Stray:
+    guard: Guard
+    servers: frozenset[str]  # those that it is about
+    nearest: tuple[str, ...]  # ids
+    meant: frozenset[str]  # the ids that are held as if it named them
+    others: Verdict  # for the rest of those servers' tools
+
+    @property
+    def _fault(self) -> str:
+        nearest = ", ".join(self.nearest[:_SHOWN])
+        return f"{self.guard.key} names {self.guard.written[:200]}, which is no tool (the nearest ids are {nearest})"
+
+    @property
+    def warning(self) -> str:
+        effects = []
+        if self.meant:
+            effects.append(f"the nearest are {'refused' if self.guard.verdict == Verdict.DENY else 'asked about'}")
+        if self.others > Verdict.RUN:
+            which = "tools" if self.others == Verdict.ASK else "tools that aren't read-only"
+            effects.append(f"the {which} of {', '.join(sorted(self.servers))} wait for a person")
+        return f"{self._fault}. Correct or remove it{'. Until then, ' if effects else ''}{', and '.join(effects)}."
+
+    def ruling(self, tool_id: str) -> Ruling:
+        why = f"{self._fault}, so this tool may be the one that it means"
+        if tool_id in self.meant:
+            return Ruling(self.guard.verdict, why)
+        return Ruling(self.others, why) if source_of(tool_id) in self.servers else Ruling()
+
+
+def stray_of(guard: Guard, names: Names, tied: Collection[str]) -> Stray | None:
+    """None if the guard names a tool, or its server has yet to list any. `tied` are the ids under `gates`."""
+    server, slash, tool = guard.ids[0].partition("/")
+    if not slash:
+        server, tool = "*", server
+    servers = [name for name in names.listed if matches(name, server)] or list(names.listed)
+    ids = [f"{name}/{own}" for name in servers for own in names.listed[name]]
+    absent = [f"{name}/{own}" for name in servers if not names.listed[name] for own in names.former.get(name, ())]
+    if not ids or any(matches(id, pattern) for pattern in guard.ids for id in (*ids, *absent)):
+        return None
+
+    is_gate = guard.written in tied and guard.key == "gateway.gates"
+    if same := [id for id in ids if any(_respelt(id, pattern) for pattern in guard.ids)]:
+        return Stray(guard, frozenset(servers), tuple(same), frozenset(same), Verdict.OFFER)
+
+    scores = {id: _likeness(id.partition("/")[2], tool) for id in ids}
+    ranked = sorted(ids, key=lambda id: -scores[id])
+    meant = [id for id in ranked if scores[id] >= max(_CLOSE, scores[ranked[0]])]
+    gone = [reads for name in servers for own, reads in names.former.get(name, {}).items() if matches(own, tool)]
+    if not gone:
+        meant = [*_elsewhere(tool, names, servers), *meant]
+
+    # The others of a gated server are refused already. And a server that hasn't listed its tools may have this one.
+    if is_gate or not all(names.listed[name] for name in servers):
+        others = Verdict.OFFER
+    else:
+        others = Verdict.ASK if any(gone) else Verdict.ASK_IF_WRITES  # a read-only tool may be back under any name
+    held = frozenset(meant).difference(tied if is_gate else ())
+    return Stray(guard, frozenset(servers), tuple(meant or ranked[:3]), held, others)
+
+
+def _respelt(tool_id: str, pattern: str) -> bool:
+    """Whether the pattern is for this tool but for its case, its separators, or a client's way to name the server."""
+    server, _, tool = tool_id.partition("/")
+    forms = (tool_id, tool, f"mcp{tool_id}", f"{server}{tool_id}", f"{server}mcp{tool_id}")
+    return any(matches(_letters(form), _letters(pattern)) for form in forms)
+
+
+def _elsewhere(tool: str, names: Names, servers: Collection[str]) -> Iterator[str]:
+    """The tools that have this very name on other servers."""
+    for server in names.listed.keys() - servers:
+        yield from (f"{server}/{own}" for own in names.listed[server] if _letters(own) == _letters(tool))
+
+
+def _likeness(name: str, pattern: str) -> float:
+    """From 0 to 1, for the run of the name's words that is most like the pattern."""
+    words = [word.casefold() for word in _WORD.findall(name)[:10]]
+    runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
+    matcher = SequenceMatcher(b=_letters(pattern).replace("*", ""))
+    best = 0.0
+    for run in runs:
+        matcher.set_seq1(run)
+        if matcher.quick_ratio() > best:
+            best = max(best, matcher.ratio())
+    return best
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[^\w*]|_", "", name).casefold()

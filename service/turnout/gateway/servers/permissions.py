@@ -1,0 +1,107 @@
+"""What a client's file says of each tool: that it runs, that a person is asked, or that it is denied."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+# The ways in which clients write a tool's name.
+OWN = ("{tool}",)
+MARKED = (
+    "mcp__{server}__{tool}",  # Claude Code, Amp
+    "mcp_{server}_{tool}",  # Gemini CLI
+    "@{server}/{tool}",  # Amazon Q, Kiro
+    "{server}/{tool}",  # VS Code, Kiro
+    "mcp({server}/{tool})",
+    "mcp:{server}:{tool}",  # Zed
+    "{server}:{tool}",  # Cursor
+    "Mcp({server}:{tool})",
+)
+JOINED = ("{server}_{tool}", "{server}__{tool}")  # OpenCode, and older Gemini CLI. A built-in tool may look the same.
+ANY = OWN + MARKED + JOINED
+
+
+class Verdict(IntEnum):
+    """From the most lenient to the strictest."""
+
+    OFFER = 0  # the tool is there; whether it asks is left to other rules
+    RUN = 1
+    ASK_IF_WRITES = 2
+    ASK = 3
+    DENY = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    verdict: Verdict = Verdict.OFFER
+    why: str = ""  # for the agent, and for the person who is asked
+
+    def asks(self, *, read_only: bool) -> bool:
+        return self.verdict == Verdict.ASK or (self.verdict == Verdict.ASK_IF_WRITES and not read_only)
+
+
+def strictest(*rulings: Ruling) -> Ruling:
+    return max(rulings, key=lambda ruling: ruling.verdict, default=Ruling())
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    pattern: str  # `*` matches any text, and `?` one character
+    ruling: Ruling
+    forms: tuple[str, ...] = OWN
+
+    def covers(self, server: str, tool: str) -> bool:
+        names = _spellings(server, tool, self.forms)
+        if not is_pattern(self.pattern):
+            return self.pattern in names
+        return any(fnmatchcase(name, self.pattern.replace("[", "[[]")) for name in names)
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """A name that was written down to hold a tool back. It is a mistake if it names none."""
+
+    key: str
+    written: str
+    ids: tuple[str, ...]  # the patterns of ids that it can be read as, the likeliest first
+    verdict: Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Permissions:
+    lists: tuple[tuple[Rule, ...], ...] = ()  # in each, the first rule that covers a tool decides
+    defaults: tuple[Ruling, ...] = ()  # for the tools that no list lets run
+    mentions: tuple[Mapping[str, Ruling], ...] = field(default=(), repr=False)  # by a text under an unknown key
+    guards: tuple[Guard, ...] = ()
+
+    def __add__(self, other: "Permissions") -> "Permissions":
+        return Permissions(
+            self.lists + other.lists,
+            self.defaults + other.defaults,
+            self.mentions + other.mentions,
+            self.guards + other.guards,
+        )
+
+    def ruling(self, server: str, tool: str) -> Ruling:
+        """The strictest thing that the file says of the tool."""
+        found = [next((rule.ruling for rule in rules if rule.covers(server, tool)), Ruling()) for rules in self.lists]
+        if all(ruling.verdict != Verdict.RUN for ruling in found):
+            found += self.defaults
+        for mentioned in self.mentions:
+            found += [mentioned[name] for name in _spellings(server, tool, ANY) if name in mentioned]
+        return strictest(*found)
+
+
+def is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+@lru_cache(maxsize=4096)
+def _spellings(server: str, tool: str, forms: tuple[str, ...]) -> frozenset[str]:
+    """Clients write `_` for the characters that a model's API refuses in a name, and some for a hyphen too."""
+    parts = [(server, tool), (re.sub(r"\W", "_", server), tool)]
+    parts.append((re.sub(r"[^\w-]", "_", server), re.sub(r"[^\w-]", "_", tool)))
+    spelt = {form.format(server=one, tool=own) for form in forms if form not in OWN for one, own in parts}
+    return frozenset(spelt | {tool} if OWN[0] in forms else spelt)
