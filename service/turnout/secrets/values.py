@@ -24,7 +24,7 @@ def without_named(value: Any) -> Any:
         is_pair = len(value) == 2  # ["Authorization", ...]
         return [
             _hidden(item) if _names_one(before) and (is_pair or before.startswith("-")) else without_named(item)
-            for before, item in zip([None, *value], value, strict=False)
+            for before, item in zip(["", *value], value, strict=False)
         ]
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):  # it is no JSON, and is searched as text

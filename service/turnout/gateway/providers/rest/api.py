@@ -20,6 +20,7 @@ from turnout.gateway.config import GatewayConfig
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
 from turnout.gateway.providers.rest.endpoints import Endpoint, is_url, read_endpoints
 from turnout.gateway.providers.rest.integers import exact, taking_digits
+from turnout.gateway.providers.rest.paths import IsGuarded, Operations
 from turnout.gateway.providers.rest.redirects import Redirects
 from turnout.gateway.providers.rest.requests import AGENT, build_request
 from turnout.gateway.providers.rest.results import result_of, text_of
@@ -46,6 +47,7 @@ class RestApi:
         self.problem: str | None = "it is starting"
         self._server, self._config, self._secrets = server, config, secrets
         self.endpoints: Mapping[str, Endpoint] = {}  # also those that the entry's lists keep out
+        self.is_guarded: IsGuarded = lambda _tool_id: True  # the toolbox knows better
         self._digest = b""  # of the document last parsed
         self._complaint: str | None = None  # the last that was logged
         self._http: httpx2.AsyncClient  # there once it runs
@@ -114,8 +116,7 @@ class RestApi:
         return bytes(transfer.content)
 
     def _load(self, content: bytes) -> tuple[dict[str, Endpoint], dict[str, types.Tool], dict[str, Tool]]:
-        read = read_endpoints(content, self._server)
-        endpoints = {name: replace(one, guarded=self._is_guarded(one.tool)) for name, one in read.items()}
+        endpoints = read_endpoints(content, self._server)
         offered = {
             name: replace(one.tool, input_schema=taking_digits(one.tool.input_schema or {}))
             for name, one in endpoints.items()
@@ -126,14 +127,6 @@ class RestApi:
         listed = {name: _listed(tool) for name, tool in offered.items()}
         return endpoints, listed, {name: self._shown(tool) for name, tool in offered.items()}
 
-    def _is_guarded(self, tool: Tool) -> bool:
-        config, tool_id = self._config, f"{self.name}/{tool.name}"
-        excluded = tool.name in self._server.disabled_tools or config.refusal(tool_id, read_only=tool.read_only)
-        asks = config.asks(tool_id) or self._server.permissions.ruling(self.name, tool.name).asks(
-            read_only=tool.read_only
-        )
-        return bool(excluded or asks or tool_id in config.gates)
-
     def _shown(self, tool: Tool) -> Tool:
         fields = {"description": tool.description, "input_schema": tool.input_schema, "annotations": tool.annotations}
         safe = shortened(self._secrets.for_reply(fields))
@@ -142,13 +135,14 @@ class RestApi:
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
         if (endpoint := self.endpoints.get(name)) is None:
             raise Down("it has left its API's document", started=False)
+        operations = Operations(self.endpoints.values(), self.is_guarded)
         try:
             arguments = await _with_integers(arguments, endpoint.tool.input_schema or {})
-            request = build_request(endpoint, arguments, self._server.headers, self.endpoints.values())
+            request = build_request(endpoint, arguments, self._server.headers, operations)
         except Invalid as error:
             raise Failure("bad_arguments", str(error), started=False) from None
         transfer, limit_s = Transfer(self._config.max_result_bytes), self._config.call_timeout_s
-        redirects = Redirects(endpoint, self.endpoints.values(), request.url)
+        redirects = Redirects(endpoint, operations, request.url)
         with anyio.move_on_after(limit_s):
             response = await self._send(request, transfer, redirects, again=repeatable)
             redirects.check_end(response)

@@ -43,7 +43,6 @@ class Endpoint:
     accept: str
     reply_headers: frozenset[str]  # those that the document says its responses have
     answers_html: bool
-    guarded: bool = False  # it is excluded, asks a person or is gated, so no other call may end up there
 
 
 def read_endpoints(content: bytes, server: Server) -> dict[str, Endpoint]:

@@ -6,7 +6,8 @@ its own way, so every way is tried.
 
 import glob
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import unquote
@@ -17,6 +18,7 @@ from turnout.gateway.providers.rest.endpoints import TEMPLATE, Endpoint
 from turnout.gateway.providers.rest.transfer import same_site
 
 Steps = tuple[str, ...]
+IsGuarded = Callable[[str], bool]  # whether the tool with this id is excluded, asks a person or is gated
 
 _MOST_DECODINGS = 5  # one for each proxy on the way
 _PARAMETERS = re.compile(r";[^/\\]*")
@@ -33,24 +35,31 @@ def readings(path: str) -> set[Steps]:
     return set(map(_steps, forms))
 
 
-def others_at(url: httpx2.URL, method: str, called: Endpoint, endpoints: Iterable[Endpoint]) -> Iterator[Endpoint]:
-    """The operations besides `called` that a request may reach."""
-    usual = readings(url.raw_path.decode().partition("?")[0])
-    # Ordinary arguments such as "#general" have these too, so they count only where an operation is guarded.
-    unusual = usual | {_steps(_TAIL.sub("", "/".join(steps))) for steps in usual}
-    own = _pattern(called)
-    for other in endpoints:
-        same_method = other.method == method or (method, other.method) == ("HEAD", "GET")  # which often answers it
-        if other is called or not same_method:
-            continue
-        theirs = _pattern(other)
-        # `/users/{id}` fits every call of `/users/me`, and the server prefers the latter.
-        yields = method == called.method and _fits(own, theirs)
-        for steps in unusual if other.guarded else usual:
-            fits = _fits(steps, theirs) or _fits(_with_one_argument(steps, own, theirs), theirs)
-            if fits and not (yields and _fits(steps, own)) and same_site(other.base, url):
-                yield other
-                break
+@dataclass(frozen=True, slots=True)
+class Operations:
+    """All of an API's operations, also those that are not offered."""
+
+    endpoints: Collection[Endpoint]
+    is_guarded: IsGuarded
+
+    def others_at(self, url: httpx2.URL, method: str, called: Endpoint) -> Iterator[Endpoint]:
+        """The operations besides `called` that a request may reach."""
+        usual = readings(url.raw_path.decode().partition("?")[0])
+        # Ordinary arguments such as "#general" have these too, so they count only where an operation is guarded.
+        unusual = {_steps(_TAIL.sub("", "/".join(steps))) for steps in usual} - usual
+        methods = ("HEAD", "GET") if method == "HEAD" else (method,)  # a GET's handler often answers both
+        own = _pattern(called)
+
+        def reaches(steps: Steps, theirs: Steps) -> bool:
+            if method == called.method and _fits(steps, own) and _fits(own, theirs):
+                return False  # `/users/{id}` fits every call of `/users/me`, and the server prefers the latter
+            return _fits(steps, theirs) or _fits(_with_one_argument(steps, own, theirs), theirs)
+
+        for other in self.endpoints:
+            if other is not called and other.method in methods:
+                tried = usual | unusual if unusual and self.is_guarded(other.tool.id) else usual
+                if any(reaches(steps, _pattern(other)) for steps in tried) and same_site(other.base, url):
+                    yield other
 
 
 def _steps(path: str) -> Steps:

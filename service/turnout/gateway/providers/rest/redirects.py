@@ -1,14 +1,13 @@
 """Which redirects a call follows, and whether the page that they lead to is its result."""
 
 import re
-from collections.abc import Collection
 
 import httpx2
 
 from bandit_store import Outcome
 from turnout.gateway.providers.provider import Failure
 from turnout.gateway.providers.rest.endpoints import Endpoint
-from turnout.gateway.providers.rest.paths import others_at
+from turnout.gateway.providers.rest.paths import Operations
 from turnout.gateway.providers.rest.transfer import same_site
 
 _READS = ("GET", "HEAD")
@@ -22,8 +21,8 @@ _LOGIN = re.compile(
 class Redirects:
     """Those of one call."""
 
-    def __init__(self, endpoint: Endpoint, endpoints: Collection[Endpoint], url: httpx2.URL) -> None:
-        self._endpoint, self._endpoints, self._url = endpoint, endpoints, url
+    def __init__(self, endpoint: Endpoint, operations: Operations, url: httpx2.URL) -> None:
+        self._endpoint, self._operations, self._url = endpoint, operations, url
         self._last: httpx2.Response | None = None
         self._may_have_acted = False
 
@@ -37,8 +36,8 @@ class Redirects:
             raise self._failure("a redirect is followed only on the API's own host")
         if sent.method not in _READS and response.status_code in (301, 302):
             raise self._failure(f"that would turn its {sent.method} into a GET. If the API has moved, set baseUrl")
-        for other in others_at(moved.url, moved.method, self._endpoint, self._endpoints):
-            if other.guarded:
+        for other in self._operations.others_at(moved.url, moved.method, self._endpoint):
+            if self._operations.is_guarded(other.tool.id):
                 raise self._failure(f"that is {other.method} {other.path}, which is excluded or guarded")
         return True
 

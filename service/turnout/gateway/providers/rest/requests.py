@@ -1,7 +1,7 @@
 """An operation's arguments as one HTTP request. None can change its host, leave its path segment or add a header."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -13,7 +13,7 @@ from turnout.catalog.values import brief, mapping, portable
 from turnout.errors import Invalid
 from turnout.gateway.providers.rest.bodies import FORM, Body, is_json
 from turnout.gateway.providers.rest.endpoints import TEMPLATE, Endpoint
-from turnout.gateway.providers.rest.paths import others_at, readings
+from turnout.gateway.providers.rest.paths import Operations, readings
 from turnout.gateway.providers.rest.styles import Style, as_json, escaped, for_cookie, joined, with_reserved
 
 AGENT = f"turnout/{__version__}"  # always first: Turnout's own API takes no approval from it
@@ -22,9 +22,9 @@ _Given = list[tuple[Argument, Any]]
 
 
 def build_request(
-    endpoint: Endpoint, arguments: dict[str, Any], headers: Mapping[str, str], others: Iterable[Endpoint]
+    endpoint: Endpoint, arguments: dict[str, Any], headers: Mapping[str, str], operations: Operations
 ) -> httpx2.Request:
-    """`headers` are the entry's, and `others` all the API's operations. Raises `Invalid`."""
+    """`headers` are the entry's. Raises `Invalid`."""
     if unknown := [key for key in arguments if key not in endpoint.arguments]:  # a filter that is dropped widens a call
         raise Invalid(f"it has no argument {brief(unknown[0])}; it takes {', '.join(endpoint.arguments) or 'none'}")
     given: defaultdict[str, _Given] = defaultdict(list)
@@ -54,7 +54,7 @@ def build_request(
     except httpx2.InvalidURL:
         raise Invalid("its arguments are too long for a URL") from None
     if given["path"]:
-        _keep_to_its_operation(endpoint, url, others)
+        _keep_to_its_operation(endpoint, url, operations)
     return httpx2.Request(endpoint.method, url, headers=sent, content=content)
 
 
@@ -83,11 +83,11 @@ def _is_no_step(segment: str) -> bool:
     return not unquote(segment).strip("/\\") or any("." in steps or ".." in steps for steps in readings(segment))
 
 
-def _keep_to_its_operation(endpoint: Endpoint, url: httpx2.URL, others: Iterable[Endpoint]) -> None:
+def _keep_to_its_operation(endpoint: Endpoint, url: httpx2.URL, operations: Operations) -> None:
     """`/users/{id}` must not reach `/users/export`, which may be denied. Nor, with `7/keys`, `/users/{id}/keys`."""
     if ";" not in endpoint.path:  # then an unescaped one is the matrix style's, which its server expects
         url = url.copy_with(raw_path=url.raw_path.replace(b";", b","))
-    for other in others_at(url, endpoint.method, endpoint, others):
+    for other in operations.others_at(url, endpoint.method, endpoint):
         raise Invalid(f"with these arguments its path is that of another operation, {other.method} {other.path}")
 
 

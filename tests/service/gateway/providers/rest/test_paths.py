@@ -1,7 +1,6 @@
 """No path argument makes a call that of another operation, however its server tidies a path."""
 
 import json
-from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 from turnout.errors import Invalid
 from turnout.gateway.providers.rest.endpoints import read_endpoints
+from turnout.gateway.providers.rest.paths import Operations
 from turnout.gateway.providers.rest.requests import build_request
 from turnout.gateway.servers import Server
 
@@ -21,13 +21,14 @@ PATHS["/teams"] = {"get": {}}
 PATHS["/teams/{id}"] = {"get": {"parameters": [{"name": "id", "in": "path", "style": "matrix"}]}}
 DOCUMENT = json.dumps({"openapi": "3.1.0", "paths": PATHS}).encode()
 KNOWN = {
-    (one.method, one.path): replace(one, guarded=one.path in GUARDED)
+    (one.method, one.path): one
     for one in read_endpoints(DOCUMENT, Server("api", "openapi", base_url="http://127.0.0.1:1/v1")).values()
 }
+OPERATIONS = Operations(KNOWN.values(), {KNOWN["GET", path].tool.id for path in GUARDED}.__contains__)
 
 
 def target(template, method="GET", **arguments):
-    return build_request(KNOWN[method, template], arguments, {}, KNOWN.values()).url.raw_path.decode()
+    return build_request(KNOWN[method, template], arguments, {}, OPERATIONS).url.raw_path.decode()
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,7 @@ async def test_ordinary_redirects_work(behind, recorder):
     [
         ({}, {"excludeTools": ["keys", "wipe"]}),
         ({"deny": ["api/keys", "api/wipe"]}, {}),
+        ({"deny": ["api/Keys", "api/Wipe"]}, {}),
         ({"approve": ["api/keys", "api/wipe"]}, {}),
     ],
 )

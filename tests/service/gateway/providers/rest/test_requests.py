@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from turnout.errors import Invalid
 from turnout.gateway.providers.rest.endpoints import read_endpoints
+from turnout.gateway.providers.rest.paths import Operations
 from turnout.gateway.providers.rest.requests import build_request
 from turnout.gateway.servers import Server
 
@@ -26,7 +27,7 @@ def endpoints(paths, swagger=False, base=BASE, headers=None, **rest):
 
 def request(operation, arguments, path="/a", headers=None, **options):
     [endpoint] = endpoints({path: {"post": operation}}, headers=headers, **options).values()
-    return build_request(endpoint, arguments, headers or {}, [endpoint])
+    return build_request(endpoint, arguments, headers or {}, Operations([endpoint], lambda _: False))
 
 
 def taking(place, name="v", **fields):
