@@ -34,9 +34,17 @@ def routed(server, query="anything"):
 
 def test_no_catalog_and_an_empty_one_route_to_no_tools(server):
     assert routed(server) == set()
-    assert put(server, "empty", "")["tools"] == 0
+    assert put(server, "empty", "[]")["tools"] == 0
     reply = server.post("/route", query="anything")
     assert (reply["tools"], reply["selected"], reply["degraded"]) == ([], None, False)
+
+
+@pytest.mark.parametrize("content", ["", "\n", "null"])
+def test_a_file_with_nothing_in_it_changes_nothing(server, content):
+    put(server, "farm", lines({"name": "milk"}))
+    assert "[]" in problem(server.http.put("/catalogs/farm", content=content), 422)
+    assert routed(server) == {"farm/milk"}
+    server.http.delete("/catalogs/farm")
 
 
 def test_put_replaces_and_delete_removes(server):

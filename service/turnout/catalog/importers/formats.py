@@ -28,10 +28,12 @@ _FORMATS = "an MCP, OpenAI or Anthropic tool list, an OpenAPI document, or JSON 
 def read_catalog(body: bytes, name: str) -> list[Tool]:
     """Every tool in the file, in its order. `name` is the source of those that give none.
 
-    Raises `Invalid` or `TooLarge`, naming the place in the file or the limit.
+    Raises `Invalid` or `TooLarge`, naming the place in the file or the limit. Only an empty list means "no tools":
+    a file that has none for any other reason is more likely a failed download, and would replace a whole catalog.
     """
     tools: list[Tool] = []
     places: dict[str, str] = {}
+    value: Any = None
     for line, value in read_values(body):
         for place, tool in _tools(value, name, line, ""):
             if tool.id in places:
@@ -43,6 +45,11 @@ def read_catalog(body: bytes, name: str) -> list[Tool]:
                 raise _too_many()
             places[tool.id] = place
             tools.append(tool)
+    lists = [*_lists(value)]
+    if not tools and not (lists and all(listed == [] for listed, _ in lists)):
+        raise Invalid("the catalog defines no tool: if that is meant, give an empty list, []")
+    if any(cursor for _, cursor in lists):
+        raise Invalid("the tool list ends with a nextCursor, so it has more pages: put them after this one")
     return tools
 
 
@@ -89,6 +96,8 @@ def _tools(value: Any, source: str, line: int, path: str) -> Iterator[tuple[str,
             source = identifier(fields.get("name"), "namespace name")
         for key in keys:
             yield from _tools(fields[key], source, line, f"{path}.{key}".lstrip("."))
+    elif _has_lost_its_tools(value, fields):
+        raise Invalid(f"{place} has nothing where its tools should be: if that is meant, give an empty list, []")
     else:
         try:
             yield place, read_entry(value, source)
@@ -97,10 +106,25 @@ def _tools(value: Any, source: str, line: int, path: str) -> Iterator[tuple[str,
             raise Invalid(f"{place}: {problem}" + (f"; a catalog is {_FORMATS}" if unknown else "")) from None
 
 
+def _lists(value: Any, cursor: Any = None) -> Iterator[tuple[list[Any], Any]]:
+    """The outermost lists of tools in `value`, each with the cursor of the page that follows it."""
+    if isinstance(value, list):
+        yield value, cursor
+    elif isinstance(value, dict):
+        fields = folded(value)
+        for key in _wrappers(fields):
+            yield from _lists(fields[key], fields.get("nextcursor"))
+
+
 def _defines_a_tool(fields: dict[str, Any]) -> bool:
     """Whether it has a tool's arguments. Google's discovery documents have `parameters` too, for all their methods."""
     named = "name" in fields or "name" in mapping(fields.get("function"))
     return named and not is_discovery_document(fields) and not _SCHEMAS.isdisjoint(fields)
+
+
+def _has_lost_its_tools(value: dict[str, Any], fields: dict[str, Any]) -> bool:
+    """Whether it is a group whose list is null, as in YAML that was cut after `tools:`. Its name is no tool's."""
+    return any(key.lower() in _LISTS and value[key] is None for key in value) and not _defines_a_tool(fields)
 
 
 def _wrappers(fields: dict[str, Any]) -> list[str]:

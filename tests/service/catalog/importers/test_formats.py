@@ -47,9 +47,42 @@ def test_every_format_gives_the_same_tool(content):
     assert read(content) == [REFUND]
 
 
-@pytest.mark.parametrize("content", ["", " \n", "[]", '{"tools": []}', "# none yet\n", "---\n"])
-def test_an_empty_catalog_is_valid(content):
+@pytest.mark.parametrize(
+    "content", ["[]", "\ufeff[ ]\n", '{"tools": []}', "# none yet\ntools: []\n", {"result": {"tools": []}}]
+)
+def test_an_empty_list_says_that_there_are_no_tools(content):
     assert read(content) == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *["", "\n", " \t\r\n", "\ufeff", "\ufeff\n", "\0\0", "# none yet\n", "// none yet\n", "---\n", "---\n...\n"],
+        *["null", "null\n", "~", "None", "undefined", "false", "0", '""', "{}", "[null]", "[{}]", "[[]]", "-\n"],
+        *[{"tools": None}, {"tools": {}}, {"tools": ""}, {"result": None}, {"result": {}}, {"data": {"tools": None}}],
+        *["tools:\n", "name: shop\ntools:\n", [{"type": "web_search"}], {"tools": [], "nextCursor": "2"}],
+        *["openapi: 3.1.0\npaths:\n", "openapi: 3.1.0\npaths:\n  /orders:\n", {"swagger": "2.0", "paths": {}}],
+    ],
+)
+def test_no_other_file_without_tools_is_a_catalog(content):
+    with pytest.raises(Invalid):
+        read(content)
+
+
+@pytest.mark.parametrize("whole", [[MCP, {"name": "b"}], {"result": {"tools": [MCP]}}])
+@pytest.mark.parametrize("indent", [None, 1])
+def test_json_that_is_cut_anywhere_is_refused(whole, indent):
+    text = json.dumps(whole, indent=indent)
+    for length in range(len(text)):
+        with pytest.raises(Invalid):
+            read(text[:length])
+
+
+def test_a_tool_list_without_its_last_page_is_refused():
+    first = json.dumps({"result": {"tools": [MCP], "nextCursor": "2"}})
+    with pytest.raises(Invalid, match="more pages"):
+        read(first)
+    assert read(f'{first}\n{{"result": {{"tools": []}}}}') == [REFUND]
 
 
 def test_a_record_keeps_all_its_fields():

@@ -52,9 +52,9 @@ def read_openapi(
     version = fields.get("openapi", fields.get("swagger"))
     if str(version).partition(".")[0] not in ("2", "3"):
         raise Invalid(f"OpenAPI version {brief(version)} is not supported: 3 and Swagger 2 are")
-    if fields.keys().isdisjoint(("paths", "webhooks")):
-        raise Invalid("the OpenAPI document has no paths")
     operations = _operations(document, _object(fields.get("paths"), "paths"))
+    if not operations:  # as when it was cut short, or its server hides them from a caller who hasn't signed in
+        raise Invalid("the OpenAPI document has no paths with an operation")
     components = Components(document)
     allowance = min(tool_allowance, _TOOL_ALLOWANCE, _DOCUMENT_ALLOWANCE // max(len(operations), 1))
     size = 0
