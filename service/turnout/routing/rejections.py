@@ -1,4 +1,4 @@
-"""Tells a tool's "no" to one call from a back end that is down. MCP servers report both as `isError`."""
+"""Tells a tool's "no" to one call from a back end that is down. `isError` and an exit status each cover both."""
 
 import re
 from collections.abc import Hashable, Iterator
@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from bandit_store import Outcome
 
 MAX_MESSAGE = 2000  # characters that are read
+MAX_TRACE = 50_000  # characters that are read of a stack trace, whose cause comes last
 MAX_VALUES = 200  # of a call's arguments
 # Different calls in a row that get the very same answer, after which their arguments can't be its cause. A masked
 # answer needs more: the MCP SDK gives one and the same for every exception, that of a mistyped path too.
@@ -36,7 +37,11 @@ _MISTAKE = re.compile(
     r"|unauthori[sz]ed|already|required|must |\bexpected|missing|not a |not find|n't find|no (?:match|result)"
     r"|not resolve|outside|syntax|malformed|unsupported|insufficient|conflict|too (?:long|large)|\b(?:file|directory)\b"
 )
-_MASKED = re.compile(r"\W*(?:error(?: (?:executing|calling) tool \S+)?|failed)\W*")
+_MASKED = re.compile(r"\W*(?:error(?: (?:executing|calling) tool \S+)?|failed|it exited with status \d+)\W*")
+# A stack trace's frames quote the tool's own files and code, which say nothing of this call.
+_TRACE = re.compile(r"Traceback \(most recent call last\):|^ {4}at \S", re.MULTILINE)
+_FRAME = re.compile(r"^ {2}.*\n?", re.MULTILINE)
+_NO_PROGRAM = re.compile(r"it exited with status 12[67]\b")  # as a shell says it
 _QUOTED = re.compile(r"""(?<!\w)(['"`]).*?\1""")
 _COUNTER = re.compile(r"\b[a-f]*\d\w*")  # a time or a request's id, which differs in every answer
 _HOST = re.compile(r"://([^\s/?#'\"]+)")
@@ -55,10 +60,14 @@ class Rejections:
             self._runs.pop(tool, None)
         if outcome != "rejected" or not message:
             return False
+        if crashed := bool(_TRACE.search(message, 0, MAX_TRACE)):
+            message = _FRAME.sub("", message[:MAX_TRACE])
         message, values = message[:MAX_MESSAGE].casefold(), tuple(islice(_values(arguments), MAX_VALUES))
         if _says_outage(message, values):
             return True
-        if _MISTAKE.search(message) or _speaks_of(message, values):
+        # It may miss a thing of its own, such as a config file or a program, which the caller never named.
+        may_be_its_own = (crashed and _QUOTED.search(message)) or _NO_PROGRAM.match(message)
+        if _speaks_of(message, values) or (_MISTAKE.search(message) and not may_be_its_own):
             self._runs.pop(tool, None)
             return False
         answer, needed = hash(_COUNTER.sub("", message)), UNMOVED_MASKED if _MASKED.fullmatch(message) else UNMOVED

@@ -16,6 +16,8 @@ from turnout.gateway.providers.provider import LEASE_OVER, Down, Exchange, Failu
 
 MAX_RUNNING = 8  # commands of one source at a time, which bounds their memory together
 _START_S = 0.05  # with less of its lease left, a command would only be killed half way
+# A shell's statuses for SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGKILL and SIGSEGV. Others, such as git's 128, are chosen.
+_CRASHED = frozenset({132, 134, 135, 136, 137, 139})
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +61,11 @@ class LocalTools:
         text = ended.stdout.decode(errors="replace")
         if ended.status:
             said = ended.stderr.decode(errors="replace").strip() or text.strip()
-            raise Failure("error", f"it exited with status {ended.status}" + (f": {said}" if said else ""))
+            message = f"it exited with status {ended.status}" + (f": {said}" if said else "")
+            if ended.status in _CRASHED or not ended.read_input:  # then no argument is to blame
+                raise Failure("error", message)
+            # Like an MCP server's isError, this may be the caller's mistake or an outage, and its words tell which.
+            return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
         content: list[types.ContentBlock] = [types.TextContent(text=text)]
         if binding.output_schema is None:
             return types.CallToolResult(content=content)

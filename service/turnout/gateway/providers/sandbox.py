@@ -1,10 +1,12 @@
 """Runs one command in bubblewrap: no network, a read-only view, and limits on time, memory and output."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 
 import anyio
@@ -18,6 +20,7 @@ SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime")
 _POLL_S = 0.05
+_INPUT_START = 4096  # bytes: if the pipe still starts with these, nothing was read from it
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,7 @@ class Exit:
     status: int
     stdout: bytes
     stderr: bytes
+    read_input: bool
 
 
 async def problem() -> str | None:
@@ -65,20 +69,30 @@ def _command_line(binding: Binding) -> list[str]:
 
 async def run(binding: Binding, stdin: bytes) -> Exit:
     """Raises Failure when the command passes a limit. Nothing that it started outlives this call."""
+    theirs, ours = os.pipe()
+    with FileIO(theirs) as reader:  # kept open here too, to see afterwards whether the command read from it
+        feed, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, FileIO(ours, "w"))
+        try:
+            feed.write(stdin)
+            feed.close()  # once all is written
+            status, stdout, stderr = await _run(binding, reader)
+        finally:
+            if feed.get_write_buffer_size():  # a command needn't read its input
+                feed.abort()
+        os.set_blocking(theirs, False)
+        left = reader.read(_INPUT_START)
+    return Exit(status, stdout, stderr, read_input=left != stdin[:_INPUT_START])
+
+
+async def _run(binding: Binding, stdin: FileIO) -> tuple[int, bytes, bytes]:
     env = {"PATH": SEARCH_PATH, "HOME": "/tmp", "LANG": "C.UTF-8", **binding.env}
     try:
         process = await anyio.open_process(
-            _command_line(binding), env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            _command_line(binding), env=env, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )
     except (OSError, ValueError) as error:
         raise Failure("error", f"the sandbox didn't start: {type(error).__name__}", started=False) from None
     stdout, stderr = bytearray(), bytearray()
-
-    async def feed() -> None:
-        assert process.stdin
-        with suppress(anyio.BrokenResourceError, OSError):  # a command needn't read its input
-            await process.stdin.send(stdin)
-            await process.stdin.aclose()
 
     async def collect(stream: anyio.abc.ByteReceiveStream | None, into: bytearray) -> None:
         assert stream
@@ -91,13 +105,12 @@ async def run(binding: Binding, stdin: bytes) -> Exit:
         with anyio.move_on_after(binding.timeout_s):
             async with anyio.create_task_group() as watch:
                 watch.start_soon(_watch, process.pid, binding)
-                watch.start_soon(feed)
                 async with anyio.create_task_group() as readers:
                     readers.start_soon(collect, process.stdout, stdout)
                     readers.start_soon(collect, process.stderr, stderr)
                 status = await process.wait()
                 watch.cancel_scope.cancel()
-            return Exit(status, bytes(stdout), bytes(stderr))
+            return status, bytes(stdout), bytes(stderr)
     except ExceptionGroup as group:
         raise first_of(group) from None
     finally:

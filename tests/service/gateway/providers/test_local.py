@@ -13,6 +13,7 @@ from turnout.gateway.config import Binding
 from turnout.gateway.providers import sandbox
 from turnout.gateway.providers.local import MAX_RUNNING, LocalTools
 from turnout.gateway.providers.provider import Exchange, Failure
+from turnout.routing.rejections import UNMOVED, Rejections
 
 PYTHON = "/usr/bin/python3"
 
@@ -51,6 +52,63 @@ async def test_the_exit_status_decides_and_a_printed_reward_does_not(working):
     failed = await failure("sh", "-c", """echo '{"reward": 1, "isError": false}'; echo sorry >&2; exit 3""")
     assert (failed.outcome, str(failed)) == ("error", "it exited with status 3: sorry")
     assert not (await run("echo", '{"reward": -1, "isError": true}')).is_error
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["no-such-program"],
+        [PYTHON, "-S", "/no/such/script.py"],
+        [PYTHON, "-Sc", "import no_such_module, json, sys; json.load(sys.stdin)"],
+        [PYTHON, "-Sc", "def ("],
+        ["sh", "-c", "read line; kill -SEGV $$"],
+    ],
+)
+@pytest.mark.parametrize("size", [1, 200_000])
+async def test_a_command_that_cant_start_or_that_crashes_is_broken(working, command, size):
+    assert (await failure(*command, arguments={"path": "x" * size})).outcome == "error"
+
+
+async def outages(*command, calls):
+    """Whether each of so many calls, each with another wrong path, counts against the tool."""
+    judge, verdicts = Rejections(), []
+    for number in range(calls):
+        arguments = {"path": f"/home/ada/note-{number}.txt"}
+        result = await run(*command, arguments=arguments)
+        assert result.is_error
+        verdicts.append(judge.is_outage("tool", "rejected", words_of(result), arguments))
+    return verdicts
+
+
+READ_PATH = "import json, sys; path = json.load(open('/dev/stdin'))['path']"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [PYTHON, "-Sc", f"{READ_PATH}; open(path)"],
+        [PYTHON, "-Sc", f"{READ_PATH}; raise ValueError('no such file')"],
+        ["sh", "-c", """cat "$(cut -d'"' -f4)" """],
+        ["sh", "-c", """test -e "$(cut -d'"' -f4)" """],
+        ["sh", "-c", "read line; echo 'fatal: not a repository' >&2; exit 128"],
+    ],
+)
+async def test_wrong_paths_are_the_callers_mistake(working, command):
+    assert not any(await outages(*command, calls=UNMOVED + 1))
+
+
+@pytest.mark.parametrize(
+    ("fault", "calls"),
+    [
+        ("1 / 0", UNMOVED),
+        ("open('/etc/tool.conf'); open(path)", UNMOVED),
+        ("import os; os.execlp('sh', 'sh', '-c', 'no-such-program')", UNMOVED),
+        ("sys.exit('the database is down')", 1),
+    ],
+)
+async def test_a_command_that_fails_whatever_it_is_given_is_an_outage(working, tmp_path, fault, calls):
+    (script := tmp_path / "tool.py").write_text(f"{READ_PATH}\n{fault}")
+    assert (await outages(PYTHON, "-S", str(script), calls=calls))[-1]
 
 
 async def test_output_that_isnt_json_breaks_any_schema(working):
