@@ -82,7 +82,14 @@ services:
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run make secrets}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/turnout/dashboards/turnout.json
+      # Left to itself, Grafana calls its makers for each of these.
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
     tmpfs: [/tmp]
     volumes:
       - ./grafana/datasources.yaml:/etc/grafana/provisioning/datasources/turnout.yaml:ro

@@ -53,13 +53,15 @@ class Entered(Generic[T]):
 
 
 def call(
-    link: Link, route: Route, tool: str, *, call_id: str | None = None, team: str | None = None
+    link: Link, route: Route, tool: str | None, *, call_id: str | None = None, team: str | None = None
 ) -> Flow[Entered[Call]]:
     """A block around a call of one of the route's tools, given by its id or the name in its definition.
 
     It times the call and reports the outcome. The tool's own exception passes through; a failed report is only logged.
     """
     yield from ()
+    if tool is None:  # `route.selected`, when no tool can do the job
+        raise TurnoutError(route.note or "this route selected no tool")
     this, started = Call(), time.perf_counter()
     link = replace(link, timeout_s=min(link.timeout_s, _REPORT_TIMEOUT_S))
 

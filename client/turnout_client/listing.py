@@ -15,7 +15,6 @@ class Identity(Reply):
     team: str | None
     teams: list[str] | None
     server: str
-    needs_key: bool = False  # the server has no tokens, and answers to approvals need its key as the `token`
 
 
 class ToolPage(Reply):

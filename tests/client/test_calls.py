@@ -33,6 +33,12 @@ def test_a_models_name_for_a_tool_finds_it(turnout, shop):
         _ = turnout.route("refund", sources=[shop]).definitions
 
 
+def test_no_block_runs_when_the_route_selected_nothing(turnout, route):
+    down = route.model_copy(update={"selected": None, "note": "the tool for this is down"})
+    with pytest.raises(TurnoutError, match="is down"), turnout.call(down, down.selected):
+        pytest.fail("the block ran")
+
+
 def test_each_block_reports_a_timed_success(turnout, route, wire, counts):
     for _ in range(2):
         with turnout.call(route, route.definitions[0]["function"]["name"]):

@@ -53,7 +53,7 @@ class Server:
 
     def __init__(self, *arguments, store=None, config=None, env=None, command=TURNOUT, cwd=ROOT):
         self._folder = tempfile.TemporaryDirectory(prefix="turnout-test-")
-        folder = Path(self._folder.name)
+        self.folder = folder = Path(self._folder.name)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=120)

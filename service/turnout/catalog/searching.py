@@ -56,9 +56,9 @@ class Searcher:
         """The hits, and the team's view of the snapshot that they are from: another, if this one's index was lost."""
         for _ in range(2):
             snapshot = snapshot.of_team(team)
-            hidden = replace(query.filter, exclude=(*query.filter.exclude, *snapshot.disabled), team=team)
+            asked = replace(query, filter=replace(query.filter, team=team), held=(*query.held, *snapshot.disabled))
             try:
-                found = await self._catalogs.retriever.search(snapshot.contents.index, replace(query, filter=hidden))
+                found = await self._catalogs.retriever.search(snapshot.contents.index, asked)
             except UnknownIndex:
                 self._served = self._catalogs.indexed = None
                 again = await self.searchable(offline=True)

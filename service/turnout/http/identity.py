@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from turnout.config.settings import Settings
 from turnout.routing.caller import Caller, Role
+from turnout.routing.messages import when_given
 
 router = APIRouter(tags=["operations"])
 
@@ -18,7 +19,7 @@ class Identity(BaseModel):
     name: str | None = Field(description="The token's name, or the start of its digest. Null without tokens.")
     team: str | None
     teams: list[str] | None = Field(description="The tokens' teams, for a caller who may name any. Otherwise null.")
-    needs_key: bool = Field(description="The server has no tokens, and the caller didn't send the approver's key")
+    needs_key: Literal[True] | None = when_given("The server has no tokens, and the approver's key wasn't sent")
     server: ServerKind = Field(description="The command that answers")
 
 
@@ -28,11 +29,12 @@ async def me(request: Request) -> Identity:
     caller: Caller = request.scope["caller"]
     settings: Settings = request.app.state.settings
     teams = sorted({token.team for token in settings.tokens if token.team}) if caller.oversees_all else None
+    needs_key = caller.anonymous or None
     return Identity(
         role=caller.role,
         name=caller.owner,
         team=caller.team,
         teams=teams,
-        needs_key=caller.anonymous,
+        needs_key=needs_key,
         server=request.app.state.kind,
     )

@@ -3,13 +3,17 @@ import functools
 import threading
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bandit_store import Bandit, open_store
 from encoders import EncoderConfig, open_local
-from encoders.types import EncoderUnavailable, Query, UnknownIndex
+from encoders.types import EncoderUnavailable, Filter, Query, UnknownIndex
 from turnout.catalog import stored
+from turnout.catalog.notes import Notebook, Notes
 from turnout.catalog.registry import Catalogs
 from turnout.catalog.searching import Searcher
+from turnout.catalog.snapshot import ToolSet
 from turnout.catalog.tool import Tool
 from turnout.routing.messages import RouteRequest
 from turnout.routing.router import Router
@@ -153,3 +157,35 @@ async def test_a_store_that_lost_its_data_gets_the_catalogs_back(replicas, store
     await store.swap({}, dict.fromkeys(await store.keys("")))
     await store.close()
     assert await found(one) == await found(two) == {"milk"}
+
+
+async def test_a_teams_notes_reach_every_replica_and_outlast_a_refresh_and_a_lost_store(replicas, store_url):
+    (one, two), _ = replicas
+    await one.put("farm", tools("milk"))
+    await one.annotate({"milk": Notes(description="Red's words.")}, "red")
+    await two.put("farm", tools("milk", "shear"))
+    store = await open_store(store_url)
+    await store.swap({}, dict.fromkeys(await store.keys("")))
+    await store.close()
+    for replica in (two, one):
+        snapshot = await replica.current()
+        words = [snapshot.of_team(team).tools["milk"].description for team in ("red", "blue", None)]
+        assert words == ["Red's words.", "", ""]
+
+
+_TEXTS = st.lists(st.sampled_from(["milk", "shear", "plough", "the", "cows"]), min_size=1, max_size=4).map(" ".join)
+_NOTES = st.dictionaries(
+    st.sampled_from(["milk", "shear"]), st.builds(Notes, description=_TEXTS, examples=st.tuples(_TEXTS))
+)
+
+
+@settings(max_examples=15)
+@given(own=_NOTES, others=_NOTES, text=_TEXTS)
+async def test_no_note_of_another_team_changes_a_search(retriever, own, others, text):
+    async def hits(by_team, team):
+        contents = ToolSet({"farm": stored.dump_catalog(tools("milk", "shear", "plough"))[0]}, Notebook({}, by_team))
+        await retriever.load(contents.index, contents.documents)
+        return (await retriever.search(contents.index, Query(text, filter=Filter(team=team)))).hits
+
+    assert await hits({"red": own, "blue": others}, "red") == await hits({"red": own}, "red")
+    assert await hits({"red": own, "blue": others}, None) == await hits({}, None)

@@ -17,7 +17,7 @@ from tests.support.console_rig import CONFUSED, FIRST_OF_20, UNSERVED, bearer, r
 from tests.support.gated_gateway import WebGateway, database, sqlite_accounts
 from tests.support.machine import ROOT, free_port, program, wait_for
 from tests.support.mcp_peers import connected, faulty, gateway_entry, listens, words_of
-from tests.support.server import TURNOUT, Server, problem, turnout
+from tests.support.server import TURNOUT, Server, printed_key, problem, turnout
 from turnout.observability.store_health import PROBE
 
 MARKUP = '<img src="x" onerror="document.title=1"><script>document.title=1</script><b>Juggle</b> flaming torches'
@@ -213,6 +213,15 @@ def test_the_true_cause_of_a_place_is_said_in_words(visit, server):
     expect(page.locator(".ranked h2 code").first).to_have_text("payments/create_refund")
 
 
+def test_no_tool_is_shown_as_selected_when_none_does_the_held_ones_job(visit, server):
+    report_calls(server.store, "no stand-in", "cluster/roll_back")
+    page = visit("route", team="no stand-in")
+    ask(page, "roll back the deployment")
+    expect(page.locator("#route").get_by_role("alert")).to_contain_text("cluster/roll_back, the best match, is down")
+    expect(page.locator(".ranked")).to_have_count(5)
+    expect(page.locator(".ranked .badge", has_text="selected")).to_have_count(0)
+
+
 def test_agents_picks_are_given_as_the_cause(visit, server):
     def route(**options):
         return server.post("/route?team=habit", query="refund order 1182", **options)
@@ -342,8 +351,8 @@ def test_traffic_leads_with_what_to_do_and_shows_learning_day_by_day(visit):
 
 
 def test_notes_from_a_miss_and_a_confused_pair_change_the_next_route(visit, server):
-    def selected(query):
-        return server.post("/route", query=query, preview=True)["selected"]
+    def selected(query, team="support"):
+        return server.post(f"/route?team={team}", query=query, preview=True)["selected"]
 
     page = visit("traffic", who="helpdesk")
     dialog, advice = page.get_by_role("dialog"), page.locator(".advice")
@@ -357,7 +366,8 @@ def test_notes_from_a_miss_and_a_confused_pair_change_the_next_route(visit, serv
     expect(dialog).to_contain_text("circus/t17 comes first")
     expect(dialog.locator("[data-key=Before] li").first).not_to_have_text("circus/t17")
     expect(dialog.locator("[data-key=After] li").first).to_have_text("circus/t17")
-    assert selected(UNSERVED) == "circus/t17"
+    expect(dialog).to_contain_text("by the team support alone")
+    assert selected(UNSERVED) == "circus/t17" != selected(UNSERVED, "sales")
     button(dialog, "Close").click()
     expect(advice.first).to_contain_text("An example of circus/t17")
 
@@ -371,7 +381,8 @@ def test_notes_from_a_miss_and_a_confused_pair_change_the_next_route(visit, serv
     dialog.get_by_label("Description").fill("")
     button(dialog, "Save").click()
     expect(dialog.get_by_label("Description")).to_have_value(re.compile("^Refund an order"))
-    assert server.http.get("/notes").json()["notes"] == {"circus/t17": {"description": None, "examples": [UNSERVED]}}
+    notes = server.http.get("/notes?team=support").json()["notes"]
+    assert notes == {"circus/t17": {"description": None, "examples": [UNSERVED]}}
 
 
 def test_an_approver_sees_only_what_waits_and_answers_it(visit, server):
@@ -405,6 +416,27 @@ def test_an_approver_sees_only_what_waits_and_answers_it(visit, server):
     server.http.post(f"/decisions/{own['decision_id']}/approval", json={"approve": False}, headers=bearer("boss"))
     later(page)
     expect(cards).to_contain_text("Denied by boss.")
+
+
+def test_numbers_are_shown_and_tried_exactly_as_they_were_written(visit, server):
+    statement, numbers = (
+        "update orders set total = total * ? / 2 where id < 1013 and id != ?",
+        "[2.0,1934567890123456789]",
+    )
+    asked = execute(server, statement, *json.loads(numbers))
+    page = visit("approvals")
+    card = page.locator(".approval", has_text="total * ?")
+    expect(card.locator("pre")).to_have_text([statement, numbers])
+    server.http.post(f"/decisions/{asked['decision_id']}/approval", json={"approve": False}).raise_for_status()
+
+    go(page, "Gate")
+    shop = page.locator(".system", has_text="SQLite database")
+    shop.get_by_label("Statement").fill("delete from refunds where id = 3 and 1 / ? > 0 and ? % 10 = 9")
+    shop.get_by_label("Parameters").fill(numbers)
+    button(shop, "Dry run").click()
+    expect(shop.locator(".tried")).to_contain_text("refunds: 1 row deleted")
+    page.get_by_label("Dry runs").check()
+    expect(page.locator(".decision", has_text="1 / ?").locator("pre").last).to_have_text(numbers)
 
 
 def test_a_database_shows_its_violations_and_a_dry_run_changes_nothing(visit, server):
@@ -635,7 +667,17 @@ def test_turnout_console_opens_a_stdio_gateways_store_and_changes_nothing(visit,
 
         [waiting] = httpx.get(f"{url}/approvals").json()["approvals"]
         answer = f"{url}/decisions/{waiting['decision_id']}/approval"
-        problem(httpx.post(answer, json={"approve": True}, headers={"User-Agent": "turnout/1"}), 403)
+        problem(httpx.post(answer, json={"approve": True}), 403)
+        expect(page.locator(".answer")).to_contain_text("open the link that this server printed")
+        expect(button(page, "Approve")).to_have_count(0)
+        link = f"{url}/#key={printed_key((tmp_path / 'console.log').read_text)}"
+        page.goto(link)  # pasted into the open tab
+        expect(button(page, "Approve")).to_be_visible()
+        assert page.url == f"{url}/#approvals"
+        page.evaluate("sessionStorage.clear()")
+        page.goto("about:blank")
+        page.goto(link)  # opened afresh
+        go(page, "Approvals")
         button(page, "Approve").click()
         expect(page.locator(".answer")).to_have_text("Approved.")
         assert httpx.get(answer.removesuffix("/approval")).json()["approval"] == "approved"

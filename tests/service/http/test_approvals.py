@@ -130,7 +130,7 @@ def test_another_agent_cant_end_a_lease_and_an_operator_can(server):
 
 
 def test_killed_as_it_commits_it_loses_no_wait_and_commits_once(server):
-    waiting, before = execute(server)["decision_id"], server.bank.balance(4)
+    waiting, before = execute(server, request_id="w")["decision_id"], server.bank.balance(4)
     deposit = "update accounts set balance = balance + 1 where id = 4"
     execute(server, "delete from fees")
     server.wire.plan(b"commit", "after", then=server.kill)
@@ -141,7 +141,7 @@ def test_killed_as_it_commits_it_loses_no_wait_and_commits_once(server):
     assert (again["executed"], again["replayed"], server.bank.balance(4)) == (True, True, before + 1)
     assert send(server, "admin", "/decisions?limit=1").json()["decisions"][0]["decision_id"] == again["decision_id"]
     assert command(server, "approve", waiting).returncode == 0
-    assert execute(server, approval=waiting)["executed"]
+    assert execute(server, approval=waiting, request_id="w")["executed"]
 
 
 def test_no_secret_is_shown_even_when_the_database_is_away(server):
