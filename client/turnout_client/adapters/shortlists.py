@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
-from turnout_client import operations
+from turnout_client import listing, operations
 from turnout_client.errors import TurnoutError, Unavailable
 from turnout_client.exchange import Flow, Link
 from turnout_client.replies import Route
@@ -71,6 +71,7 @@ class Shortlister:
         self._unchecked = set(self._always)  # for a typo, on the first turn
         self._upload = _Upload()
         self._may_upload = True
+        self._listed: tuple[int, frozenset[str]] | None = None  # a catalog version, and the names that ours had then
         self._rest_until = 0.0
 
     def shortlist(
@@ -87,6 +88,8 @@ class Shortlister:
         kept = [name for name in dict.fromkeys([*forced, *self._always, *called]) if name in tools]
         try:
             route = yield from self._route(link, tools, turns[: asked[-1] + 1], kept)
+            if not self._may_upload:  # no route can pick a tool that the catalog lacks
+                kept += tools.keys() - (yield from self._names(link, route.catalog_version))
         except Exception as error:  # whatever it is, the agent can do without a route
             if isinstance(error, Unavailable):
                 self._rest_until = time.monotonic() + _REST_S
@@ -125,6 +128,19 @@ class Shortlister:
                 return route
         raise TurnoutError("its catalog has none that may be used, or another agent keeps replacing it")
 
+    def _names(self, link: Link, version: int) -> Flow[frozenset[str]]:
+        """Return the names of the catalog's tools, which are asked for again only after a change."""
+        if self._listed and self._listed[0] == version:
+            return self._listed[1]
+        names: set[str] = set()
+        cursor = None
+        while True:
+            page = yield from listing.tools(link, self._catalog, limit=1000, cursor=cursor)
+            names.update(tool.name for tool in page.tools if tool.source == self._catalog)
+            if not (cursor := page.next_cursor):
+                self._listed = version, frozenset(names)
+                return self._listed[1]
+
     def _put(self, link: Link, tools: dict[str, Definition]) -> Flow[_Upload]:
         version = None
         if self._may_upload:
@@ -140,6 +156,8 @@ class Shortlister:
                 if error.status != 403:
                     raise
                 self._may_upload = False
-                log.warning("This token can't upload %r, so a tool that it lacks is never picked", self._catalog)
+                log.warning(
+                    "This token can't upload %r, so any tool that it lacks is shown on every turn", self._catalog
+                )
         self._upload = upload = _Upload(tools, version)
         return upload

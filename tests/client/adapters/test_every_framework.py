@@ -103,6 +103,8 @@ def test_an_agents_token_routes_in_what_an_operator_uploaded(client_server, turn
     with Client(client_server.url, client_server.tokens["agent"], timeout_s=60) as limited:
         agent = LangChain(limited, catalog, TOOLS, k=1)
         assert agent.ask("I want my money back") == [NAMES]
+        turnout.put_catalog(catalog, TOOLS[1:2])
+        assert agent.ask("I want my money back") == [NAMES]  # those that it lacks stay shown
         turnout.put_catalog(catalog, TOOLS)
         assert agent.ask("I want my money back") == [["refund_order"]]
     assert caplog.text.count("can't upload") == 1
