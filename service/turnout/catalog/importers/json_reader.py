@@ -11,6 +11,7 @@ from turnout.errors import Invalid
 
 _GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//)[^\n]*)*+")  # files joined with cat keep their byte-order marks
 _RECORD = re.compile(r'\n\{\s?"')
+_SWALLOWED = re.compile(r'(?:#|//)[^\n]*\{\s?"')  # as `curl -d` leaves JSON Lines that had a comment line
 _NEXT_RECORD = re.compile(r"\s*(\{|\Z)")
 
 # A hook written in Python lets other threads run after each object. Without one, and in orjson, the parser holds the
@@ -36,6 +37,10 @@ def read_json(text: str) -> Iterator[tuple[int, Any]]:
         except (RecursionError, Invalid):
             raise Invalid(f"line {line}: {too_deep()}") from None
         yield line, value
+        if _SWALLOWED.match(text, end):
+            raise Invalid(
+                f"line {line} has a tool inside a comment: if its line breaks were lost, use curl --data-binary"
+            )
         previous, start = start, _skip(text, end)
 
 

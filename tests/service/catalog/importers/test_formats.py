@@ -78,6 +78,11 @@ def test_json_that_is_cut_anywhere_is_refused(whole, indent):
             read(text[:length])
 
 
+def test_lines_that_were_joined_lose_no_tool_to_a_comment():
+    with pytest.raises(Invalid, match="line breaks"):
+        read('{"name": "a"}# the rest{"name": "b"}')
+
+
 def test_a_tool_list_without_its_last_page_is_refused():
     first = json.dumps({"result": {"tools": [MCP], "nextCursor": "2"}})
     with pytest.raises(Invalid, match="more pages"):
