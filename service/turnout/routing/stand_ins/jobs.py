@@ -108,7 +108,8 @@ def _job(action: str, name: Sequence[str], clause: Sequence[str], provider: Sequ
     # A particle goes last, so that turn_on_light is turn_light_on.
     named = tuple(sorted((noun(word) for phrase in in_name for word in phrase), key=words.PARTICLES.__contains__))
     said = [noun(word) for phrase in in_clause for word in phrase]
-    if action == "delete":  # to remove a user from a group is not to remove a user, whatever the tool is called
+    if action == "delete" or (action == "create" and "to" in clause):
+        # To add a user to a group, or remove one from it, is not to add or remove a user, whatever the tool is called.
         named = (*named, *said)
     acted_on = frozenset((*things, *(noun(word) for word in direct if not word.endswith(("ed", "ing", "ly")))))
     return Job(action, named, things, acted_on, frozenset((*named, *said, *map(noun, provider))))
