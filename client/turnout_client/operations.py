@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
 
@@ -96,24 +95,27 @@ def admit(
     expected_version: int | None = None,
     execute: bool = False,
     approval: str | None = None,
+    runner: str | None = None,
 ) -> Flow[Decision]:
     """Ask the gate. Unless it is a dry run, an admission takes the system's lease until `end_lease`.
 
     On a database it is a dry run, unless it has `execute`: then the gate commits what it admits. `approval` is the id
     of the decision on this action that a person approved. Without a `request_id`, a write that was committed in the
-    last minute is refused as `repeated`.
+    last minute is refused as `repeated`. A retry under another `runner` is refused, so that one worker runs the action.
     """
     unless_repeated = execute and not request_id
     request_id = request_id or uuid.uuid4().hex  # makes a retry get the first decision
     body = {
         "system": system,
-        "action": {"tool": tool, "arguments": _unmistakable(arguments) if tool == "sql" else dict(arguments)},
+        "action": {"tool": tool, "arguments": dict(arguments)},
         "dry_run": dry_run,
         "request_id": request_id,
         "expected_version": expected_version,
         "execute": execute or None,
         "approval": approval,
         "unless_repeated": unless_repeated or None,
+        "exact_numbers": True,
+        "runner": runner,
     }
     try:
         decision = yield from exchange(link, "POST", "/admit", body, Decision, idempotent=True)
@@ -171,18 +173,6 @@ def tool(link: Link, id: str, *, team: str | None = None) -> Flow[Tool]:
 def delete_catalog(link: Link, name: str) -> Flow[None]:
     """Remove a catalog and its tools."""
     yield from exchange(link, "DELETE", f"/catalogs/{_segment(name)}", None, Reply, idempotent=True)
-
-
-def _unmistakable(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Send as digits each integer that the gate would refuse, because JavaScript prints a rounded id in that way."""
-
-    def spelt(value: Any) -> Any:
-        if isinstance(value, int) and 2**53 <= abs(value) <= 2**64 and Decimal(repr(float(value))) == value:
-            return str(value) if len(str(abs(value)).rstrip("0")) > 12 else value
-        return value
-
-    given = arguments.get("parameters")
-    return {**arguments, "parameters": list(map(spelt, given))} if isinstance(given, list | tuple) else dict(arguments)
 
 
 def _list(items: Iterable[str]) -> list[str]:

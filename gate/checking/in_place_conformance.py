@@ -54,6 +54,7 @@ def examine_in_place(
 def _tried(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple[Effects, Vector]:
     with one.attempt(exclusive=True) as attempt:
         effects, result = attempt.apply(action)
+        plain({"effects": effects, "result": result, "sample": attempt.sample()})
         if not all(type(count) is int and count >= 0 for counts in effects.values() for count in counts.values()):
             raise Flaw(f"effects must be counts, and {action.tool} gave {effects}")
         after = vector(attempt.violations())
@@ -61,7 +62,6 @@ def _tried(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple
             raise Flaw(f"{action.tool} {action.arguments} changed a violation, and its effects count nothing")
         if vector(other.violations()) != start:
             raise Flaw(f"others see {action.tool} {action.arguments} before it is committed")
-        plain({"effects": effects, "result": result, "sample": attempt.sample()})
     if vector(one.violations()) != start:
         raise Flaw(f"{action.tool} {action.arguments} was not undone when its attempt ended")
     return effects, after

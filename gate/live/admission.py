@@ -67,14 +67,19 @@ class Gate(Systems):
         ask: str | None = None,
         team: str | None = None,
         unless_repeated: bool = False,
+        exact_numbers: bool = True,
+        runner: str | None = None,
     ) -> Decision:
         """Raises only NotFound, Conflict and NotOwner. Whatever else goes wrong is a refusal with the code `fault`.
 
         On a system tried in place this is a dry run, unless it has `execute`: then what is admitted is committed.
         The lease, the `request_id` and any approval are `owner`'s. `approval` is the id of a decision that needed one.
         `ask` is the caller's own reason for a person to see the action, if the rule admits it. `team` is kept with the
-        decision. A write with no `request_id` is refused if its owner committed the same one in the last minute;
-        `unless_repeated` asks for that too where the id was made up on the caller's behalf.
+        decision. A retry under another `runner` is refused, not replayed, so that only one worker runs the action.
+
+        On a system tried in place, a write with no `request_id` is refused if its owner committed the same one in the
+        last minute. `unless_repeated` asks for that too where the id was made up on the caller's behalf. Without
+        `exact_numbers`, a number that JavaScript may have rounded is refused.
         """
         if system in self._places:
             dry_run = dry_run or not execute
@@ -83,7 +88,9 @@ class Gate(Systems):
             raise Conflict(f"execute: the gate can only simulate {system!r}, so run what it admits yourself")
         unless_repeated = unless_repeated or request_id is None
         request_id = None if dry_run else request_id
-        proposal = Proposal(system, action, owner, dry_run, request_id, approval, ask, team, unless_repeated)
+        proposal = Proposal(
+            system, action, owner, dry_run, request_id, approval, ask, team, unless_repeated, exact_numbers, runner
+        )
         [decision] = await self._decide(system, [proposal], dry_run, expected_version)
         return decision
 

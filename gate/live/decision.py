@@ -25,6 +25,8 @@ class Proposal:
     ask: str | None = None  # why a person must see it, whatever its system says
     team: str | None = None  # the owner's
     unless_repeated: bool = False  # its caller gave no request id, so the same write a moment ago was this one
+    exact_numbers: bool = True  # not where its JSON may have passed through JavaScript
+    runner: str | None = None  # a random name for the one block of code that will run it
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,7 @@ class Request:
     action_digest: str
     decided_at: float
     decision: Decision
+    runner: str | None = None
 
 
 @dataclass(frozen=True)

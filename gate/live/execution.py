@@ -20,12 +20,12 @@ from gate.live.journal import replay
 from gate.live.records import action_digest, decision_key, decode, encode, request_key, write_key
 from gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
 from gate.protocol.in_place import Attempt, Effects, total
+from gate.protocol.numbers import doubt_about
 from gate.protocol.simulator import Json
 
 RETRY_S = 5.0  # for starting again after other writers got in the way
 PATIENCE_S = 60.0  # for a system that doesn't limit its own time; nothing is committed after it
 REPEAT_S = 60.0  # for this long, the same write with no request id is taken for a retry
-DOUBT = "the gate can't tell whether this was committed; send it again under the same request_id to find out"
 
 logger = logging.getLogger(__name__)
 
@@ -50,14 +50,23 @@ class Execution:
         self._trier, self._proposal, self._approval, self._clock = trier, proposal, approval, clock
         self._doubt = doubt
         self._refusal = refusal or approvals.refusal(approval)
+        if not proposal.exact_numbers and (doubted := doubt_about(proposal.action.arguments)):
+            self._refusal = self._refusal or invalid(doubted)
         # Without a request id a receipt still tells whether a commit that lost its answer has happened.
-        self._key = request_key(proposal) if proposal.request_id is not None else secrets.token_hex(16)
+        self._request_id = secrets.token_hex(16) if proposal.request_id is None else proposal.request_id
+        self._key = request_key(replace(proposal, request_id=self._request_id))
         self._sent: set[str] = set()  # the decisions that it has tried to commit
-        self._started = time.monotonic()
+        self._started = 0.0
+
+    @property
+    def how_to_find_out(self) -> str:
+        """The reason of a decision that is `in_doubt`."""
+        under = f"the request_id {self._request_id}" if self._proposal.request_id is None else "the same request_id"
+        return f"the gate can't tell whether this was committed; send it again under {under} to find out"
 
     def run(self) -> Tried:
         """Raises only Conflict."""
-        system, interrupted = self._trier.system, False
+        system, interrupted, self._started = self._trier.system, False, time.monotonic()
         reads = system.only_reads(self._proposal.action)
         while True:
             try:
@@ -150,7 +159,11 @@ class Execution:
         return Decision.of(check._replace(applied=None), None, self._proposal.dry_run)
 
     def _refuse(self, check: Check) -> Tried:
-        return Tried(self._decision(Check("error", "in_doubt", f"{DOUBT} ({check.reason})") if self._doubt else check))
+        return Tried(
+            self._decision(
+                Check("error", "in_doubt", f"{self.how_to_find_out} ({check.reason})") if self._doubt else check
+            )
+        )
 
     def _fault(self, error: Exception) -> Tried:
         logger.warning("The gate refused for a fault of %s: %s", self._proposal.system, type(error).__name__)

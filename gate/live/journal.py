@@ -66,7 +66,8 @@ class Journal:
         if not proposal.dry_run:
             self.keep(change, kept)
         if proposal.request_id is not None and decision.code not in UNSETTLED:
-            change.write(request_key(proposal), Request(action_digest(proposal.action), now, decision), KEEP_S)
+            request = Request(action_digest(proposal.action), now, decision, proposal.runner)
+            change.write(request_key(proposal), request, KEEP_S)
         return entry
 
     def keep(self, change: Transaction, entry: Entry) -> None:
@@ -88,4 +89,7 @@ class Journal:
 def replay(first: Request, proposal: Proposal) -> Decision:
     if first.action_digest != action_digest(proposal.action):
         raise Conflict("request_id was already used for a different action")
+    if proposal.runner not in (None, first.runner) and first.decision.admitted and not first.decision.executed:
+        reason = "this request_id was already admitted, and whoever asked first runs it"
+        return Decision.of(Check("error", "busy", reason), first.decision.version, False)
     return replace(first.decision, replayed=True)

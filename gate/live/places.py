@@ -13,7 +13,7 @@ from gate.checking.checker import Check, vector
 from gate.checking.trying import Trier
 from gate.live.approvals import Approvals
 from gate.live.decision import Begun, Decision, Entry, Proposal
-from gate.live.execution import DOUBT, PATIENCE_S, Execution, Tried
+from gate.live.execution import PATIENCE_S, Execution, Tried
 from gate.live.journal import KEEP_S, Journal
 from gate.live.records import Storage, attempts, begun_key
 from gate.live.system import System
@@ -111,18 +111,18 @@ class Place:
         self, proposal: Proposal, approval: Entry | None, *, doubt: bool, refusal: Check | None = None
     ) -> Tried:
         check = Check("error", "busy", f"earlier actions have kept it waiting for {QUEUE_S:g} s; try again")
+        execution = Execution(self._trier, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
         queue = self._readers if proposal.dry_run or self.system.only_reads(proposal.action) else self._writer
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(QUEUE_S) as limit, queue:
                 loop = asyncio.get_running_loop()
                 limit.reschedule(loop.time() + PATIENCE_S)
-                execution = Execution(
-                    self._trier, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal
-                )
                 check = Check("error", "fault", f"the system gave no answer in {PATIENCE_S:g} s")
                 doubt = not proposal.dry_run
                 return await loop.run_in_executor(self._threads, execution.run)
-        return Tried(Decision.of(Check("error", "in_doubt", DOUBT) if doubt else check, None, proposal.dry_run))
+        if doubt:
+            check = Check("error", "in_doubt", execution.how_to_find_out)
+        return Tried(Decision.of(check, None, proposal.dry_run))
 
     async def _record(self, proposal: Proposal, tried: Tried, begun: Begun | None) -> Entry | Decision:
         """`begun` is this request's mark, if it was the only one under its id."""

@@ -74,7 +74,10 @@ def asked_key(proposal: Proposal) -> str:
 
 def write_key(proposal: Proposal) -> str:
     """Where a system's receipts keep the last commit of this very action by this owner."""
-    return f"gate:write:{digest([proposal.system, exact_text(proposal.action), proposal.owner])}"
+    tool, arguments = proposal.action.tool, proposal.action.arguments
+    if isinstance(arguments, dict):  # a retry may leave out what was empty, such as `parameters`
+        arguments = {name: value for name, value in arguments.items() if value not in (None, [])}
+    return f"gate:write:{digest([proposal.system, exact_text(Action(tool, arguments)), proposal.owner])}"
 
 
 def log_key(dry_run: bool) -> str:

@@ -43,10 +43,7 @@ class Attempt(ABC):
         """The receipt that an earlier commit kept under this key."""
 
     def sample(self) -> Json | None:
-        """For a person to see: `{part: {"before": [...], "after": [...]}}`, a few of the items that changed.
-
-        It is an attempt's last call, so it may undo the changes to see what was there before.
-        """
+        """For a person to see: `{part: {"before": [...], "after": [...]}}`, a few of the items that changed."""
         return None
 
 

@@ -20,3 +20,18 @@ def may_be_rounded(value: object) -> bool:
         return False
     printed = Decimal(repr(float(value)))
     return (isinstance(value, float) or printed == value) and len(printed.normalize().as_tuple().digits) > _ROUND_DIGITS
+
+
+def doubt_about(value: object) -> str | None:
+    """What to tell the sender of this JSON, if JavaScript may have rounded a number in it."""
+    values = [value]
+    while values:
+        each = values.pop()
+        if isinstance(each, list | dict):
+            values += each.values() if isinstance(each, dict) else each
+        elif may_be_rounded(each):
+            return (
+                f"the number {each} may have lost its last digits in JavaScript; send one this long as a string of "
+                "digits, and JSON that holds one as its text"
+            )
+    return None

@@ -37,6 +37,10 @@ class Unreachable(SimulatorFault):
         self.lasts = lasts
 
 
+class TooSlow(InvalidAction):
+    pass
+
+
 class NoLedger(SimulatorFault):
     pass
 
@@ -51,10 +55,11 @@ class Connection(Attempt):
         self._rules, self._timeout_s = rules, timeout_s
         self._only_read, self._cleared_at = False, 0
         self._mode: Mode = "read"
+        self._measured: dict[str, float] | None = None
 
     @abstractmethod
     def begin(self, mode: Mode) -> None:
-        self._mode, self._only_read = mode, False
+        self._mode, self._only_read, self._measured = mode, False, None
 
     @abstractmethod
     def ask(self, query: str, *values: Any) -> Rows:
@@ -98,8 +103,11 @@ class Connection(Attempt):
         raise InvalidAction(f"{LEDGER} is the gate's own table")
 
     def violations(self) -> dict[str, float]:
-        # Every row that a rule returns breaks it, whatever its amount.
-        return {branch: max(LEAST, math.fsum(map(abs, amounts))) for branch, amounts in self.broken().items()}
+        if self._measured is None or self._mode != "view":  # nothing changes in a view
+            # Every row that a rule returns breaks it, whatever its amount.
+            broken = self.broken().items()
+            self._measured = {branch: max(LEAST, math.fsum(map(abs, amounts))) for branch, amounts in broken}
+        return self._measured
 
     def broken(self) -> dict[str, list[float]]:
         """Each branch that the rules' queries return, with its amounts. A null counts as 1."""
@@ -163,5 +171,5 @@ class Connection(Attempt):
         """The error for a statement that the engine stopped because this transaction can't write."""
         return NotARead(message) if self._mode == "view" else InvalidAction(message)
 
-    def _too_slow(self) -> InvalidAction:
-        return InvalidAction(f"it ran for more than {self._timeout_s:g} s, and was stopped")
+    def _too_slow(self) -> TooSlow:
+        return TooSlow(f"it ran for more than {self._timeout_s:g} s, and was stopped")

@@ -6,6 +6,7 @@ after each one.
 
 import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -19,8 +20,8 @@ from gate.simulators.databases.postgres_counts import MATERIALIZED_READ, counts_
 from gate.simulators.databases.postgres_link import Address, Silent
 from gate.simulators.databases.postgres_role import check_role
 from gate.simulators.databases.postgres_rows import TOO_LARGE, checked_query, checked_write
-from gate.simulators.databases.postgres_sample import sample_of
-from gate.simulators.databases.postgres_values import WANTED, Wanted, adapted
+from gate.simulators.databases.postgres_sample import LOOK_BACK, MAY_LOOK_BACK, sample_of
+from gate.simulators.databases.postgres_values import WANTED, Wanted, as_wanted, literal
 from gate.simulators.databases.results import MOST_ROWS, ROW_TOO_LARGE, Result
 from gate.simulators.databases.statement import POSTGRESQL, Statement
 
@@ -70,17 +71,20 @@ class Postgres(Connection):
         super().__init__(rules, timeout_s)
         self._functions = functions
         self._link = address.connect(TURN * timeout_s + 2)
-        self._counts_query: str | None = None  # known from the first transaction
+        self._counts_query: str | None = None  # this and the next are known from the first transaction
+        self._may_look_back = self._looks_back = False
         self._changed: dict[int, str] = {}  # the oid and the name of each table that the statement changed
         self._materialized: Rows = []  # the materialized views that the statement read, as it may
 
     def begin(self, mode: Mode) -> None:
         super().begin(mode)
-        self._changed, self._materialized = {}, []
+        self._changed, self._materialized, self._looks_back = {}, [], False
         self._say(_BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(TURN)))
         if self._counts_query is None:
             check_role(self.ask)
-            [[has_citus]] = self.ask("select to_regclass('pg_dist_partition') is not null")
+            [[has_citus, self._may_look_back]] = self.ask(
+                f"select to_regclass('pg_dist_partition') > 0, {MAY_LOOK_BACK}"
+            )
             self._counts_query = counts_query(has_citus)
 
     def ask(self, query: str, *values: Any) -> Rows:
@@ -90,26 +94,29 @@ class Postgres(Connection):
 
     def run(self, statement: Statement) -> Change:
         reach = Reach(statement, self.ask, self._functions)
-        if self._mode == "view" and reach.may_write_quietly:
-            raise NotARead("it calls a function that may write")
+        if self._mode == "view" and reach.writes:
+            raise NotARead("it writes, or calls a function that does")
+        first = [f"{self._counts_query}"]
         if reach.asks_last_value:  # the connection's last one may be another caller's
-            self._say("discard sequences")
-        [before] = self._say(f"{self._counts_query}; {_MARK if statement.parameters else ''}")
+            first.append("discard sequences")
+        if self._mode == "write" and self._may_look_back and not self._looks_back:
+            first.append(LOOK_BACK)
+            self._looks_back = True
+        if statement.parameters:
+            first.append(_MARK)
+        [before] = self._say("; ".join(first))
         with self._translated():
             result, reported = self._execute_as_meant(statement, reach)
         # What would fire at the commit is part of what is judged.
         after, self._materialized = self._say(
             f"set constraints all immediate; {self._counts_query}; {MATERIALIZED_READ}"
         )
-        effects, self._changed = effects_between(before, after, reported)
+        effects, self._changed = effects_between(before, after, 0 if reach.view_passes_on else reported)
         return Change(effects, result.json())
 
     def sample(self) -> Json:
-        def start_afresh() -> None:
-            self._say(f"rollback; {_READ}".format(ms=self._ms(1), lock_ms=self._ms(0.9)))
-
         with contextlib.suppress(GateError):  # a large table can outlast the time limit
-            return sample_of(self._changed, self.ask, start_afresh) if self._changed else {}
+            return sample_of(self._changed, self.ask, looks_back=self._looks_back) if self._changed else {}
         return {}
 
     def check_rule(self, query: str) -> None:
@@ -117,8 +124,11 @@ class Postgres(Connection):
             self.ask(f"select abs(amount) from (\n{query}\n) as broken(key, amount) limit 0")
         except InvalidAction:
             raise InvalidAction("its second column must be a number") from None
-        if self._materialized:
-            raise InvalidAction(f"it reads {_STALE.format(self._materialized[0][0])}")
+        # A function that hasn't run yet has locked nothing, so its text is searched too.
+        sources = Reach(Statement(query, (), POSTGRESQL), self.ask, self._functions).sources
+        named = "select relname from pg_class where relkind = 'm' and relname = any(%s::name[])"
+        if stale := self._materialized or self.ask(named, list(sources)):
+            raise InvalidAction(f"it reads {_STALE.format(stale[0][0])}")
 
     def finish(self) -> None:
         try:
@@ -160,25 +170,20 @@ class Postgres(Connection):
         given = statement.parameters
         if not any(isinstance(value, list | dict) for value in given):
             try:
-                return self._execute(statement, [adapted(value) for value in given], reach)
+                return self._execute(statement, list(map(literal, given)), reach)
             except _MISMATCH:  # as when a number goes into jsonb
                 if not given:
                     raise
                 self._say(_UNDO)
-        wanted = self._wanted(statement) or [None] * len(given)
-        return self._execute(statement, list(map(adapted, given, wanted)), reach)
+        return self._execute(statement, as_wanted(given, partial(self._wanted, statement.text)), reach)
 
-    def _wanted(self, statement: Statement) -> list[Wanted] | None:
-        # Second, with the numbers typed: a statement may need that to make sense, as in `$1 * $2`.
-        numbers = [adapted(value) if isinstance(value, int | float) else None for value in statement.parameters]
-        for known in ([None] * len(numbers), numbers):
-            try:
-                types = self._link.parameter_types(statement.text, known)
-            except (psycopg.ProgrammingError, psycopg.DataError):
-                self._say(_UNDO)
-            else:
-                return [wanted for [wanted] in self.ask(WANTED, types)]
-        return None
+    def _wanted(self, text: str, settled: Sequence[Any]) -> list[Wanted] | None:
+        try:
+            types = self._link.parameter_types(text, settled)
+        except (psycopg.ProgrammingError, psycopg.DataError):
+            self._say(_UNDO)
+            return None
+        return [wanted for [wanted] in self.ask(WANTED, types)]
 
     def _execute(self, statement: Statement, values: Sequence[Any], reach: Reach) -> tuple[Result, int]:
         """The statement's rows, and how many it says that it changed."""

@@ -6,7 +6,7 @@ which is then searched in the same way.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 from gate.protocol.errors import InvalidAction
@@ -74,24 +74,32 @@ class Reach:
     def __init__(
         self, statement: Statement, ask: Callable[..., list[tuple[Any, ...]]], allowed: Collection[str]
     ) -> None:
-        self.may_write = False  # through a function that it calls
-        self.may_write_quietly = False  # a read-only transaction might not object: a function may catch the error
+        self.may_write = False  # it calls a volatile function
+        self.writes = False  # its text or a function's writes, or the operator vouches for a function
         self.asks_last_value = False  # of a sequence
         self.has_rules = False  # it writes to a table that CREATE RULE rewrites
+        self.sources: set[str] = set()  # what the functions that it calls name after FROM or JOIN
+        self._writes_a_view = self._trigger_writes = False
         self._ask, self._allowed = ask, set(allowed)
         self._followed: set[tuple[Any, ...]] = set()
         self._texts: list[tuple[Sequence[Token], str | None, bool]] = [(statement.tokens, None, False)]
         while self._texts:
             self._search(*self._texts.pop())
 
+    @property
+    def view_passes_on(self) -> bool:
+        """Whether it writes to a view whose trigger writes in its place. That may change fewer rows than it reports."""
+        return self._writes_a_view and self._trigger_writes
+
     def _search(self, text: Sequence[Token], trigger: str | None, is_written_view: bool) -> None:
         names, calls, fields = _named(text)
         targets = names if is_written_view else _targets(text)
         vouched = bool((calls | fields) & self._allowed)
-        catches = any(one.value == "exception" and other.value == "when" for one, other in pairwise(text))
-        self.asks_last_value |= not trigger and bool(calls & {"lastval", "currval"})
         self.may_write |= vouched
-        self.may_write_quietly |= vouched or (catches and self.may_write)
+        self.writes |= vouched or bool(targets)
+        self.asks_last_value |= not trigger and bool(calls & {"lastval", "currval"})
+        self._writes_a_view |= is_written_view and not trigger
+        self._trigger_writes |= bool(trigger and targets)
         wanted = (calls | fields) - HARMLESS - self._allowed - (_IN_TRIGGERS if trigger else set())
         signs = "".join(token.value for token in text if token.kind in (None, "mark"))
         parts: dict[str, list[Any]] = {}  # each query and its values; planning is most of their cost
@@ -117,6 +125,7 @@ class Reach:
             if called and (name in RUN_TEXT or (volatile and body is None) or _is_opaque(inside, within is not None)):
                 raise _unseen(name, within)
             self.may_write |= volatile
+            self.sources |= _sources(inside) if kind == "function" else set()
             self._texts += [(inside, within, written)] if inside else []
 
 
@@ -157,6 +166,13 @@ def _targets(text: Sequence[Token]) -> set[str]:
                 name += 1
             targets.add(values[name])
     return targets
+
+
+def _sources(text: Sequence[Token]) -> set[str]:
+    """The names, without their schemas, that follow FROM or JOIN."""
+    values = [token.value for token in text] + [""] * 3
+    starts = [place + 1 for place, token in enumerate(text) if token[:2] in (("word", "from"), ("word", "join"))]
+    return {values[start + 2] if values[start + 1] == "." else values[start] for start in starts}
 
 
 def _is_opaque(body: Sequence[Token], in_trigger: bool) -> bool:

@@ -14,10 +14,11 @@ from psycopg.types.string import TextLoader
 
 from gate.protocol.errors import InvalidAction, InvalidState
 from gate.simulators.databases.connection import Rows, Unreachable
+from gate.simulators.databases.postgres_values import Typed
 from gate.simulators.databases.results import Result, json_value
 
 CONNECT_S = 3
-_QUOTED = re.compile(r"""(["']).*?\1""")
+_NAME = re.compile(r"""(["']).*?\1|(?<=no such user):.*|(?<=no such database):.*""")  # PgBouncer doesn't quote
 _AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")  # Python has no infinite date
 
 
@@ -93,8 +94,8 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         """Run one statement: in this protocol the server refuses a second. Rows past the limit are never kept."""
         types, result, tag, count = Transformer(self), Result(), b"", 0
         failure: Exception | None = None
-        dumped = types.dump_sequence(values, [PyFormat.TEXT] * len(values))
-        self.pgconn.send_query_params(text.encode(), dumped, param_types=types.types)
+        dumped, oids = self._dumped(values)
+        self.pgconn.send_query_params(text.encode(), dumped, param_types=oids)
         self.pgconn.set_single_row_mode()
         self.wait(generators.send(self.pgconn))
         while (part := self.wait(generators.fetch(self.pgconn))) is not None:
@@ -118,13 +119,19 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
 
     def parameter_types(self, text: str, known: Sequence[Any]) -> list[int]:
         """The oid that the server gives each parameter, where `known` has None. The statement isn't run."""
-        types = Transformer(self)
-        types.dump_sequence(known, [PyFormat.TEXT] * len(known))
-        self.pgconn.send_prepare(b"", text.encode(), param_types=types.types)  # unnamed, so it isn't kept
+        self.pgconn.send_prepare(b"", text.encode(), param_types=self._dumped(known)[1])  # unnamed, so it isn't kept
         self._answer()
         self.pgconn.send_describe_prepared(b"")
         described = self._answer()
         return [described.param_type(place) for place in range(described.nparams)]
+
+    def _dumped(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[int]]:
+        """Each value as the server reads it, and the oid of its type, which is 0 if the server is to choose."""
+        types = Transformer(self)
+        bare = [each.value if isinstance(each, Typed) else each for each in values]
+        dumped = types.dump_sequence(bare, [PyFormat.TEXT] * len(values))
+        oids = zip(values, types.types or (), strict=True)
+        return dumped, [each.oid if isinstance(each, Typed) else oid for each, oid in oids]
 
     def _answer(self) -> Any:
         [part] = self.wait(generators.execute(self.pgconn))
@@ -145,4 +152,4 @@ def _cause(error: psycopg.Error) -> str:
     It never depends on the password: a mask in the place of a common word would give that word away.
     """
     first_line = str(error).strip().partition("\n")[0]
-    return " ".join(_QUOTED.sub("", first_line.rpartition("failed: ")[2]).split())
+    return " ".join(_NAME.sub("", first_line.rpartition("failed: ")[2]).split())

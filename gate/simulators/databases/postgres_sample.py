@@ -1,9 +1,12 @@
 """A few rows before and after a statement, found by the transaction ids that PostgreSQL keeps on each row version.
 
-It needs no second connection, which a full pool would never give.
+The old rows are read while the statement still locks them, and with no second connection, which a full pool would never
+give. A cursor that was declared before the statement still sees them. Which tables to read isn't known by then, so each
+of its rows runs whatever query a setting holds when it is fetched.
 """
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 
@@ -11,6 +14,11 @@ from gate.protocol.simulator import Json
 from gate.simulators.databases.connection import Rows
 from gate.simulators.databases.results import SAMPLE_ROWS, sampled
 
+MOST_TABLES = 100
+MAY_LOOK_BACK = "has_function_privilege('query_to_xml(text, bool, bool, text)', 'execute')"
+LOOK_BACK = f"""declare turnout_before no scroll cursor for
+    select query_to_xml(current_setting('turnout.before', true), false, true, '')::text
+    from generate_series(1, {MOST_TABLES})"""
 _TABLE = """
     select c::text, (select string_agg(quote_ident(attname), ', ')
         from pg_index join pg_attribute on attrelid = indrelid and attnum = any(indkey)
@@ -18,38 +26,35 @@ _TABLE = """
     from (select %s::oid::regclass as c) as given where has_table_privilege(c, 'select')"""
 
 
-def sample_of(changed: Mapping[int, str], ask: Callable[..., Rows], start_afresh: Callable[[], None]) -> Json:
-    """`changed` names the tables by their oids. `start_afresh` rolls back, and begins a transaction that reads."""
-    [[ours]] = ask("select txid_current()")
-
-    def id_in(column: str) -> str:
-        """The whole id of the transaction in this column, which holds only its low 32 bits."""
-        return f"({ours} + age('{ours % 2**32}'::xid) - age({column})::bigint)"
-
+def sample_of(changed: Mapping[int, str], ask: Callable[..., Rows], *, looks_back: bool) -> Json:
+    """`changed` names the tables by their oids. `looks_back` says whether LOOK_BACK ran before the statement."""
+    [[xid]] = ask("select (txid_current() % 4294967296)::text")
+    ours = f"age({{}})::bigint - age('{xid}'::xid) between -1000000 and 0"  # our subtransactions have later ids
     sample: Json = {}
-    tables = []
-    for oid, name in changed.items():
+    for oid, name in list(changed.items())[:MOST_TABLES]:
         for table, key in ask(_TABLE, oid):  # none if a trigger wrote to a table that this role can't read
             sides = sample.setdefault(name, {"before": [], "after": []})
-            source = f"from only {table} as turnout_row where".replace("%", "%%")
-            order = f"order by {key or 'turnout_row.ctid'} limit {SAMPLE_ROWS}".replace("%", "%%")
-            # Our subtransactions have later ids. So do other transactions, but their new rows can't be seen here.
-            made = ask(
-                f"select to_json(turnout_row)::text {source} {id_in('xmin')} - %s between 0 and 1e6 {order}", ours
-            )
-            only_locked = ask(f"select ctid::text {source} {id_in('xmax')} - %s between 0 and 1e6", ours)
-            _add(sides["after"], made)
-            tables.append((sides, source, order, [place for [place] in only_locked]))
-    start_afresh()
-    [[latest]] = ask("select txid_current()")
-    ended = f"case when {id_in('xmax')} between {ours} and {latest} then txid_status({id_in('xmax')}) = 'aborted' end"
-    for sides, source, order, only_locked in tables:
-        query = f"select to_json(turnout_row)::text {source} {ended} and ctid <> all(%s::tid[]) {order}"
-        _add(sides["before"], ask(query, only_locked))
+            source, order = f"from only {table} as turnout_row", f"order by {key or 'turnout_row.ctid'}"
+            made = f"select to_json(turnout_row)::text {source} where {ours.format('xmin')} {order} limit {SAMPLE_ROWS}"
+            _add(sides["after"], [text for [text] in ask(made)])
+            if looks_back:
+                _add(sides["before"], _ended(ask, source, f"{ours.format('xmax')} {order}"))
     return sample
 
 
-def _add(kept: list[Json], rows: Rows) -> None:
-    for [text] in rows[: SAMPLE_ROWS - len(kept)]:
+def _ended(ask: Callable[..., Rows], source: str, condition: str) -> list[str]:
+    """The rows that can be seen before the statement and not after it, as JSON."""
+    in_hex = "encode(convert_to(to_json(turnout_row)::text, 'utf8'), 'hex')"  # so that XML has nothing to escape
+    query = f"select ctid::text || {in_hex} as old {source} where {condition} limit {100 * SAMPLE_ROWS}"
+    ask("select set_config('turnout.before', %s, true)", query)
+    [[xml]] = ask("fetch turnout_before")
+    rows = dict(re.findall(r"<old>(\(\d+,\d+\))(\w+)</old>", xml))
+    # A row has an xmax too if it is only locked, or if another transaction changes it.
+    still = ask(f"select ctid::text {source.replace('%', '%%')} where ctid = any(%s::tid[])", list(rows))
+    return [bytes.fromhex(row).decode() for place, row in rows.items() if (place,) not in still]
+
+
+def _add(kept: list[Json], texts: list[str]) -> None:
+    for text in texts[: SAMPLE_ROWS - len(kept)]:
         row = json.loads(text, parse_float=Decimal)
         kept.append(sampled(list(row), list(row.values())))

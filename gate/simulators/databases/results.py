@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from gate.protocol.errors import InvalidAction
-from gate.protocol.numbers import is_wide
+from gate.protocol.numbers import is_wide, may_be_rounded
 from gate.protocol.simulator import Json
 
 MOST_ROWS, MOST_BYTES = 1000, 256 * 2**10
@@ -47,7 +47,7 @@ def as_json(value: Any) -> Any:
     if isinstance(value, int):
         return str(value) if is_wide(value) else value
     if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
+        return value if math.isfinite(value) and not may_be_rounded(value) else str(value)
     if isinstance(value, Decimal):
         if not _fits_a_double(value):
             return format(value, "f")

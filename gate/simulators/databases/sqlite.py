@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,9 +14,9 @@ from typing import Any
 from gate.protocol.errors import Busy, InDoubt, InvalidAction, InvalidState, SimulatorFault
 from gate.protocol.in_place import Change
 from gate.protocol.simulator import Json
-from gate.simulators.databases.connection import LEDGER, TURN, Connection, Mode, Rows
-from gate.simulators.databases.results import MOST_ROW_BYTES, Result
-from gate.simulators.databases.sqlite_integers import AMBIGUOUS, as_stored, spelt_integer
+from gate.simulators.databases.connection import LEDGER, TURN, Connection, Mode, Rows, TooSlow
+from gate.simulators.databases.results import MOST_BYTES, MOST_ROW_BYTES, Result
+from gate.simulators.databases.sqlite_integers import agree, as_stored, spelt_integer
 from gate.simulators.databases.sqlite_memory import MOST_HELD_BYTES, longest_value
 from gate.simulators.databases.sqlite_rules import with_one_time, with_strict_names
 from gate.simulators.databases.sqlite_watch import MayOnlyRead, Watch
@@ -23,6 +24,7 @@ from gate.simulators.databases.statement import SQLITE, Statement
 
 MOST_PATTERN_BYTES = 1000  # of LIKE and GLOB, which can't be interrupted within one value
 STORE_ID = int.from_bytes(b"TURN")  # the application id of Turnout's own stores
+_BRIEF_S, _COPIED_BYTES_PER_S = 0.1, 500e6
 _STEPS = 10_000  # of SQLite's virtual machine, between looks at the clock
 OWN_STORE = "it is Turnout's own store, where an agent could answer its own approvals"
 _FAULTS = {
@@ -49,12 +51,12 @@ class Sqlite(Connection):
         super().__init__(rules, timeout_s)
         if not file.is_file():
             raise SimulatorFault(f"there is no file {file}")
-        self._file, self._inode = file, file.stat().st_ino
+        self._file, self._inode, self._limit_s = file, file.stat().st_ino, timeout_s
         with self._limited():
             self._db = sqlite3.connect(
                 f"{file.as_uri()}?mode=rw", timeout_s, isolation_level=None, check_same_thread=False, uri=True
             )
-            self._db.text_factory = lambda raw: raw.decode(errors="replace")
+            self._db.text_factory = _text
             self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_ROW_BYTES)
             self._db.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MOST_PATTERN_BYTES)
             self._db.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS)
@@ -83,16 +85,18 @@ class Sqlite(Connection):
             return self._db.execute(query, values).fetchall()
 
     def run(self, statement: Statement) -> Change:
-        values = [json.dumps(each) if isinstance(each, list | dict) else each for each in statement.parameters]
-        if any(map(spelt_integer, values)):
-            with self._limited():
-                self._watch.explain(statement, values, read_only=self._reading)
-            values = [as_stored(each, self._watch.columns_read, self.ask) for each in values]
-        change = self._run(statement, values)
-        as_numbers = [spelt_integer(each) or each for each in values]
-        if as_numbers != values and not _found(change) and _found(self._run(statement, as_numbers)):
-            raise InvalidAction(AMBIGUOUS)
-        return change
+        if not self._reading or self.ask("pragma journal_mode") == [("wal",)]:
+            return self._run_as_meant(statement)
+        # Outside WAL mode no commit can pass a reader. So once a read has taken as long as a copy would, it gets one.
+        self._limit_s = min(self._timeout_s, max(_BRIEF_S, self._file.stat().st_size / _COPIED_BYTES_PER_S))
+        try:
+            return self._run_as_meant(statement)
+        except TooSlow:
+            if self._limit_s == self._timeout_s:
+                raise
+        finally:
+            self._limit_s = self._timeout_s
+        return self._run_on_a_copy(statement)
 
     def sample(self) -> Json:
         return self._watch.sample
@@ -119,6 +123,35 @@ class Sqlite(Connection):
     def tables(self) -> list[Json]:
         listed = "select name, type from pragma_table_list where schema = 'main' and type <> 'shadow' order by name"
         return [self._table(name, kind) for name, kind in self.ask(listed) if not name.startswith("sqlite_")]
+
+    def _run_on_a_copy(self, statement: Statement) -> Change:
+        with tempfile.TemporaryDirectory(prefix="turnout-") as folder:
+            file = Path(folder, "copy.db")
+            with self._limited(), contextlib.closing(sqlite3.connect(file)) as target:
+                target.execute("pragma synchronous = off")
+                self._db.backup(target)
+            self.end()
+            with contextlib.closing(Sqlite(file, {}, self._timeout_s)) as copy:
+                copy.begin(self._mode)
+                return copy._run_as_meant(statement)
+
+    def _run_as_meant(self, statement: Statement) -> Change:
+        values = [json.dumps(each) if isinstance(each, list | dict) else each for each in statement.parameters]
+        if not any(map(spelt_integer, values)):
+            return self._run(statement, values)
+        self.ask("savepoint turnout")
+        try:
+            as_numbers = self._run(statement, [spelt_integer(each) or each for each in values])
+        except InvalidAction as error:
+            if isinstance(error, TooSlow) or not self._db.in_transaction:  # OR ROLLBACK has ended the transaction
+                raise
+            as_numbers = None
+        self.ask("rollback to turnout")
+        as_text = self._run(statement, values)
+        if as_numbers is None or agree(as_text, as_numbers):
+            return as_text
+        self.ask("rollback to turnout")
+        return self._run(statement, [as_stored(each, self._watch.columns_read, self.ask) for each in values])
 
     def _run(self, statement: Statement, values: Sequence[Any]) -> Change:
         result = Result()
@@ -196,7 +229,7 @@ class Sqlite(Connection):
     @contextlib.contextmanager
     def _alarm(self) -> Iterator[None]:
         """For a statement whose steps are so slow that it would be long before the next look at the clock."""
-        alarm = threading.Timer(self._timeout_s, self._db.interrupt)
+        alarm = threading.Timer(self._limit_s, self._db.interrupt)
         alarm.start()
         try:
             yield
@@ -205,7 +238,7 @@ class Sqlite(Connection):
 
     @contextlib.contextmanager
     def _limited(self) -> Iterator[None]:
-        self._deadline = time.monotonic() + self._timeout_s
+        self._deadline = time.monotonic() + self._limit_s
         try:
             yield
         except MayOnlyRead:
@@ -219,5 +252,6 @@ class Sqlite(Connection):
             raise (SimulatorFault if code in _FAULTS else InvalidAction)(f"SQLite says: {error}") from None
 
 
-def _found(change: Change) -> bool:
-    return bool(change.effects or (change.result or {})["rows"])
+def _text(raw: bytes) -> str | bytes:
+    """A value too long for any result stays bytes, which take up to four times less memory."""
+    return raw.decode(errors="replace") if len(raw) <= MOST_BYTES else raw

@@ -1,21 +1,18 @@
 """Take back a wide integer that a result gave as a string of digits.
 
-Beside a column of a numeric type SQLite converts it by itself. Elsewhere, text never equals a number.
+Beside a column with a type, SQLite converts as needed. Elsewhere text never equals a number, so the two readings of
+such a string can differ. Then what the database holds says which is meant.
 """
 
 import re
 from collections.abc import Callable, Collection
 from typing import Any
 
+from gate.protocol.errors import InvalidAction
+from gate.protocol.in_place import Change
 from gate.protocol.numbers import is_wide
 from gate.simulators.databases.connection import Rows
 from gate.simulators.databases.statement import quoted
-
-AMBIGUOUS = (
-    "a string of digits matches nothing as text, and would match as a number; "
-    "write cast(? as integer), or cast(? as text), to say which is meant"
-)
-_IS_UNTYPED = "select 1 from pragma_table_xinfo(?) where name = ? and upper(type) in ('', 'ANY', 'BLOB')"
 
 
 def spelt_integer(value: Any) -> int | None:
@@ -25,11 +22,22 @@ def spelt_integer(value: Any) -> int | None:
     return number if is_wide(number := int(value)) and -(2**63) <= number < 2**63 else None
 
 
+def agree(one: Change, other: Change) -> bool:
+    """A write's rows aren't compared, since they often hold a random key or the time."""
+    return one.effects == other.effects and (bool(one.effects) or one.result == other.result)
+
+
 def as_stored(value: Any, columns: Collection[tuple[str, str]], ask: Callable[..., Rows]) -> Any:
-    """The integer in place of its digits, if one of these columns has no type and holds that integer."""
-    number = spelt_integer(value)
-    for table, column in columns if number else ():
-        holds = f"select 1 from {quoted(table)} where {quoted(column)} = ? limit 1"
-        if ask(_IS_UNTYPED, table, column) and ask(holds, number):
-            return number
-    return value
+    """The integer or its digits, whichever these columns hold. Raises InvalidAction if that doesn't settle it."""
+    if (number := spelt_integer(value)) is None:
+        return value
+    kinds: set[str] = set()
+    for table, column in columns:
+        holding = f"select typeof({quoted(column)}) from {quoted(table)} where {quoted(column)} in (?, ?) limit 1"
+        kinds.update(kind for [kind] in ask(holding, number, value))
+    if len(kinds) != 1:
+        raise InvalidAction(
+            f"the parameter {value} gives one outcome as text and another as a number; "
+            "write cast(? as integer), or cast(? as text), to say which is meant"
+        )
+    return value if kinds == {"text"} else number

@@ -7,7 +7,6 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from gate.protocol.errors import InvalidAction
-from gate.protocol.numbers import may_be_rounded
 
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _WORD = rf"(?P<word>[{_LETTER}][{_LETTER}0-9$]*+)"
@@ -104,7 +103,6 @@ class Statement:
         depths = list(accumulate((token[:2] == (None, "(")) - (token[:2] == (None, ")")) for token in found))
         if min(depths) < 0 or depths[-1]:
             raise InvalidAction("its brackets don't match")
-        _refuse_rounded(self.parameters)
         self.text = self._numbered(text, "$" if dialect is POSTGRESQL else "?")
 
     @property
@@ -135,19 +133,6 @@ class Statement:
                 "mark each with ?, $1 or %s, outside quotes"
             )
         return "".join(parts) + text[position:]
-
-
-def _refuse_rounded(parameters: Sequence[Any]) -> None:
-    values = list(parameters)
-    while values:
-        value = values.pop()
-        if isinstance(value, list | dict):
-            values += value.values() if isinstance(value, dict) else value
-        elif may_be_rounded(value):
-            raise InvalidAction(
-                f"the parameter {value} may have lost its last digits in JavaScript; send a number this long as a "
-                "string of digits, or JSON that holds one as its text"
-            )
 
 
 def quoted(name: str) -> str:

@@ -34,6 +34,12 @@ class AdmitRequest(Closed):
     unless_repeated: StrictBool = Field(
         False, description="For a client that made up the `request_id`: refuse a repeated write as if there were none"
     )
+    exact_numbers: StrictBool = Field(
+        False, description="On a database: no number passed through JavaScript, so refuse none for looking rounded"
+    )
+    runner: Name | None = Field(
+        None, description="A random name. A retry with another is refused, so that only one worker runs the action"
+    )
 
 
 class BatchRequest(Closed):

@@ -29,7 +29,8 @@ class Webhook:
             log.warning("The approvals webhook is too far behind to hear of %s", entry.decision.decision_id)
             return
         shown = logged_decision(entry)
-        body = {name: shown[name] for name in ("decision_id", "system", "owner", "reason", "effects", "expires_at")}
+        told = ("decision_id", "system", "owner", "team", "reason", "effects", "expires_at")
+        body = {name: shown[name] for name in told}
         # `text` is what chat services show. It holds only our own words and the id, so it can't mention anyone.
         text = f"An action waits for approval: turnout approvals show {entry.decision.decision_id}"
         body |= {"event": "needs_approval", "tool": entry.action.tool, "text": text}

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from contextlib import closing
 
+import psycopg
 import pytest
 
 from gate import Action, Conflict, InvalidState, NotFound, NotOwner
@@ -48,6 +50,23 @@ async def test_the_person_sees_the_rows_and_nothing_is_held_meanwhile(bank, open
     assert deleted.review.sample["notes"] == {"before": [{"id": 3, "account": 2, "body": "one row"}], "after": []}
     bank.run("update accounts set balance = balance * 2")
     assert bank.balance(1) == 200
+
+
+def test_the_rows_that_are_shown_are_not_those_of_other_writers(postgres):
+    bank = Bank("postgresql", postgres)
+    with closing(bank.database()) as database, database.attempt(exclusive=True) as attempt, bank.connect() as outside:
+        attempt.apply(sql("delete from notes where id = ?", 2))
+        outside.execute("begin; delete from notes where id = 1; rollback; update notes set body = 'new' where id = 3")
+        assert attempt.sample() == {"notes": {"before": [{"id": 2, "account": 1, "body": "second"}], "after": []}}
+        with pytest.raises(psycopg.errors.LockNotAvailable):  # so nobody could have changed it meanwhile
+            outside.execute("select from notes where id = 2 for update nowait")
+
+
+async def test_only_the_runner_that_asked_first_gets_an_admission_again(open_gate):
+    gate = open_gate()
+    await gate.define("plant", "dials", START)
+    asked = [await gate.admit("plant", turn(a=-1), request_id="r", runner=runner) for runner in ("a", "b", "a", None)]
+    assert [decision.code for decision in asked] == [None, "busy", None, None]
 
 
 async def test_an_approval_commits_once_from_any_number_of_replicas(bank, open_gate):

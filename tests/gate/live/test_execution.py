@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from gate.simulators.databases import connection
 from gate.simulators.databases.postgres import LOCK
 from tests.support.banks import Bank, Wire, sql
 from tests.support.postgres_server import PostgresServer
-from tests.support.simulators import Flaky
+from tests.support.simulators import Clock, Flaky
 
 DEPOSIT = sql("update accounts set balance = balance + 1 where id = 1 returning balance")
 SOMEONE_ON_CALL = {"uncovered": "select 'ward', 1 where (select sum(on_call) from shifts) = 0"}
@@ -199,6 +200,17 @@ async def test_a_connection_cut_at_the_commit(wired, open_gate, how, stay_down, 
     assert (await gate.admit("bank", DEPOSIT, execute=True, request_id="r")).code == code
     wire.plan(None)
     assert (await gate.admit("bank", DEPOSIT, execute=True, request_id="r")).executed and bank.balance(1) == 101
+
+
+async def test_a_doubt_about_a_write_with_no_request_id_gives_it_one(wired, open_gate):
+    (bank, wire, url), clock = wired, Clock()
+    gate = open_gate(bank.database(url), clock=clock)
+    gate.in_place["bank"].start()
+    wire.plan(b"commit", "after", stay_down=True)
+    [request_id] = re.findall(r"request_id (\w+)", (await gate.admit("bank", DEPOSIT, execute=True)).reason)
+    wire.plan(None)
+    clock.now += 3600
+    assert (await gate.admit("bank", DEPOSIT, execute=True, request_id=request_id)).replayed and bank.balance(1) == 101
 
 
 async def test_a_commit_that_is_never_answered_is_found_out(wired, open_gate):

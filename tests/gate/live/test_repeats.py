@@ -6,8 +6,10 @@ import threading
 import pytest
 
 from bandit_store import open_store
+from gate import Action
 from gate.simulators.databases.connection import Connection
 from gate.simulators.databases.postgres import LOCK
+from gate.simulators.databases.sqlite import Sqlite
 from tests.support.banks import Bank, rows, sql
 from tests.support.simulators import Clock
 
@@ -32,6 +34,12 @@ async def test_the_same_write_within_a_minute_is_refused_and_names_the_first(ban
     assert (await gate.admit("bank", DEBIT, **made_up)).code == "repeated" and bank.balance(1) == 70
     clock.now += 10
     assert [(await gate.admit("bank", DEBIT, **made_up)).replayed for _ in range(2)] == [False, True]
+
+
+async def test_a_retry_that_leaves_out_what_was_empty_is_the_same_write(bank, open_gate):
+    gate, text = open_gate(bank.database()), "update accounts set balance = balance - 1 where id = 1"
+    spellings = [Action("sql", {"statement": text} | more) for more in ({}, {"parameters": []}, {"parameters": None})]
+    assert [(await gate.admit("bank", each, execute=True)).code for each in spellings] == [None, "repeated", "repeated"]
 
 
 async def test_nothing_else_counts_as_a_repeat(bank, open_gate):
@@ -91,14 +99,40 @@ async def test_writers_go_on_while_a_read_is_under_way(bank, open_gate, monkeypa
     assert ((await read).admitted, (await read).executed) == (True, execute)
 
 
+async def test_a_slow_read_of_a_file_outside_wal_mode_moves_to_a_copy(tmp_path, open_gate, monkeypatch):
+    bank, (reading, written), serve = Bank("sqlite", tmp_path), (threading.Event(), threading.Event()), Sqlite._run
+
+    def slow_on_the_copy(self, *given):
+        if self._file != bank.file:
+            reading.set()
+            written.wait(60)
+        return serve(self, *given)
+
+    monkeypatch.setattr(Sqlite, "_run", slow_on_the_copy)
+    counting = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 2e6) select count(*) from n"
+    gate = open_gate(bank.database())
+    read = asyncio.create_task(
+        gate.admit("bank", sql(f"select ({counting}), sum(balance) from accounts"), execute=True)
+    )
+    try:
+        assert await asyncio.to_thread(reading.wait, 60)
+        bank.run("update accounts set balance = -1 where id = 2")
+        assert (await gate.admit("bank", DEBIT, execute=True)).executed
+    finally:
+        written.set()
+    assert (await read).result["rows"] == [[2_000_000, 160]]
+
+
 async def test_a_select_that_writes_is_still_committed_once(postgres, open_gate):
     functions = """create sequence tickets;
         create function pay() returns void language sql as 'update accounts set balance = balance - 1 where id = 1';
         create function try_to_pay() returns bool language plpgsql
-            as 'begin perform pay(); return true; exception when others then return false; end';"""
+            as 'begin perform pay(); return true; exception when others then return false; end';
+        create function claim() returns bool language plpgsql as 'begin
+            if exists (select from cards) then return false; end if; insert into cards values (1); return true; end';"""
     bank = Bank("postgresql", postgres, functions)
     gate = open_gate(bank.database())
-    for text in ("select pay()", "select try_to_pay()"):
+    for text in ("select pay()", "select try_to_pay()", "select claim()"):
         assert [(await gate.admit("bank", sql(text), execute=True)).code for _ in range(2)] == [None, "repeated"]
     assert bank.balance(1) == 98
     for text in ("select nextval('tickets')", "select id from accounts where id = 1 for share"):

@@ -12,6 +12,7 @@ import anyio.to_thread
 from mcp import types
 
 from gate import Action, Busy, Database, Decision, GateError, InvalidAction, Overtaken
+from gate.protocol.numbers import doubt_about
 from turnout.admission import build_in_place
 from turnout.config.settings import Settings
 from turnout.errors import Invalid
@@ -67,6 +68,8 @@ class DatabaseServer:
         if name == DESCRIBE:
             return _result(_narrowed(await self._read(self._database.describe), arguments.get("tables")))
         statement, parameters = arguments["statement"], arguments.get("parameters") or []
+        if doubted := doubt_about(parameters):
+            raise Failure("bad_arguments", doubted, started=False)
         if name == QUERY:
             rows = await self._read(partial(self._database.query, statement, parameters))
             cut = {"note": "There is more. Narrow the query, or page it with ORDER BY and OFFSET."}

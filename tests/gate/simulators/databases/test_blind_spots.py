@@ -43,6 +43,13 @@ async def test_a_rule_that_cant_see_the_rows_stops_the_start(postgres, open_gate
     assert unstarted.code == "fault" and source in unstarted.reason and bank.balance(1) == 100
 
 
+def test_a_function_that_has_no_row_to_run_on_yet_is_searched_too(postgres):
+    owed = """create function owed(integer) returns numeric language plpgsql
+        as 'begin return (select 1 from public.debts); end'"""
+    bank = Bank("postgresql", postgres, STALE + owed)
+    assert "view debts" in refusal_of_start(bank.database(rules={"owing": "select account, owed(account) from fees"}))
+
+
 async def test_a_policy_that_comes_after_the_start_admits_nothing(postgres, open_gate):
     bank = Bank("postgresql", postgres)
     gate = open_gate(database := bank.database())
@@ -84,6 +91,10 @@ UNCOUNTED = """
     create view far as select * from generate_series(1, 3) as id;
     create function elsewhere() returns trigger language plpgsql as 'begin return old; end';
     create trigger elsewhere instead of delete on far for each row execute function elsewhere();
+    create view known as select doctor from shifts;
+    create function enlist() returns trigger language plpgsql
+        as 'begin insert into shifts values (new.doctor, 1) on conflict do nothing; return new; end';
+    create trigger enlist instead of insert on known for each row execute function enlist();
     create access method other type table handler heap_tableam_handler;
     create table stored_otherwise (id integer) using other;
     create table spread (id integer); insert into spread values (1);
@@ -101,6 +112,8 @@ async def test_rows_that_postgresql_doesnt_count_are_not_committed(postgres, ope
         "with gone as (delete from spread returning id) select count(*) from gone",
     ):
         assert "no limit could apply" in (await gate.admit("bank", sql(text), execute=True)).reason, text
+    upsert = await gate.admit("bank", sql("insert into known values ('p'), ('new')"), execute=True)
+    assert (upsert.executed, upsert.effects) == (True, {"shifts": rows(inserted=1)})
     assert (
         await gate.admit("bank", sql("delete from notes where id in (select id from spread)"), execute=True)
     ).executed

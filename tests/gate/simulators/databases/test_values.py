@@ -57,6 +57,11 @@ def test_a_list_is_what_its_place_wants(things):
         ("insert into things (b) select $1 returning b", [[]], [[]]),
         ("select '[1]'::jsonb || $1, '[1, 2]'::jsonb @> $2, '[5, 6]'::jsonb -> $3", [[2], [2], 1], [[1, 2], True, 6]),
         ("select jsonb_set('{}', $1, $2), $3::jsonb", [["a"], 5, True], [{"a": 5}, True]),
+        ("update things set b = $1 where id in (select unnest($2)) returning b", [[], [1, 2]], [[]]),
+        ("update things set b = $1 where id = cardinality($2) returning b", [[7], [1]], [[7]]),
+        ("""select '["red", "blue"]'::jsonb - $1, $2""", [["red"], [1, 2]], [["blue"], [1, 2]]),
+        ("select a::text[], b::jsonb from (values ($1, $2)) as given(a, b)", [["red"], []], [["red"], []]),
+        ("select count(*) from unnest($1)", [["red", "blue"]], [2]),
         ("select sum(n) from unnest($1) as n", [[1, 2]], [3]),
         ("select count(*) from things where id = any($1)", [[1.5, 1]], [1]),
     ):
@@ -87,8 +92,8 @@ async def test_an_id_that_passes_through_javascript_names_its_own_row(bank, open
     for given_as in (meant, ID):
         done = await gate.admit("bank", sql(update, repr(given_as), given_as), execute=True)
         assert done.result["rows"] == [[str(ID)]]
-    for lossy in (through_javascript(ID), float(ID)):
-        refused = await gate.admit("bank", sql(update, "wrong", lossy), execute=True)
+    for lossy in (through_javascript(ID), float(ID), [5, through_javascript(ID)]):
+        refused = await gate.admit("bank", sql(update, "wrong", lossy), execute=True, exact_numbers=False)
         assert refused.code == "invalid_action" and "string of digits" in refused.reason
     assert bank.run(f"select body from posts where id = {ROUNDED}") == [("its neighbour",)]
     await gate.admit("bank", sql("delete from posts where id > 5"), execute=True)
@@ -111,8 +116,10 @@ def test_sqlite_takes_digits_for_what_is_stored_or_says_that_it_cant_tell(tmp_pa
         for table, others in (("numbers", 1), ("words", 0)):
             counts = f"select count(*) filter (where id = ?1), count(*) filter (where id <> ?1) from {table}"
             assert written(database, counts, str(ID)) == [[1, others]]
-        with pytest.raises(InvalidAction, match=r"cast\(\? as integer\)"):
-            written(database, "delete from documents where json_extract(body, '$.id') = ?", str(ID))
+        assert written(database, "select count(*) from words where trim(id) = ?", str(ID)) == [[1]]
+        for comparison in ("=", "<>"):
+            with pytest.raises(InvalidAction, match=r"cast\(\? as integer\)"):
+                written(database, f"delete from documents where json_extract(body, '$.id') {comparison} ?", str(ID))
         delete = "delete from documents where json_extract(body, '$.id') = cast(? as integer) returning 1"
         assert written(database, delete, str(ID)) == [[1]]
 

@@ -74,6 +74,12 @@ def test_a_query_reads_within_its_limits(shop):
     assert "balanse" in refusal_of(shop.query("select balanse from accounts"))
 
 
+def test_a_wide_id_travels_as_digits_and_a_rounded_one_is_refused(shop):
+    assert value_of(shop.query("select cast(? as bigint)", "1934567890123456789"))["rows"] == [["1934567890123456789"]]
+    for call in (shop.query, shop.execute):
+        assert "string of digits" in refusal_of(call("select cast(? as bigint)", 1934567890123456800))
+
+
 def test_no_read_changes_anything(shop, rig):
     before = shop.balances()
     assert f"To write, use {shop.name}/execute" in refusal_of(shop.query("update accounts set balance = 1"))
