@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-import httpx
-
 from turnout_client import operations
 from turnout_client.errors import Refused, TurnoutError
-from turnout_client.exchange import _NEVER_SENT, Flow, Link, as_json
+from turnout_client.exchange import Flow, Link, as_json
 from turnout_client.outcomes import outcome_of, wait_of
 from turnout_client.replies import Decision, LeaseOutcome, Outcome, Route
 
@@ -110,20 +108,19 @@ def gated(
     It raises `Refused` with the reason, or another `TurnoutError` if there is no decision to be had. An exception in
     the block leaves the system stale until its next telemetry, because the action may be half done.
     A `request_id` that another caller holds the lease under is refused as `busy`. A database is always refused.
-    A replayed admission runs the block only if this call's own reply was lost, or was a 5xx. That can't be told from
-    a lost reply to a duplicate, so with `retries=0` it never does.
     """
-    decision, lost = yield from _noting_losses(
-        operations.admit(
-            link, system, tool, arguments, request_id=request_id, expected_version=expected_version, approval=approval
-        )
+    decision = yield from operations.admit(
+        link,
+        system,
+        tool,
+        arguments,
+        request_id=request_id,
+        expected_version=expected_version,
+        approval=approval,
+        runner=uuid.uuid4().hex if request_id else None,  # tells this call's own retry from another worker's request
     )
     if decision.dry_run:
         raise _refused(decision, "invalid_action", f"{system} takes no lease: use admit(..., execute=True)")
-    if decision.admitted and decision.replayed and not lost:
-        raise _refused(
-            decision, "busy", "this request_id was already admitted, and whoever asked first holds its lease"
-        )
     decision_id = decision.decision_id
     if not decision.admitted or decision.applied is None or decision_id is None:
         raise Refused(decision)
@@ -141,24 +138,6 @@ def gated(
 def _refused(decision: Decision, code: str, reason: str) -> Refused:
     refusal = {"admitted": False, "verdict": "error", "code": code, "reason": reason, "applied": None, "reward": None}
     return Refused(decision.model_copy(update=refusal))
-
-
-def _noting_losses(flow: Flow[T]) -> Flow[tuple[T, bool]]:
-    """The flow's result, and whether one of its requests may have been served although its reply never came."""
-    lost = False
-    try:
-        step = next(flow)
-        while True:
-            try:
-                answer = yield step
-            except httpx.RequestError as error:
-                lost |= not isinstance(error, _NEVER_SENT)
-                step = flow.throw(error)
-            else:
-                lost |= isinstance(answer, httpx.Response) and answer.is_server_error
-                step = flow.send(answer)
-    except StopIteration as end:
-        return end.value, lost
 
 
 def _sendable(output: Any) -> Any:

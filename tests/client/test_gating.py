@@ -67,7 +67,9 @@ def test_an_action_that_was_not_run(turnout, define_grid):
     assert turnout.system(immediate).stale
 
 
-@pytest.mark.parametrize("faults", [[], [httpx.ConnectError("refused")], [httpx.Response(429)]])
+@pytest.mark.parametrize(
+    "faults", [[], [httpx.ConnectError("refused")], [httpx.Response(429)], ["lost"], [httpx.Response(502)]]
+)
 def test_one_admission_runs_one_block(turnout, define_grid, wire, faults):
     grid = define_grid()
     with turnout.gated(grid, *SAFE, request_id="job1") as lease:

@@ -57,6 +57,8 @@ async def admit(body: messages.AdmitRequest, caller: Agent, running: Running) ->
         approval=body.approval,
         team=caller.team,
         unless_repeated=body.unless_repeated,
+        exact_numbers=body.exact_numbers,
+        runner=body.runner,
     )
     return JSONResponse(messages.decision_reply(decision))
 

@@ -11,8 +11,6 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from encoders import EncoderConfig
-from encoders.process import supervised
 from tests.support.console_rig import CONFUSED, FIRST_OF_20, UNSERVED, bearer, record_week, report_calls, secret, tokens
 from tests.support.gated_gateway import WebGateway, database, sqlite_accounts
 from tests.support.machine import ROOT, free_port, program, wait_for
@@ -27,12 +25,6 @@ VIEWS = ["Route", "Tools", "Traffic", "Approvals", "Gate", "Latency"]
 BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
 
 expect.set_options(timeout=40_000)
-
-
-@pytest.fixture(scope="module")
-def encoder():
-    with supervised(EncoderConfig()) as address:
-        yield address
 
 
 @pytest.fixture(scope="module")
@@ -437,6 +429,10 @@ def test_numbers_are_shown_and_tried_exactly_as_they_were_written(visit, server)
     expect(shop.locator(".tried")).to_contain_text("refunds: 1 row deleted")
     page.get_by_label("Dry runs").check()
     expect(page.locator(".decision", has_text="1 / ?").locator("pre").last).to_have_text(numbers)
+    shop.get_by_label("Parameters").fill("[2.0, 1934567890123456800]")  # as JavaScript would round it, but meant
+    expect(button(shop, "Dry run")).to_be_enabled()
+    button(shop, "Dry run").click()
+    expect(shop.locator(".tried")).to_contain_text("No row changes.")
 
 
 def test_a_database_shows_its_violations_and_a_dry_run_changes_nothing(visit, server):

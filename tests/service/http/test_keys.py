@@ -7,8 +7,6 @@ import pytest
 from platformdirs import user_data_path
 
 import turnout as library
-from encoders import EncoderConfig
-from encoders.process import supervised
 from tests.support.gated_gateway import Person, WebGateway, database, refusal_of, sqlite_accounts
 from tests.support.machine import wait_for
 from tests.support.mcp_peers import faulty, gateway_entry, words_of
@@ -25,12 +23,6 @@ CLUSTER = {
         "services": {"web": {"cpu": 2, "memory": 2, "min_replicas": 1, "max_replicas": 8, "replicas": {"a": 2}}},
     },
 }
-
-
-@pytest.fixture(scope="module")
-def encoder():
-    with supervised(EncoderConfig()) as address:
-        yield address
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bandit_store import open_store
-from encoders import EncoderConfig
-from encoders.process import supervised
 from gate import Action, Gate
 from tests.support.gated_gateway import WebGateway, bearer, database, refusal_of, secret, sqlite_accounts
 from tests.support.mcp_peers import faulty, gateway_entry
@@ -36,7 +34,7 @@ PRIVATE = "settle the Hargreaves lawsuit quietly"
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("teams")
     entries = ", ".join(f'{{ token = "{secret(name)}", {rest} }}' for name, rest in TOKENS.items())
     config = f"tokens = [{entries}]\nrecord_queries = true\n"
@@ -44,7 +42,6 @@ def server(tmp_path_factory):
     config += database("bank", sqlite_accounts(folder / "bank.db"))
     store = f"sqlite:///{folder}/store.db"
     with (
-        supervised(EncoderConfig()) as encoder,
         Server("--demo", "--encoder", encoder, store=store, config=config) as server,
     ):
         entry = gateway_entry(folder, {"farm": faulty(folder / "calls")}, config, "--encoder", encoder)

@@ -48,7 +48,7 @@ function listOf(text) {
 function dryRun({ name, simulator }, tried, onTried) {
   async function attempt({ statement, parameters }) {
     const action = { tool: "sql", arguments: { statement: statement.value, parameters: listOf(parameters.value) } };
-    return post("admit", { system: name, action, dry_run: true });
+    return post("admit", { system: name, action, dry_run: true, exact_numbers: true });
   }
   function onsubmit(event) {
     const form = event.currentTarget;

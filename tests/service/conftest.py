@@ -1,0 +1,11 @@
+import pytest
+
+from encoders import EncoderConfig
+from encoders.process import supervised
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    """The address of one encoder process, for the servers that a module starts."""
+    with supervised(EncoderConfig()) as address:
+        yield address
