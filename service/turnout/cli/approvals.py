@@ -132,7 +132,9 @@ def _print(decision: Shown) -> None:
     from turnout.cli.terminal import plain
 
     def written(value: Any, indent: int | None = None) -> str:
-        return json.dumps(value, ensure_ascii=False, indent=indent)
+        """As JSON, with each character that wouldn't show escaped. Only the indentation breaks a line."""
+        text = json.dumps(value, ensure_ascii=False, indent=indent)
+        return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
     def print_arguments(lead: str, arguments: Any) -> None:
         """As JSON, so that a line break shows: what follows a comment's end must not look like part of the comment."""

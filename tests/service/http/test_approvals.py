@@ -107,11 +107,11 @@ def test_who_may_see_and_answer(server, hook):
 
 def test_the_command_shows_the_rows_and_answers(server):
     assert command(server).stdout == "Nothing waits for approval.\n"
-    hidden = "update notes set body = '[red]\x1b[2J' -- harmless\nwhere account = 1"
+    hidden = "update notes set body = '[red]\x1b[2J\u202e\U000e0041' -- harmless\nwhere account = 1"
     asked = execute(server, hidden)["decision_id"]
     shown = command(server).stdout
     assert all(part in shown for part in (asked, "asked by bot", "harmless\\nwhere", "second", "[red]", "2 rows"))
-    assert "\x1b" not in shown
+    assert "\x1b" not in shown and "\\u202e\\U000e0041" in shown
     assert json.loads(command(server, "--json").stdout)["approvals"][0]["sample"]["notes"]["before"]
     assert "approver role" in command(server, "approve", asked, who="bot").stderr
     assert "no decision" in command(server, "approve", "ffff0").stderr
