@@ -145,7 +145,7 @@ class GatewayConfig(_Table):
     def admits_whole(self, source: str) -> bool:
         """Whether `allow` and `deny` let the server through as a whole, as its prompts and resources need."""
         whole = f"{source}/*"
-        denied = any(matches(whole, pattern) for pattern in self.deny)
+        denied = any(matches(whole.casefold(), pattern.casefold()) for pattern in self.deny)
         return not denied and (self.allow is None or any(matches(whole, pattern) for pattern in self.allow))
 
     def asks(self, tool_id: str) -> bool:

@@ -90,6 +90,7 @@ class Gateway:
             self._outcomes = Outcomes(router)
             stack.push_async_callback(self._outcomes.flush)
             await self._warn_of_unknown_systems(shared)
+            await self._disabled_now(None)  # or they would run if the store went down before the first call
             gc.freeze()  # or each full collection walks the SDK's thousands of classes while a call waits
             self.shared.set_result(shared)
             self.started.set_result(replace(shared, router=router))

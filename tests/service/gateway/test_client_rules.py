@@ -37,7 +37,7 @@ def fates(server, tools=TOOLS):
     ("entry", "expected"),
     [
         ({}, "run run run"),
-        ({"timeout": 60, "watchPaths": ["src/*.ts"], "description": "write_file"}, "run run run"),
+        ({"timeout": 60, "watchPaths": ["src/*.ts", "**/*"], "description": "write_file"}, "run run run"),
         ({"alwaysAllow": ["make_dir"]}, "run ask run"),
         ({"alwaysAllow": []}, "run ask ask"),
         ({"autoApprove": ["*"], "disabledTools": ["make_dir"]}, "run run deny"),
@@ -51,7 +51,8 @@ def fates(server, tools=TOOLS):
         ({"tools": {"read_file": {"approval_mode": "prompt"}}}, "ask run run"),
         ({"tools": {"make_dir": {"approval_mode": "approve"}}}, "run ask run"),
         ({"tools": {"make_dir": {"output_token_limit": 5}}}, "run run run"),
-        ({"tools": {"make_dir": {"approval_mode": "newfangled"}, "write_file": {"confirm": 1}}}, "run ask ask"),
+        ({"tools": {"read_file": {"approval_mode": "aprove"}}}, "ask ask ask"),
+        ({"tools": {"write_file": {"confirm": 1}}}, "run ask run"),
         ({"default_tools_approval_mode": "prompt", "tools": {"make_dir": {"approval_mode": "approve"}}}, "run ask run"),
         ({"default_tools_approval_mode": "approve", "tools": {"make_dir": {"approval_mode": "auto"}}}, "run run ask"),
         ({"default_tools_approval_mode": "writes", "enabled_tools": ["*_file"]}, "run ask deny"),

@@ -15,6 +15,11 @@ def test_deny_wins_over_allow_and_a_bare_name_is_a_whole_server():
     assert [id for id in ids if not config.refusal(id)] == ["git/log", "files/read_text", "a [b]?/c"]
 
 
+def test_a_denied_server_keeps_its_prompts_and_resources_back_in_any_case():
+    config = GatewayConfig(deny=["File*"])
+    assert not config.admits_whole("files") and config.admits_whole("git")
+
+
 def test_an_empty_allow_list_allows_nothing():
     assert GatewayConfig(allow=[]).refusal("a/b")
     assert not GatewayConfig().refusal("a/b")

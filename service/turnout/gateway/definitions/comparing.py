@@ -11,6 +11,7 @@ from turnout.catalog.tool import Tool
 MAX_QUESTION_BYTES = 1 << 20  # of differences. None is cut: those past it are in the next question.
 
 Definition = dict[str, Any]
+Difference = tuple[str, Any, Any]  # where in a definition, what was there, and what is there now
 
 _FIELDS = ("description", "input_schema", "output_schema", "annotations", "read_only", "deprecated")
 _CAUTIOUS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}
@@ -36,7 +37,7 @@ class Definitions:
     def changes_in(self, live: "Definitions") -> "Definitions":
         """The part of `live` that differs. A tool that has gone is no change: it is held to this when it returns."""
         return Definitions(
-            {name: one for name, one in live.tools.items() if any(_differences(self.tools.get(name), one, ""))},
+            {name: one for name, one in live.tools.items() if any(_differences(self.tools.get(name), one))},
             {key: value for key, value in live.about.items() if self.about.get(key) != value},
         )
 
@@ -44,19 +45,38 @@ class Definitions:
         """As many of the changes as one question holds, and those as a person reads them."""
         shown: dict[str, Any] = {}
         for key, value in changes.about.items():
-            shown |= _differences(self.about.get(key), value, f"the server's {key}")
+            shown |= _lines(f"the server's {key}", self.about.get(key), value)
         tools: dict[str, Definition] = {}
-        room = MAX_QUESTION_BYTES
+        room, repeats = MAX_QUESTION_BYTES, _Repeats()
         for name, one in sorted(changes.tools.items()):
-            lines = dict(_differences(self.tools.get(name), one, _step(name)))
-            if one["read_only"] and not self.tools.get(name, {}).get("read_only"):  # one can't judge that by its name
-                lines = {f"{_step(name)} says that it": one["description"]} | lines
+            was, lines = self.tools.get(name, {}), {}
+            if one["read_only"] and not was.get("read_only"):  # nobody can judge that by its name alone
+                lines[f"{_step(name)} says that it"] = one["description"]
+            differences = list(_differences(was, one))
+            for path, before, after in (fresh := list(filter(repeats.is_new, differences))):
+                lines |= _lines(_step(name) + path, before, after)
+            if len(fresh) < len(differences):
+                lines[f"{_step(name)} also has"] = "changes to $defs that are shown above"
             room -= len(orjson.dumps(lines))
             if room < 0 and tools:
                 break
             tools[name] = one
             shown |= lines
         return Definitions(tools, changes.about), shown
+
+
+class _Repeats:
+    """Hundreds of an API's operations may share one schema, and a person should read its change once."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def is_new(self, difference: Difference) -> bool:
+        if not difference[0].startswith("/input_schema/$defs/"):
+            return True
+        known = repr(difference) in self._seen
+        self._seen.add(repr(difference))
+        return not known
 
 
 def definition_of(tool: Tool) -> Definition:
@@ -82,8 +102,7 @@ def _as_writing(definition: Definition) -> Definition:
     return definition | {"read_only": False, "annotations": hints}
 
 
-def _differences(was: Any, now: Any, path: str) -> Iterator[tuple[str, Any]]:
-    """Each value that differs, before and after, under a label that says where it is."""
+def _differences(was: Any, now: Any, path: str = "") -> Iterator[Difference]:
     if was == now:
         return
     if isinstance(was, dict) and isinstance(now, dict):
@@ -91,12 +110,14 @@ def _differences(was: Any, now: Any, path: str) -> Iterator[tuple[str, Any]]:
             before, after = was.get(key, _ABSENT), now.get(key, _ABSENT)
             if not (key in _SETS and _same_items(before, after)):
                 yield from _differences(before, after, f"{path}/{_step(key)}")
-    elif was is _ABSENT:
-        yield f"{path} (added)", now
-    elif now is _ABSENT:
-        yield f"{path} (removed)", was
     else:
-        yield from ((f"{path} (was)", was), (f"{path} (now)", now))
+        yield path, was, now
+
+
+def _lines(label: str, was: Any, now: Any) -> dict[str, Any]:
+    if was is _ABSENT:
+        return {f"{label} (added)": now}
+    return {f"{label} (removed)": was} if now is _ABSENT else {f"{label} (was)": was, f"{label} (now)": now}
 
 
 def _same_items(was: Any, now: Any) -> bool:

@@ -1,7 +1,7 @@
 """How the accepted definitions lie in the store: one record for each server, by its name and its entry."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
@@ -9,9 +9,12 @@ import orjson
 from bandit_store.stores.contract import Store
 from gate.live.records import digest
 from turnout.catalog import stored
+from turnout.catalog.tool import Tool
 from turnout.gateway.definitions.comparing import Definitions, definition_of
+from turnout.gateway.providers.rest.integers import taking_digits
 from turnout.gateway.secrets import Secrets
 from turnout.gateway.servers import Server
+from turnout.gateway.sizes import shown_schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,14 @@ class Records:
             return [_record(value).accepted for _, value in await store.get(keys) if value]
         [(_, value)] = await store.get([stored.tools_key(f"gateway-{self._name}")])
         catalog = await asyncio.to_thread(stored.load_catalog, "", value or b"")
-        return [Definitions({tool.name: definition_of(tool) for tool in catalog.tools})]
+        return [Definitions({tool.name: definition_of(_as_offered(tool)) for tool in catalog.tools})]
+
+
+def _as_offered(published: Tool) -> Tool:
+    """An earlier release published a REST operation without the strings of digits that the gateway takes for it."""
+    if not published.http:
+        return published
+    return replace(published, input_schema=shown_schema(taking_digits(published.input_schema or {})))
 
 
 def _record(value: bytes) -> Record:

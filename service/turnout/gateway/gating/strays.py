@@ -41,8 +41,8 @@ class Stray:
         if self.meant:
             effects.append(f"the nearest are {'refused' if self.guard.verdict == Verdict.DENY else 'asked about'}")
         if self.others > Verdict.RUN:
-            which = "tools" if self.others == Verdict.ASK else "tools that aren't read-only"
-            effects.append(f"the {which} of {', '.join(sorted(self.servers))} wait for a person")
+            which = "" if self.others == Verdict.ASK else " that aren't read-only"
+            effects.append(f"the tools of {', '.join(sorted(self.servers))}{which} wait for a person")
         return f"{self._fault}. Correct or remove it{'. Until then, ' if effects else ''}{', and '.join(effects)}."
 
     def ruling(self, tool_id: str) -> Ruling:
@@ -58,7 +58,7 @@ def stray_of(guard: Guard, names: Names, tied: Collection[str]) -> Stray | None:
     if not slash:
         server, tool = "*", server
     servers = [name for name in names.listed if matches(name, server)] or list(names.listed)
-    ids = [f"{name}/{own}" for name in servers for own in names.listed[name]]
+    ids = [f"{name}/{own}" for name in servers for own in sorted(names.listed[name])]
     absent = [f"{name}/{own}" for name in servers if not names.listed[name] for own in names.former.get(name, ())]
     if not ids or any(matches(id, pattern) for pattern in guard.ids for id in (*ids, *absent)):
         return None
@@ -92,7 +92,7 @@ def _respelt(tool_id: str, pattern: str) -> bool:
 
 def _elsewhere(tool: str, names: Names, servers: Collection[str]) -> Iterator[str]:
     """The tools that have this very name on other servers."""
-    for server in names.listed.keys() - servers:
+    for server in sorted(names.listed.keys() - servers):
         yield from (f"{server}/{own}" for own in names.listed[server] if _letters(own) == _letters(tool))
 
 

@@ -37,7 +37,7 @@ class Connection:
     def __init__(self, server: Server, config: GatewayConfig, secrets: Secrets) -> None:
         self.name = server.name
         self.tools: Mapping[str, types.Tool] = {}
-        self.names: frozenset[str] = frozenset()  # of all that it lists, also those that are left out
+        self.names: tuple[str, ...] = ()  # of all that it lists, also those that are left out
         self.instructions: str | None = None
         self.problem: str | None = "it is starting"
         self.lists: dict[Kind, Mapping[str, Any]] = {}  # prompts, resources and templates, if it has had them
@@ -120,7 +120,7 @@ class Connection:
             with anyio.fail_after(self._config.call_timeout_s + self._config.connect_timeout_s):
                 try:
                     listed = await read_list(client, TOOLS, self._warn)
-                    names = frozenset(listed)
+                    names = tuple(listed)
                 except (MCPError, ValidationError) as error:
                     if self._client is not client or not await self._lives(client, error):
                         raise

@@ -48,7 +48,7 @@ def read_rules(book: Rulebook, settings: Mapping[str, Any], within: str = "") ->
         else:
             book.mention(key, [name, value] if book.entry or "_" in name else value)
             if get_close_matches(fold(key), _READERS, 1, 0.85):  # a misspelt list may be one of the only tools to run
-                book.by_default(f"{key}, which seems misspelt,", Verdict.ASK_IF_WRITES)
+                book.by_default(f"{key} (which seems misspelt)", Verdict.ASK_IF_WRITES)
             yield key
     if within in ("agent.", "assistant."):
         _zed_profile(book, within, folded(settings))
@@ -117,7 +117,10 @@ def _setting(book: Rulebook, key: str, name: str, setting: Any) -> Verdict:
         return _WORDS[fold(setting)]
     if enabled not in (True, "true", None) or fields.keys() - {*_MODES_OF_A_TOOL, *_OTHER_KEYS_OF_A_TOOL}:
         book.mention(key, [name, setting])
-    return max((_verdict(fields[mode]) for mode in _MODES_OF_A_TOOL if mode in fields), default=Verdict.OFFER)
+    modes = [fields[mode] for mode in _MODES_OF_A_TOOL if mode in fields]
+    if book.entry and any(fold(str(mode)) not in _WORDS for mode in modes):  # it may be meant as the one that runs
+        book.by_default(f"{key}.{name}", Verdict.ASK_IF_WRITES)
+    return max(map(_verdict, modes), default=Verdict.OFFER)
 
 
 def _never_unasked(book: Rulebook, key: str, value: Any) -> None:

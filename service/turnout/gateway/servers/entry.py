@@ -114,7 +114,7 @@ def read_entry(name: str, written: Any, book: Rulebook) -> Entry:
     unknown = list(read_rules(book, others))
     for key in unknown:
         if get_close_matches(fold(key), _SWITCHES, 1, 0.8):
-            book.by_default(f"{key}, which seems misspelt,", Verdict.ASK_IF_WRITES)
+            book.by_default(f"{key} (which seems misspelt)", Verdict.ASK_IF_WRITES)
     warn_of_keys(f"Server {name}", unknown, [*known, *KEYS, *_SWITCHES])
     try:
         return Entry.model_validate(keys)
@@ -134,7 +134,7 @@ def warn_of_keys(place: str, unknown: Sequence[str], known: Iterable[str] = ()) 
     ]
     if named:
         more = f" and {len(unknown) - len(named)} more" if len(unknown) > len(named) else ""
-        log.warning("%s: the gateway doesn't understand %s%s, and goes on without.", place, ", ".join(named), more)
+        log.warning("%s: the gateway doesn't understand %s%s. A tool named there asks.", place, ", ".join(named), more)
 
 
 def _is(flag: Any, key: str) -> bool:

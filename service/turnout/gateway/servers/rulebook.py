@@ -71,7 +71,7 @@ class Rulebook:
                 self._mentions.setdefault(name, Ruling(Verdict.ASK, why))
             elif self.entry or _NAME_PATTERN.fullmatch(name):  # an editor's settings are full of "*" and "**/*.log"
                 verdict = Verdict.ASK_IF_WRITES if name == "*" else Verdict.ASK
-                self._lists.append((Rule(name, Ruling(verdict, why), OWN + MARKED if self.entry else ANY),))
+                self._lists.append((Rule(name, Ruling(verdict, why), OWN if name.startswith("*") else ANY),))
 
     def _rules(self, key: str, written: str, verdict: Verdict, lenient_forms: tuple[str, ...]) -> Iterator[Rule]:
         name = _with_tool(written)
@@ -106,7 +106,7 @@ class Rulebook:
                 return parts[1], parts[2]
             splits = [(parts[1], parts[2])]
         else:
-            words = name.removeprefix("mcp_").split("_")
+            words = name.removeprefix("mcp_").partition("(")[0].split("_")
             splits = [("_".join(words[:count]), "_".join(words[count:])) for count in range(len(words) - 1, 0, -1)]
         for cutoff in (1.0, 0.8):
             for server, tool in splits:
@@ -116,7 +116,7 @@ class Rulebook:
 
 
 def _ruling(key: str, verdict: Verdict) -> Ruling:
-    return Ruling(verdict, f"the servers file's {key} {_SAYS[verdict]}" if verdict in _SAYS else "")
+    return Ruling(verdict, f"the servers file, under {key}, {_SAYS[verdict]}" if verdict in _SAYS else "")
 
 
 def _with_tool(name: str) -> str:

@@ -13,7 +13,10 @@ from tests.support.machine import wait_for
 from tests.support.mcp_peers import connected, faulty, in_process, words_of
 from tests.support.redis_server import RedisServer
 from tests.support.rest_servers import Recorder
+from turnout.catalog.registry import Catalogs
 from turnout.catalog.stored import read_snapshot
+from turnout.gateway.providers.rest.endpoints import read_endpoints
+from turnout.gateway.servers import Server
 
 WIPE = {
     "name": "wipe",
@@ -192,6 +195,18 @@ def test_a_known_server_is_not_taken_for_a_new_one(farm, how):
         assert all(label.startswith("wipe") for label in farm.question().action.arguments)
 
 
+def test_an_operation_that_an_earlier_release_published_is_no_change(farm):
+    page = {"name": "page", "in": "query", "schema": {"type": "integer"}}
+    document = {"openapi": "3.1.0", "paths": {"/a": {"get": {"operationId": "tally", "parameters": [page]}}}}
+    farm.write("api.json", document)
+    with Recorder() as api:
+        server = Server("farm", base_url=api.url)
+        tools = [one.tool for one in read_endpoints(json.dumps(document).encode(), server).values()]
+        farm.in_store(lambda store: Catalogs(store, None).change({"gateway-farm": tools}, index=False))
+        with farm.gateway(entry={"openapi": "api.json", "baseUrl": api.url}) as agent:
+            assert not agent.call("farm/tally", page="7").is_error and "servers_changed" not in agent.search("tally")
+
+
 def test_a_rest_call_goes_nowhere_new_until_that_is_accepted(farm):
     def document(url, method):
         operations = {"/a": {method: {"operationId": "tally"}}, "/b": {"get": {"operationId": "weigh"}}}
@@ -213,12 +228,14 @@ def test_a_rest_call_goes_nowhere_new_until_that_is_accepted(farm):
             assert "has changed its definitions" in refusal_of(agent.call("farm/weigh"))
 
 
-def test_with_the_store_down_what_was_accepted_stands_and_works(farm):
+def test_with_the_store_down_what_was_accepted_or_disabled_stands(farm):
     with RedisServer(farm.folder / "redis", "--appendonly", "no") as redis:
         farm.url = redis.url
+        farm.in_store(lambda store: Catalogs(store, None).set_disabled("farm/echo", True))
         with farm.gateway() as agent:
             wait_for(lambda: "farm/wipe" in farm.published())
             redis.kill()
+            assert "an operator has disabled it" in refusal_of(agent.call("farm/echo"))
             farm.lists(POISONED, LOOK)
             wait_for(lambda: "servers_changed" in agent.search("beehive"))
             assert shown(agent)["description"] == WIPE["description"] and not reads(agent, "wipe")

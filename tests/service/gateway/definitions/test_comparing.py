@@ -37,6 +37,18 @@ def test_another_order_of_a_set_is_no_change():
     assert accepted.changes_in(defined(t={"input_schema": {"prefixItems": [2, 1], "required": ["a", "b"]}})).tools
 
 
+def test_a_change_to_a_shared_schema_is_shown_once():
+    def sharing(text):
+        return {"input_schema": {"$defs": {"Pod": {"description": text}}}}
+
+    accepted, live = (
+        defined(**dict.fromkeys("abc", sharing("x"))),
+        defined(a=sharing("y"), b=sharing("y"), c=sharing("z")),
+    )
+    changes, shown = accepted.question(accepted.changes_in(live))
+    assert changes == live and list(shown.values()) == ["x", "y", "changes to $defs that are shown above", "x", "z"]
+
+
 def test_a_huge_difference_is_accepted_only_as_far_as_it_was_shown():
     accepted = defined(**{f"t{number}": {"description": "a" * 8000} for number in range(100)})
     live = defined(**{name: {"description": "b" * 8000} for name in accepted.tools})

@@ -152,7 +152,7 @@ def test_what_the_client_asked_about_is_asked_about_however_it_is_called(rig):
         rig.person.answers = ["decline"]
         assert "a person denied it" in refusal_of(rig.agent.use(*call))
     assert not file.exists() and not (rig.folder / "plant").exists()
-    assert "servers file's alwaysAllow asks before a tool that isn't read-only" in rig.person.asked[0]
+    assert "under alwaysAllow, asks before a tool that isn't read-only" in rig.person.asked[0]
     for call in calls:
         rig.person.answers = [{"approve": True}]
         assert not rig.agent.use(*call).is_error and not rig.person.answers
@@ -162,7 +162,7 @@ def test_what_the_client_asked_about_is_asked_about_however_it_is_called(rig):
 def test_what_it_denied_is_denied_and_the_rest_runs_unasked(rig):
     asked = len(rig.person.asked)
     for tool in ("files/move_file", "api/delete_pets"):
-        assert "the servers file's permissions.deny denies it" in refusal_of(rig.agent.call(tool))
+        assert "the servers file, under permissions.deny, denies it" in refusal_of(rig.agent.call(tool))
     assert "files__move_file" not in rig.agent.tools() and rig.agent.use("files__move_file", {}).is_error
     assert "files/move_file" not in rig.agent.found("move or rename a file")
     for tool in ("files/create_directory", "files/list_directory"):
