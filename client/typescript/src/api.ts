@@ -67,6 +67,17 @@ export interface components {
              * @default false
              */
             unless_repeated?: boolean;
+            /**
+             * Exact Numbers
+             * @description On a database: no number passed through JavaScript, so refuse none for looking rounded
+             * @default false
+             */
+            exact_numbers?: boolean;
+            /**
+             * Runner
+             * @description A random name. A retry with another is refused, so that only one worker runs the action
+             */
+            runner?: string | null;
         };
         /** Advice */
         Advice: {

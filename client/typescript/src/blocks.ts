@@ -65,14 +65,11 @@ export async function gated<T>(link: Link, request: Schemas["AdmitRequest"], bod
   needsFunction(body);
   if (request.dry_run) throw new TypeError("a dry run is no leave to act: use admit for one");
   if (request.execute) throw new TypeError("the gate itself runs what it executes: use admit for that");
-  let lost = false;
-  const decision = await admit({ ...link, onLoss: () => (lost = true) }, request);
+  // The runner tells this call's own retry from another worker's request under the same id.
+  const decision = await admit(link, { ...request, runner: request.request_id ? crypto.randomUUID() : undefined });
   const refused = (code: Decision["code"], reason: string) =>
     new Refused({ ...decision, admitted: false, verdict: "error", code, reason, applied: null, reward: null });
   if (decision.dry_run) throw refused("invalid_action", `${request.system} takes no lease: use admit, with execute`);
-  if (decision.admitted && decision.replayed && !lost) {
-    throw refused("busy", "this request_id was already admitted, and whoever asked first holds its lease");
-  }
   const { admitted, applied, decision_id } = decision;
   if (!admitted || !applied || !decision_id) throw new Refused(decision);
   const lease: Lease = { tool: applied.tool, arguments: { ...(applied.arguments as object) }, decision };

@@ -14,8 +14,6 @@ export interface Link {
   timeoutMs: number;
   retries: number;
   fetch: typeof fetch;
-  /** Told of each attempt that may have been served although its reply never came. */
-  onLoss?: () => void;
 }
 
 export interface Exchange<Reply> {
@@ -36,13 +34,10 @@ export async function exchange<Reply>(link: Link, request: Exchange<Reply>): Pro
     const answer = await send(link, request.path, { ...init, signal: AbortSignal.timeout(leftMs) });
     let error: TurnoutError, again: boolean;
     if (answer instanceof Unavailable) {
-      const sent = !neverSent(answer.cause);
-      if (sent) link.onLoss?.();
-      [error, again] = [answer, request.idempotent || !sent];
+      [error, again] = [answer, request.idempotent || neverSent(answer.cause)];
     } else {
       const { response, json } = answer;
       if (response.ok) return checked(request, response, json);
-      if (response.status >= 500) link.onLoss?.();
       [error, again] = [problem(request.path, response, json), request.idempotent && PASSING.includes(response.status)];
     }
     const pauseMs = (error.retry_after_s ?? 0) * 1000 || FIRST_PAUSE_MS * 2 ** attempt * (1 - Math.random() / 2);

@@ -16,7 +16,8 @@ export function feedback(link: Link, { team, ...body }: Schemas["FeedbackRequest
 export async function admit(link: Link, request: Schemas["AdmitRequest"]): Promise<Decision> {
   // With an id, a retry gets the first decision. One made up here doesn't say that the caller means a write twice.
   const madeUp = { request_id: crypto.randomUUID(), ...(request.execute && { unless_repeated: true }) };
-  const body = { ...request, ...(request.request_id ? { request_id: request.request_id } : madeUp) };
+  const id = request.request_id ? { request_id: request.request_id } : madeUp;
+  const body = { exact_numbers: true, ...request, ...id }; // a number that may be rounded is never sent
   const expects = { admitted: "boolean", verdict: "string" } as const;
   try {
     const decision = await exchange<Decision>(link, { method: "POST", path: "/admit", body, expects, idempotent: true });

@@ -56,13 +56,13 @@ test("an action that was not run keeps the snapshot, unless there was no lease",
   }
 });
 
-test("a replayed admission runs the block only if this call's own reply was lost", async () => {
+test("of workers that share a request id only the first runs the block, whichever replies are lost", async () => {
   const [{ turnout, wire }, name] = [connect(), await grid()];
   const options = { request_id: name };
   wire.faults.push("lost");
   const holder = async ({ decision }) => {
     assert.equal(decision.replayed, true);
-    wire.faults.push(new TypeError("fetch failed", { cause: { syscall: "connect" } }));
+    wire.faults.push("lost");
     await assert.rejects(turnout.gated(name, ...SAFE, never, options), refused("busy"));
     assert.equal((await turnout.system(name)).pending, decision.decision_id);
     return "ran";
