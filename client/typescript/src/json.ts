@@ -12,19 +12,12 @@ const ROUND_DIGITS = 12; // as on the server: a number with no more before its z
  */
 export function asJson(value: unknown, { exact = true } = {}): Uint8Array {
   const mark = crypto.randomUUID(); // Node 20 has no JSON.rawJSON, so a bigint is first written as marked text
-  const inSql = new WeakSet<object>();
-  const text = JSON.stringify(value, function (this: object, _key, given) {
-    if (typeof given === "bigint") {
-      // A database's gate would take this integer for a rounded one, and takes any as a string of digits.
-      const doubtful = inSql.has(this) && mayBeRounded(Number(given)) && `${Number(given)}` === `${given}`;
-      return doubtful ? `${given}` : mark + given;
-    }
+  const text = JSON.stringify(value, (_key, given) => {
+    if (typeof given === "bigint") return mark + given;
     if (exact && typeof given === "number" && mayBeRounded(given)) {
       throw new TypeError(`${given} is past 2^53, and may have been rounded: give it as a bigint or a string of digits`);
     }
-    const part = plain(given);
-    if (part && typeof part === "object" && (part.tool === "sql" || inSql.has(this))) inSql.add(part);
-    return part;
+    return plain(given);
   });
   return new TextEncoder().encode(text?.replace(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1"));
 }
