@@ -76,6 +76,13 @@ class _Order(NamedTuple):
     matches: list[int]  # best first, before any preference
     nearest: list[int]  # best first
 
+    def lift(self, stand_in: int, over: int) -> None:
+        """Give a stand-in the score of a tool that it has passed, so that the scores still order the list."""
+        if (gap := self.scores[over] - self.scores[stand_in]) > 0:
+            extras = self.extras.setdefault(stand_in, {})
+            extras["stand_in"] = extras.get("stand_in", 0.0) + gap
+            self.scores[stand_in] += gap
+
 
 def choose(
     choice: Choice,
@@ -95,11 +102,7 @@ def choose(
     own = [*map(sum, terms)]
     order = _ordered(choice, policy, own, holds, (), leaning)
     if at_risk and order.nearest:
-        # An incident decides between providers of one job. It never puts a tool for another job first.
-        wary = _ordered(choice, policy, own, holds, at_risk, leaning)
-        best, first = candidates[order.nearest[0]].id, candidates[wary.nearest[0]].id
-        if first == best or needs.stands_in(first, best):
-            order = wary
+        order = _in_incident(choice, order, _ordered(choice, policy, own, holds, at_risk, leaning))
     scores, extras, matches, nearest = order
 
     wanted = nearest[: min(needs.wanted, k)]
@@ -119,9 +122,8 @@ def choose(
             break
         consider(i)
     for below, i in pairwise(reversed(chosen)):
-        if i in stand_ins.values() and scores[i] < scores[below]:  # so that the scores still order the list
-            extras.setdefault(i, {})["stand_in"] = scores[below] - scores[i]
-            scores[i] = scores[below]
+        if i in stand_ins.values():
+            order.lift(i, over=below)
     for i in choice.included:
         if i not in chosen and i not in held:
             consider(i)
@@ -175,6 +177,20 @@ def _ordered(
                 extras.setdefault(i, {})["preference"] = change
                 scores[i] = ordered[i]
     return _Order(scores, extras, matches, nearest)
+
+
+def _in_incident(choice: Choice, calm: _Order, wary: _Order) -> _Order:
+    """Return the order with an incident's costs, unless the best match loses by them only to tools for other jobs."""
+    best = calm.nearest[0]
+    passed_by = {choice.candidates[i].id: i for i in wary.nearest[: wary.nearest.index(best)]}
+    if not passed_by:
+        return wary
+    stand_in = choice.needs.stand_in(choice.candidates[best].id, [*passed_by])
+    if stand_in is None:
+        return calm
+    first = passed_by[stand_in]
+    wary.lift(first, over=wary.nearest[0])
+    return wary._replace(nearest=sorted(wary.nearest, key=lambda i: i != first))
 
 
 def _wait_s(hold: Hold | None, now: float, *, first: bool) -> float:

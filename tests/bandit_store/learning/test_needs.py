@@ -18,5 +18,6 @@ async def test_an_incident_puts_only_a_tool_for_the_same_job_first(rig):
     for tool_id in ("a/one", "a/two", "a/three"):
         await rig.report("a/fine", "success")
         await rig.report(tool_id, "error", "error", "error")
-    for rival, selected in (("b/list", "b/list"), ("b/delete", "a/list")):
-        assert (await rig.bandit.rank(QUERY, candidates("a/list", rival), 1, needs=NEEDS)).selected == selected
+    for rivals, selected in ((["b/list"], "b/list"), (["b/delete"], "a/list"), (["b/delete", "b/list"], "b/list")):
+        among = candidates("a/list", *rivals, gap=0.01)
+        assert (await rig.bandit.rank(QUERY, among, 1, needs=NEEDS)).selected == selected

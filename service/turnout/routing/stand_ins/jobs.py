@@ -29,7 +29,9 @@ class Job:
 
 
 def same_job(one: Tool, other: Tool) -> bool:
-    """Whether some reading of the one agrees with some reading of the other."""
+    """Whether some reading of the one agrees with some reading of the other, or both are worded exactly alike."""
+    if one.description and (one.name, one.description) == (other.name, other.description):
+        return True
     ours, theirs = (_readings(t.source, t.name, t.description[:MAX_TEXT], t.read_only) for t in (one, other))
     return any(_agree(a, b) for a in ours for b in theirs)
 
