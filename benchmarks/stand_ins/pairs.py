@@ -38,7 +38,7 @@ def within(*files):
 
 
 def parts(shared):
-    """The rules and the lists of words were chosen on `dev` alone."""
+    """The rules and the lists of words were chosen on `dev`, but for two small ones that the AWS pairs led to."""
     catalogs = ["swagger20_netlify.yml", "openapi30_qdrant.json", "swagger20_kubernetes.json"]
     apis = [*(shared / "catalogs" / name for name in catalogs), _tools(shared, "azure_mcp")]
     return {
