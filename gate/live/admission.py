@@ -11,7 +11,7 @@ from gate.checking.checker import Check, Verdict
 from gate.checking.reward import advantages
 from gate.live import approvals, leases, log
 from gate.live.approvals import Approvals
-from gate.live.decision import Admission, Decision, Entry, Proposal
+from gate.live.decision import DEFAULT_TEAM, Admission, Decision, Entry, Proposal
 from gate.live.journal import Journal
 from gate.live.places import Place
 from gate.live.records import Storage, Transaction, attempts, decision_key, system_key
@@ -74,8 +74,8 @@ class Gate(Systems):
 
         On a system tried in place this is a dry run, unless it has `execute`: then what is admitted is committed.
         The lease, the `request_id` and any approval are `owner`'s. `approval` is the id of a decision that needed one.
-        `ask` is the caller's own reason for a person to see the action, if the rule admits it. `team` is kept with the
-        decision. A retry under another `runner` is refused, not replayed, so that only one worker runs the action.
+        `ask` is the caller's own reason for a person to see the action, if the rule admits it. `team` is the owner's.
+        A retry under another `runner` is refused, not replayed, so that only one worker runs the action.
 
         On a system tried in place, a write with no `request_id` is refused if its owner committed the same one in the
         last minute. `unless_repeated` asks for that too where the id was made up on the caller's behalf. Without
@@ -88,6 +88,7 @@ class Gate(Systems):
             raise Conflict(f"execute: the gate can only simulate {system!r}, so run what it admits yourself")
         unless_repeated = unless_repeated or request_id is None
         request_id = None if dry_run else request_id
+        team = team or DEFAULT_TEAM
         proposal = Proposal(
             system, action, owner, dry_run, request_id, approval, ask, team, unless_repeated, exact_numbers, runner
         )
@@ -104,7 +105,7 @@ class Gate(Systems):
         team: str | None = None,
     ) -> list[Decision]:
         """Dry-run each action on one snapshot, and compare their rewards."""
-        proposals = [Proposal(system, action, owner, dry_run=True, team=team) for action in actions]
+        proposals = [Proposal(system, action, owner, dry_run=True, team=team or DEFAULT_TEAM) for action in actions]
         decisions = await self._decide(system, proposals, True, expected_version)
         scores = advantages([decision.reward for decision in decisions])
         return [replace(decision, advantage=score) for decision, score in zip(decisions, scores, strict=True)]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gate.checking.checker import Check
-from gate.live.decision import Asked, Decision, Entry, Proposal, Queue
+from gate.live.decision import DEFAULT_TEAM, Asked, Decision, Entry, Proposal, Queue
 from gate.live.journal import Journal
 from gate.live.records import (
     QUEUE,
@@ -18,6 +18,7 @@ from gate.live.records import (
     decision_key,
     decode,
     exact_text,
+    keys_to_read,
 )
 from gate.protocol.errors import Busy, Conflict, NotFound, NotOwner
 from gate.protocol.simulator import Action
@@ -33,14 +34,22 @@ class Approvals:
         self._storage, self._journal, self._announce = storage, journal, announce
 
     async def ask(
-        self, subject: str, action: Action, *, owner: str | None = None, team: str | None = None, reason: str
+        self,
+        subject: str,
+        action: Action,
+        *,
+        owner: str | None = None,
+        team: str | None = None,
+        reason: str,
+        logged: Action | None = None,
     ) -> Entry:
         """Put to a person an action that has no system behind it, such as a tool's call.
 
         `subject` stands where a system's name would. If `latest` finds an entry, that is returned and nobody is asked
-        again. Raises Busy if too many of the owner's actions wait.
+        again. The log, which lasts far longer than the question, keeps `logged` in the action's place, if it is given.
+        Raises Busy if too many of the owner's actions wait.
         """
-        proposal = Proposal(subject, action, owner, team=team)
+        proposal = Proposal(subject, action, owner, team=team or DEFAULT_TEAM, logged=logged)
         for change in attempts(self._storage):
             if earlier := await self._latest(change, proposal):
                 if await change.commit():
@@ -55,9 +64,13 @@ class Approvals:
         self._announce(entry)
         return entry
 
-    async def latest(self, subject: str, action: Action, *, owner: str | None = None) -> Entry | None:
+    async def latest(
+        self, subject: str, action: Action, *, owner: str | None = None, team: str | None = None
+    ) -> Entry | None:
         """The owner's last decision on this very action that waited for a person, unless it has expired or is used."""
-        return await self._latest(Transaction(self._storage), Proposal(subject, action, owner))
+        return await self._latest(
+            Transaction(self._storage), Proposal(subject, action, owner, team=team or DEFAULT_TEAM)
+        )
 
     async def use(self, decision_id: str) -> bool:
         """Take the answer to `ask`. True for one caller only, and only if it is approved.
@@ -118,7 +131,7 @@ class Approvals:
         if proposal.approval is None:
             return None
         entry = await self._read(change, proposal.approval)
-        if entry.owner != proposal.owner:
+        if entry.owner != proposal.owner or not proposal.is_of(entry.team):
             raise NotOwner("approval: it belongs to another caller")
         if (entry.system, action_digest(entry.action)) != (proposal.system, action_digest(proposal.action)):
             raise Conflict("approval: it is for a different action")
@@ -137,12 +150,15 @@ class Approvals:
         return entry.at(self._journal.clock())
 
     async def _latest(self, change: Transaction, proposal: Proposal) -> Entry | None:
-        asked = await change.read(Asked, asked_key(proposal))
-        entry = await change.read(Entry, decision_key(asked.decision_id)) if asked else None
         now = self._journal.clock()
-        if entry is None or entry.review is None or entry.review.used or now >= entry.review.expires_at:
-            return None
-        return entry.at(now) if exact_text(entry.action) == exact_text(proposal.action) else None
+        for key in keys_to_read(asked_key, proposal):
+            asked = await change.read(Asked, key)
+            entry = await change.read(Entry, decision_key(asked.decision_id)) if asked else None
+            if entry is None or entry.review is None or entry.review.used or now >= entry.review.expires_at:
+                continue
+            if proposal.is_of(entry.team) and exact_text(entry.action) == exact_text(proposal.action):
+                return entry.at(now)
+        return None
 
 
 def held(check: Check, why: str) -> Check:

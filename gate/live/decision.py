@@ -10,6 +10,7 @@ from gate.protocol.in_place import Effects
 from gate.protocol.simulator import Action, Json
 
 ApprovalState = Literal["waiting", "approved", "denied", "expired"]
+DEFAULT_TEAM = ""  # in a record, None means that it was stored before teams were
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,15 @@ class Proposal:
     request_id: str | None = None
     approval: str | None = None  # the id of a decision that a person has approved
     ask: str | None = None  # why a person must see it, whatever its system says
-    team: str | None = None  # the owner's
+    team: str = DEFAULT_TEAM  # the owner's. Owners of one name in two teams share nothing.
     unless_repeated: bool = False  # its caller gave no request id, so the same write a moment ago was this one
     exact_numbers: bool = True  # not where its JSON may have passed through JavaScript
     runner: str | None = None  # a random name for the one block of code that will run it
+    logged: Action | None = None  # what the log keeps in the action's place
+
+    def is_of(self, team: str | None) -> bool:
+        """Whether a record of this owner's name, which holds this team, is this owner's."""
+        return team in (None, self.team)
 
 
 @dataclass(frozen=True)
@@ -135,6 +141,7 @@ class Request:
     decided_at: float
     decision: Decision
     runner: str | None = None
+    team: str | None = None
 
 
 @dataclass(frozen=True)

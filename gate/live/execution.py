@@ -17,7 +17,7 @@ from gate.checking.trying import Trier, in_words, invalid
 from gate.live import approvals
 from gate.live.decision import Decision, Entry, Proposal, Request
 from gate.live.journal import replay
-from gate.live.records import action_digest, decision_key, decode, encode, request_key, write_key
+from gate.live.records import action_digest, decision_key, decode, encode, keys_to_read, request_key, write_key
 from gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
 from gate.protocol.in_place import Attempt, Effects, total
 from gate.protocol.numbers import doubt_about
@@ -54,7 +54,7 @@ class Execution:
             self._refusal = self._refusal or invalid(doubted)
         # Without a request id a receipt still tells whether a commit that lost its answer has happened.
         self._request_id = secrets.token_hex(16) if proposal.request_id is None else proposal.request_id
-        self._key = request_key(replace(proposal, request_id=self._request_id))
+        self._keys = keys_to_read(request_key, replace(proposal, request_id=self._request_id))
         self._sent: set[str] = set()  # the decisions that it has tried to commit
         self._started = 0.0
 
@@ -95,7 +95,7 @@ class Execution:
 
     def _attempt(self, attempt: Attempt, *, commits: bool) -> Tried:
         proposal = self._proposal
-        if (commits or self._doubt) and (first := _receipt(attempt, self._key)):
+        if (commits or self._doubt) and (first := self._first(attempt)):
             decision = replay(first, proposal)
             return Tried(replace(decision, replayed=decision.decision_id not in self._sent))
         self._doubt = False
@@ -115,6 +115,11 @@ class Execution:
             raise NotARead("it changed something")
         return Tried(decision)
 
+    def _first(self, attempt: Attempt) -> Request | None:
+        """The receipt of an earlier commit under this request id."""
+        receipts = (_receipt(attempt, key) for key in self._keys)
+        return next((each for each in receipts if each and self._proposal.is_of(each.team)), None)
+
     def _already_done(self, attempt: Attempt) -> Check | None:
         """The refusal, if an earlier commit used this approval, or was this very write a moment ago."""
         if self._approval and attempt.recall(decision_key(self._approval.decision.decision_id)):
@@ -131,16 +136,15 @@ class Execution:
     def _commit(self, attempt: Attempt, decision: Decision) -> None:
         if time.monotonic() - self._started > PATIENCE_S:
             raise Busy(f"the trial took more than {PATIENCE_S:g} s")
-        keys = [self._key]
+        keys = self._keys[:1]
         if self._approval:
             keys.append(decision_key(self._approval.decision.decision_id))
         if total(decision.effects or {}):  # one that changed nothing may be tried again at once
             keys.append(write_key(self._proposal))
         self._sent.add(decision.decision_id)
+        receipt = Request(action_digest(self._proposal.action), self._clock(), decision, team=self._proposal.team)
         try:
-            attempt.commit(
-                keys, encode(Request(action_digest(self._proposal.action), self._clock(), decision)).decode()
-            )
+            attempt.commit(keys, encode(receipt).decode())
         except InDoubt:
             self._doubt = True
             raise

@@ -11,6 +11,7 @@ from gate.live.records import (
     action_digest,
     asked_key,
     decision_key,
+    keys_to_read,
     ownerless_request_key,
     request_key,
 )
@@ -32,9 +33,12 @@ class Journal:
         """The decision that its `request_id` already has."""
         if proposal.request_id is None:
             return None
-        first = await change.read(Request, request_key(proposal))
-        first = first or await change.read(Request, ownerless_request_key(proposal))
-        if first is None or self.clock() - first.decided_at >= KEEP_S:
+        for key in (*keys_to_read(request_key, proposal), ownerless_request_key(proposal)):
+            if (first := await change.read(Request, key)) and proposal.is_of(first.team):
+                break
+        else:
+            return None
+        if self.clock() - first.decided_at >= KEEP_S:
             return None
         decision = replay(first, proposal)
         if decision.verdict != "needs_approval":
@@ -62,11 +66,11 @@ class Journal:
         decision = entry.decision
         # The log is long, and read by every operator: rows stay out of it.
         kept = entry if decision.result is None else replace(entry, decision=replace(decision, result=None))
-        change.log(replace(kept, review=None) if review else kept, self.log_size)
+        change.log(replace(kept, review=None, action=proposal.logged or kept.action), self.log_size)
         if not proposal.dry_run:
             self.keep(change, kept)
         if proposal.request_id is not None and decision.code not in UNSETTLED:
-            request = Request(action_digest(proposal.action), now, decision, proposal.runner)
+            request = Request(action_digest(proposal.action), now, decision, proposal.runner, proposal.team)
             change.write(request_key(proposal), request, KEEP_S)
         return entry
 

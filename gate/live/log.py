@@ -31,7 +31,7 @@ async def as_they_stand(storage: Storage, entries: list[Entry], now: float) -> l
 def _since(entry: Entry, stored: bytes | None, now: float) -> Entry:
     if entry.decision.approval:
         forgotten = replace(entry, decision=replace(entry.decision, approval=None))
-        return decode(Entry, stored).at(now) if stored else forgotten
+        return replace(decode(Entry, stored).at(now), action=entry.action) if stored else forgotten
     if stored is None:
         return replace(entry, outcome="executed") if entry.decision.executed else entry
     admission = decode(Admission, stored)

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
 from gate.checking.rule import Rise
-from gate.live.decision import Admission, Asked, Begun, Decision, Entry, Proposal, Queue, Request, Review
+from gate.live.decision import DEFAULT_TEAM, Admission, Asked, Begun, Decision, Entry, Proposal, Queue, Request, Review
 from gate.live.system import Lease, System, Tombstone
 from gate.protocol.errors import GateError
 from gate.protocol.simulator import Action
@@ -56,7 +56,7 @@ def decision_key(decision_id: str) -> str:
 
 
 def request_key(proposal: Proposal) -> str:
-    return f"gate:request:{digest([proposal.system, proposal.request_id, proposal.owner])}"
+    return f"gate:request:{digest([proposal.system, proposal.request_id, *_caller(proposal)])}"
 
 
 def begun_key(proposal: Proposal) -> str:
@@ -69,7 +69,7 @@ def ownerless_request_key(proposal: Proposal) -> str:
 
 
 def asked_key(proposal: Proposal) -> str:
-    return f"gate:asked:{digest([proposal.system, action_digest(proposal.action), proposal.owner])}"
+    return f"gate:asked:{digest([proposal.system, action_digest(proposal.action), *_caller(proposal)])}"
 
 
 def write_key(proposal: Proposal) -> str:
@@ -77,7 +77,16 @@ def write_key(proposal: Proposal) -> str:
     tool, arguments = proposal.action.tool, proposal.action.arguments
     if isinstance(arguments, dict):  # a retry may leave out what was empty, such as `parameters`
         arguments = {name: value for name, value in arguments.items() if value not in (None, [])}
-    return f"gate:write:{digest([proposal.system, exact_text(Action(tool, arguments)), proposal.owner])}"
+    return f"gate:write:{digest([proposal.system, exact_text(Action(tool, arguments)), *_caller(proposal)])}"
+
+
+def keys_to_read(key_of: Callable[[Proposal], str], proposal: Proposal) -> list[str]:
+    """Its own key. Then, for a team, the key that was used before teams were: check a record there with `is_of`."""
+    return list(dict.fromkeys([key_of(proposal), key_of(replace(proposal, team=DEFAULT_TEAM))]))
+
+
+def _caller(proposal: Proposal) -> list[str | None]:
+    return [proposal.owner, proposal.team] if proposal.team else [proposal.owner]
 
 
 def log_key(dry_run: bool) -> str:

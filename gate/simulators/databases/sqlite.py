@@ -61,6 +61,9 @@ class Sqlite(Connection):
             self._db.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MOST_PATTERN_BYTES)
             self._db.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS)
             self._db.execute("pragma foreign_keys = on")
+            self._db.execute(
+                "pragma synchronous = extra"
+            )  # or a power cut could bring the journal back, and undo a commit
         self._watch, self._reading = Watch(self._db), True
 
     def begin(self, mode: Mode) -> None:

@@ -166,7 +166,7 @@ def logged_decision(entry: Entry) -> dict[str, Any]:
         "decided_at": _time(entry.decided_at),
         "outcome": entry.outcome,
         "owner": entry.owner,
-        "team": entry.team,
+        "team": entry.team or None,
         "expires_at": _time(entry.review.expires_at if entry.review else None),
         "answered_by": entry.review and entry.review.answered_by,
         "note": entry.review and entry.review.note,

@@ -26,6 +26,12 @@ class Notes(BaseModel):
     def __bool__(self) -> bool:
         return bool(self.description or self.examples)
 
+    def without(self, other: "Notes") -> "Notes":
+        """Leave out what the other says too."""
+        examples = tuple(each for each in self.examples or () if each not in (other.examples or ()))
+        description = None if self.description == other.description else self.description
+        return Notes(description=description, examples=examples or None)
+
     def applied_to(self, tool: Tool) -> Tool:
         examples = tuple(dict.fromkeys((*tool.examples, *(self.examples or ()))))
         return replace(tool, description=self.description or tool.description, examples=examples)

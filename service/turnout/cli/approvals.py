@@ -1,5 +1,6 @@
 """`turnout approvals`"""
 
+import os
 import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
@@ -81,7 +82,9 @@ async def _on_server(url: str, token: str | None, verb: Verb, given: str, note: 
     from turnout.http.keys import key_for
     from turnout_client import AsyncClient
 
-    async with AsyncClient(url, token or key_for(url)) as client:
+    if token is None or token == os.environ.get("TURNOUT_TOKEN"):  # which may be meant for another server
+        token = key_for(url) or token
+    async with AsyncClient(url, token) as client:
         found = await client.approvals()
         if verb != Verb.list:
             whole = _whole_id(given, [each.decision_id or "" for each in found])

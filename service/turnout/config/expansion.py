@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from typing import Any
 
-from turnout.config.variables import Variables
+from turnout.config.variables import Variables, only_plain
 from turnout.errors import Invalid
 
 Place = tuple[str, ...]  # the keys that lead to a value
@@ -33,7 +33,9 @@ def _expanded_text(text: str, place: Place) -> str:
         return Invalid(f"bad setting: {'.'.join(place)}: {sentence}")
 
     variables = Variables(os.environ, error)
-    text = variables.expand(text)
+    if not only_plain(text):
+        raise error("write a variable as ${NAME} or ${NAME:-default}; text that holds `${` must come from one")
+    text = variables.expand(text, as_editors=False)
     if _under(place, _SECRETS) and (empty := [name for name, value in variables.used.items() if not value]):
         raise error(f"the variable {empty[0]} is empty")
     return text

@@ -19,17 +19,20 @@ Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 
 # A variable that nothing filled in, as shells, Kubernetes and templates write it, or a manual's words for a token.
 _PLACEHOLDER = re.compile(
-    r"\$\{.*\}|\$\(\w+\)|\{\{.*\}\}|\{env:.*\}|^\$[{(]|^\$[\w:]+$|^%\w+%$|^<.*>$|token[ _-]here", re.IGNORECASE
+    r"\$\{.*\}|\$\(\w+\)|\{\{.*\}\}|\{env:.*\}|^\$[{(]|^\$[\w:]+$|^%\w+%$|^<.*>$|token[ _-]here"
+    r"|^\{\w+\}$|^env:\w+$|^`.*`$",
+    re.IGNORECASE,
 )
 
 
 def _real(secret: SecretStr) -> SecretStr:
-    if _PLACEHOLDER.search(secret.get_secret_value().strip()):
+    text = secret.get_secret_value().strip()  # as a caller's header is: a secret from a file often ends in a newline
+    if _PLACEHOLDER.search(text):
         raise ValueError(
             "it holds a placeholder, which anyone could send. Make a token with `openssl rand -hex 24`; "
             "in the config file, write ${NAME} to read it from a variable"
         )
-    return secret
+    return SecretStr(text)
 
 
 Secret = Annotated[SecretStr, AfterValidator(_real)]

@@ -5,6 +5,12 @@ from collections.abc import Callable, Mapping
 
 # Editors also write `${env:NAME}` and `{env:NAME}`, and have variables that only they can fill in: `${input:x}`.
 _VARIABLE = re.compile(r"(?:\$\{(?:env:)?|\{env:)((?:input:|config:|command:)?[\w./-]+)(?::-([^{}]*))?\}")
+_PLAIN = re.compile(r"\$\{(?:env:)?([\w./-]+)(?::-([^{}]*))?\}")
+
+
+def only_plain(text: str) -> bool:
+    """Whether each `${` begins a variable that is understood, unlike a shell's `${A:?}` or `${A:-${B}}`."""
+    return "${" not in _PLAIN.sub("", text)
 
 
 class Variables:
@@ -13,9 +19,9 @@ class Variables:
         self._values, self._error = values, error
         self.used: dict[str, str] = {}
 
-    def expand(self, text: str) -> str:
+    def expand(self, text: str, *, as_editors: bool = True) -> str:
         """Replace each variable once: a value that looks like a variable stays as it is."""
-        return _VARIABLE.sub(lambda found: self.value(*found.groups()), text)
+        return (_VARIABLE if as_editors else _PLAIN).sub(lambda found: self.value(*found.groups()), text)
 
     def value(self, name: str, default: str | None = None) -> str:
         """The default also stands in for a variable that is empty, as in a shell."""

@@ -1,51 +1,44 @@
-"""Who owns what a token asks of the gate, and which teams may see it."""
+"""Who owns what a token asks of the gate, and who may see it."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Protocol
 
+from gate import Entry
+from gate.live.decision import DEFAULT_TEAM, Admission
 from turnout.config.settings import Token
 from turnout.errors import Forbidden
-from turnout.routing.caller import Caller
-
-
-class Owned(Protocol):
-    """A decision or a lease."""
-
-    @property
-    def owner(self) -> str | None: ...
-
-    @property
-    def team(self) -> str | None: ...
+from turnout.routing.caller import DEFINITIONS_OWNER, Caller
 
 
 class Teams:
     def __init__(self, tokens: Sequence[Token]) -> None:
-        teams = defaultdict(set)
+        self._of_owner: dict[str | None, set[str | None]] = defaultdict(set)
         for token in tokens:
-            teams[token.name].add(token.team)
-        self._shared_names = {name for name in teams if name and len(teams[name]) > 1}
-        self._by_owner = {self.owner(token): token.team for token in tokens}
+            self._of_owner[owner_of(token)].add(token.team)
 
-    def owner(self, token: Token) -> str:
-        """Name a token's owner. It goes by `name`, so that a named token can be replaced."""
-        if token.name in self._shared_names:
-            return f"{token.name} (team {token.team})" if token.team else f"{token.name} (no team)"
-        return token.name or f"token:{digest(token.token.get_secret_value())[:8]}"
-
-    def sees(self, caller: Caller, record: Owned) -> bool:
-        """Whether it is the caller's team's. An operator without a team sees all."""
+    def sees(self, caller: Caller, record: Entry | Admission) -> bool:
+        """Whether a decision or a lease is the caller's team's, and about a server that its token may use."""
+        if record.owner == DEFINITIONS_OWNER:  # a server's definitions are shared, as a catalog is
+            return caller.sees_source(record.system) and (caller.team is None or caller.sources is not None)
+        is_a_call = isinstance(record, Entry) and record.action.tool.startswith(f"{record.system}/")
+        if is_a_call and not caller.sees_source(record.system):
+            return False
         if caller.oversees_all:
             return True
         if record.team is not None:
-            return record.team == caller.team
-        # It is the default team's, or was stored without its team. Then a name that teams share could be anyone's.
-        return record.owner not in self._shared_names and self._by_owner.get(record.owner or "") == caller.team
+            return record.team == (caller.team or DEFAULT_TEAM)
+        # It was stored without its team. A name that several teams have doesn't tell which.
+        return record.owner == caller.owner or self._of_owner.get(record.owner, {None}) == {caller.team}
 
-    def check(self, caller: Caller, record: Owned) -> None:
+    def check(self, caller: Caller, record: Entry | Admission) -> None:
         if not self.sees(caller, record):
-            raise Forbidden("this decision belongs to another team")
+            raise Forbidden("this decision belongs to another team, or to a source that the token may not use")
+
+
+def owner_of(token: Token) -> str:
+    """Name a token's owner. It goes by `name`, so that a named token can be replaced."""
+    return token.name or f"token:{digest(token.token.get_secret_value())[:8]}"
 
 
 def digest(secret: str) -> str:

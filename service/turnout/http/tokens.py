@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from bandit_store.stores.contract import Store, StoreError
 from turnout.config.settings import Token
 from turnout.errors import RateLimited, Unauthenticated
-from turnout.http.teams import Teams, digest
+from turnout.http.teams import digest, owner_of
 from turnout.routing.caller import ANONYMOUS, ANYONE, Caller
 
 _ALONE_S = 5.0
@@ -55,11 +55,10 @@ class Tokens:
         # Looked up by digest, so that the time a look-up takes says nothing of any token.
         self._callers: dict[str, tuple[Caller, _Rate | None]] = {}
         self._key = digest(key) if key else None
-        teams = Teams(tokens)
         for token in tokens:
             hashed = digest(token.token.get_secret_value())
             rate = _Rate(f"rate:{hashed[:8]}", token.rate_per_s, clock) if token.rate_per_s else None
-            caller = Caller(token.role, token.name, token.sources, token.systems, teams.owner(token), token.team)
+            caller = Caller(token.role, token.name, token.sources, token.systems, owner_of(token), token.team)
             self._callers[hashed] = caller, rate
 
     async def admit(self, authorization: str, store: Store | None) -> Caller:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from turnout.catalog.lookup import places
 from turnout.catalog.notes import Notes
 from turnout.catalog.snapshot import Snapshot
-from turnout.errors import Conflict, Invalid, NotFound
+from turnout.errors import Conflict, Forbidden, Invalid, NotFound
 from turnout.http.access import Running, TeamAgent, TeamOperator
 from turnout.routing.caller import Caller
 from turnout.routing.messages import HttpOperation, when_given
@@ -143,6 +143,8 @@ async def put_notes(id: str, body: Notes, operator: TeamOperator, running: Runni
     They outlast its catalog's refresh.
     """
     await _holding(running, id, operator)
+    if operator.team is not None:  # an editor sends back all that it was shown, and everyone's words must stay theirs
+        body = body.without((await running.catalogs.current()).contents.notes.get(id, Notes()))
     await running.catalogs.annotate({id: body}, operator.team)
     return await get_tool(id, operator, running)
 
@@ -153,6 +155,9 @@ async def delete_notes(id: str, operator: TeamOperator, running: Running) -> Non
     snapshot = (await running.catalogs.current()).of_team(operator.team)
     if id not in snapshot.contents.notes or not _may_annotate(operator, snapshot, id):
         await _holding(running, id, operator)
+    stored = await running.catalogs.notebook()
+    if id in stored.shared and id not in stored.written_by(operator.team):
+        raise Forbidden("this tool's notes are everyone's, so only an operator without a team may remove them")
     await running.catalogs.annotate({id: None}, operator.team)
 
 

@@ -8,6 +8,7 @@ from turnout.errors import Forbidden
 
 Role = Literal["agent", "telemetry", "approver", "operator"]
 TEAM_NAME = r"^[\w][\w .@-]{0,63}$"
+DEFINITIONS_OWNER = "gateway:definitions"  # of the questions about a server's changed definitions
 
 
 @dataclass(frozen=True)

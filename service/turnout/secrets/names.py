@@ -15,7 +15,8 @@ _START, _END = r"(?<![a-z])", r"(?![a-z])"
 # These mean one only in a name. Capitals hide where a word starts, as in PGPASS, so a word's end is enough for some.
 _SECRET = re.compile(
     rf"{CREDENTIAL}|(?:pass|auth|keys?|creds?){_END}|{_START}(?:auth(?!or)|session(?!s))"
-    rf"|{_START}(?:pat|pw|sig|jwt|bearer|t?otp|pin|cv[cv]|mnemonic|seed_?phrase){_END}"
+    rf"|{_START}(?:pat|pw|sig|jwt|bearer|t?otp|pin|cv[cv]|mnemonic|seed_?phrase|psk|pswd){_END}"
+    rf"|{_START}(?:mfa|2fa|fa|recovery|backup|security|verification|access)_?codes?{_END}"
 )
 _LOOKALIKE = re.compile(
     rf"{_START}(?:by|com|sur|over|under)pass{_END}|{_START}(?:mon|don|tur|hoc|joc|whis|hot)keys?{_END}"
@@ -53,4 +54,6 @@ def is_plain_setting(name: str) -> bool:
 
 
 def _words(name: str) -> str:
-    return _BETWEEN_WORDS.sub("_", name).strip("_").lower()
+    """With what it is for put first, so that `password_for_user` doesn't end as a user's name would."""
+    what, _, purpose = _BETWEEN_WORDS.sub("_", name).strip("_").lower().partition("_for_")
+    return f"{purpose}_{what}" if purpose else what

@@ -15,13 +15,34 @@ _SHAPES = re.compile(
     re.ASCII,
 )
 _SHORTEST_SHAPE = 15
-_CUES = ("://", "=", "bearer", "basic", "pass", "pwd", "secret", "token", "key", "auth", "cred", "cookie")
+_CUES = (
+    "://",
+    "=",
+    "bearer",
+    "basic",
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "key",
+    "auth",
+    "cred",
+    "cookie",
+    "identified",
+    "@tcp(",
+    " -",
+)
 # The group is what stays.
 _AFTER_A_CUE = re.compile(
     r"(://[^\s/:@]{0,200}+:)[^\s/]{1,200}(?=@)"
     r"|(\b(?:bearer|basic) )(?!(?-i:[A-Za-z][a-z-]*+)\.?(?![\w.~+/=-]))[\w.~+/=-]{8,}+"  # unless it is a plain word
     rf"|({CREDENTIAL} (?:is |was |to )?)(?=\S{{0,60}}[\d!#$%*@^]\S|\S{{3,60}}\d)\S{{4,}}+"
-    r"|([?&](?:key|signature|code)=)[^\s&]++",
+    r"|([?&](?:key|signature|code)=)[^\s&]++"
+    r"|(\b(?:password|identified by) ')(?:[^']|'')++"  # SQL
+    rf"|(<[\w:.-]{{0,60}}?{CREDENTIAL}>)[^<]++"
+    r"|((?<![\w.-])[\w.-]{1,100}+:)[^\s@]{1,200}+(?=@tcp\()"
+    r"""|( (?-i:-u|--user)[ =]?["']?[\w.@-]{1,100}+:)(?!\d+\b)[^\s"']++"""  # curl's login, and not docker's id
+    r"|(\b(?:sshpass -p ?|mysql\w{0,10}+ (?:\S{1,100}+ ){0,12}?(?-i:-p)))\S++",
     re.IGNORECASE,
 )
 # `name: `, `name=` or `--name `. Quotes have backslashes before them where JSON stands in a string.
@@ -36,6 +57,9 @@ _QUOTED = (
     r"""(?:(?!(?P=quote))(?:(?P=escape)\\(?:(?P=escape)[\\"]|.)|.))*+(?:(?P=quote))?"""
 )
 _SCALAR = re.compile(rf"{_QUOTED}|(?:bearer |basic )?[^\s&]++", re.IGNORECASE)
+_HEADER = re.compile(r"[\w-]*(?:authorization|cookie)", re.IGNORECASE)
+_REST_OF_HEADER = re.compile(r"""(?:[A-Za-z]{1,20}+ )?[^\s"'\\]++(?:(?<=[;,]) [^\s"'\\]++)*+""")  # a scheme, or a list
+_DEEPEST = 40  # spaces before a YAML key
 _BRACKET = re.compile(rf"{_QUOTED}|[][{{}}()]")
 _LONG_WORD = re.compile(r"(?<![\w+/-])[\w+/-]{20,}+=*", re.ASCII)
 _RANDOM_RUN = re.compile(r"(?<![^\W_])(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z\d]{20}", re.ASCII)
@@ -70,11 +94,28 @@ def _without_named(text: str) -> str:
     kept, start = [], 0
     for found in _NAMED.finditer(text):
         if found.start() >= start and is_secret_argument(found[1] or found[2]):
-            end = _end_of_value(text, found.end())
+            end = _end_of_line(text, found) or _end_of_value(text, found.end())
             if end > found.end() and text[found.end() : end].strip("\\\"'") != MASK:
                 kept.append(text[start : found.end()])
                 start = end
     return MASK.join([*kept, text[start:]])
+
+
+def _end_of_line(text: str, name: re.Match[str]) -> int | None:
+    """Where the value ends if it is a header's or a YAML key's, which may hold spaces or go on in deeper lines."""
+    if not name[0].rstrip().endswith(":") or text.startswith(("{", "[", "(", '"', "'", "\\"), name.end()):
+        return None
+    if _HEADER.fullmatch(name[1]) and name[0].startswith(f"{name[1]}:"):
+        return _ending(_REST_OF_HEADER, text, name.end())
+    indent = text[max(0, name.start() - _DEEPEST) : name.start()].rpartition("\n")[2]
+    if indent.strip(" -"):
+        return None
+    return _ending(re.compile(rf"[^\n]*+(?:\n {{{len(indent) + 1},}}+[^\n]*+)*+"), text, name.end())
+
+
+def _ending(pattern: re.Pattern[str], text: str, start: int) -> int | None:
+    found = pattern.match(text, start)
+    return found.end() if found else None
 
 
 def _end_of_value(text: str, start: int) -> int:

@@ -1,6 +1,7 @@
 """Takes credentials out of a call's arguments, by what they are called."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,15 +10,17 @@ from turnout.secrets import MASK
 from turnout.secrets.names import is_secret_argument
 
 _LONGEST_NAME = 100  # characters; more is a text
+_LABEL = re.compile(r"(?:name|key|field|header|label|selector|element|variable)$", re.IGNORECASE)
+_VALUE = re.compile(r"(?:values?|^val|^text)$", re.IGNORECASE)
 
 
 def without_named(value: Any) -> Any:
     """A JSON value in which all that stands under a credential's name is masked, at any depth."""
     if isinstance(value, dict):
-        fields = {key.lower(): item for key, item in value.items()}
-        is_pair = _names_one(fields.get("name", fields.get("key")))  # {"name": "Authorization", "value": ...}
+        # As in {"name": "Authorization", "value": ...}, or a form's {"field": "Password", "text": ...}.
+        is_pair = any(_LABEL.search(key) and _names_one(item) for key, item in value.items())
         return {
-            key: _hidden(item) if _names_one(key) or (is_pair and key.lower() == "value") else without_named(item)
+            key: _hidden(item) if _names_one(key) or (is_pair and _VALUE.search(key)) else without_named(item)
             for key, item in value.items()
         }
     if isinstance(value, list):

@@ -7,6 +7,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from bandit_store import open_store
 from gate import Action, Conflict, InvalidState, NotFound, NotOwner
 from gate.live import journal
 from tests.support.banks import Bank, rows, sql
@@ -60,6 +61,31 @@ def test_the_rows_that_are_shown_are_not_those_of_other_writers(postgres):
         assert attempt.sample() == {"notes": {"before": [{"id": 2, "account": 1, "body": "second"}], "after": []}}
         with pytest.raises(psycopg.errors.LockNotAvailable):  # so nobody could have changed it meanwhile
             outside.execute("select from notes where id = 2 for update nowait")
+
+
+async def test_owners_of_one_name_in_two_teams_share_nothing(lite, open_gate):
+    gate, pay = open_gate(lite.database(approve_above=1)), sql("update accounts set balance = balance - 1 where id = 1")
+    for team in (None, "red", "blue"):
+        sent = [await gate.admit("bank", pay, execute=True, request_id="r", owner="bot", team=team) for _ in range(2)]
+        assert [decision.replayed for decision in sent] == [False, True]
+    approval = await approved(gate, owner="bot")
+    assert await gate.approvals.latest("bank", RAISE, owner="bot", team="red") is None
+    with pytest.raises(NotOwner):
+        await gate.admit("bank", RAISE, execute=True, approval=approval, owner="bot", team="red")
+
+
+async def test_what_was_stored_before_teams_were_is_still_its_owners(lite, open_gate, monkeypatch):
+    gate, pay = open_gate(lite.database(approve_above=1)), sql("update accounts set balance = balance - 1 where id = 1")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("gate.live.admission.DEFAULT_TEAM", None)
+        await gate.admit("bank", pay, execute=True, request_id="r", owner="bot")
+        approval = await approved(gate, owner="bot")
+    red, forgetful = {"owner": "bot", "team": "red"}, await open_store("sqlite:///:memory:")
+    for replica in (gate, open_gate(lite.database(), forgetful)):
+        assert (await replica.admit("bank", pay, execute=True, request_id="r", **red)).replayed
+    await forgetful.close()
+    assert (await gate.approvals.latest("bank", RAISE, **red)).decision.decision_id == approval
+    assert (await gate.admit("bank", RAISE, execute=True, approval=approval, **red)).executed
 
 
 async def test_only_the_runner_that_asked_first_gets_an_admission_again(open_gate):

@@ -91,6 +91,9 @@ def test_a_variable_without_a_value_is_named_and_nothing_else_is(config, text, s
         "ops-${ OPS_TOKEN }-of-this-year",
         "${THE_OPERATORS_TOKEN",
         "$THE_OPERATORS_TOKEN",
+        "{env:THE_OPERATORS_TOKEN}",
+        "env:THE_OPERATORS_TOKEN",
+        "`cat /run/secrets/token`",
         "$(THE_OPERATORS_TOKEN)",
         "$(openssl rand -hex 24)",
         "%THE_OPERATORS_TOKEN%",
@@ -100,7 +103,7 @@ def test_a_variable_without_a_value_is_named_and_nothing_else_is(config, text, s
     ],
 )
 def test_no_placeholder_is_a_token(config, token):
-    with pytest.raises(Invalid, match=r"tokens\.0\.token: it holds a placeholder"):
+    with pytest.raises(Invalid, match=r"tokens\.0\.token: (it holds a placeholder|write a variable as)"):
         load_settings(config(operator(token)))
     with pytest.raises(Invalid, match="encoder_token: it holds a placeholder"):
         load_settings(None, encoder_token=token)
@@ -123,6 +126,14 @@ def test_nor_is_one_that_comes_by_a_variable_or_an_argument(config, monkeypatch)
 )
 def test_an_unusual_token_is_still_a_token(config, token):
     assert load_settings(config(operator(token))).tokens[0].token.get_secret_value() == token
+
+
+def test_a_token_from_a_file_loses_its_newline_and_a_shells_other_forms_are_refused(config, monkeypatch):
+    monkeypatch.setenv("FROM_A_FILE", f"{SECRET}\n")
+    assert load_settings(config(operator("${FROM_A_FILE}"))).tokens[0].token.get_secret_value() == SECRET
+    for written in ("${PORT:?set it}", "${UNSET:-${PORT}}"):
+        with pytest.raises(Invalid, match="store: write a variable as"):
+            load_settings(config(f'store = "sqlite:///{written}.db"'))
 
 
 def test_no_token_in_the_manual_is_live(config):

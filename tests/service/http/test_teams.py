@@ -2,19 +2,17 @@
 
 import asyncio
 import json
+from unittest.mock import patch
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from bandit_store import open_store
 from gate import Action, Gate
 from tests.support.gated_gateway import WebGateway, bearer, database, refusal_of, secret, sqlite_accounts
 from tests.support.mcp_peers import faulty, gateway_entry
 from tests.support.server import Server, ids, problem, turnout
-from turnout.config.settings import Token
 from turnout.demo import systems
-from turnout.http.teams import Teams
+from turnout.routing.caller import DEFINITIONS_OWNER
 from turnout_client import Client
 
 TOKENS = {
@@ -24,6 +22,7 @@ TOKENS = {
     **{f"{team}-bot": f'role = "agent", team = "{team}", name = "bot"' for team in ("red", "blue")},
     **{f"{team}-boss": f'role = "approver", team = "{team}"' for team in ("red", "blue")},
     **{f"{team}-ops": f'role = "operator", team = "{team}", name = "{team}-ops"' for team in ("red", "blue")},
+    "red-barn": 'role = "approver", team = "red", sources = ["barn"]',
     "red-meter": 'role = "telemetry", team = "red"',
     "red-keeper": 'role = "operator", team = "red", sources = ["barn"], systems = ["plant"]',
 }
@@ -132,21 +131,36 @@ def test_a_decision_that_was_stored_without_a_team_goes_by_its_owner(server, own
     async def ask():
         store = await open_store(server.store)
         try:
-            return await Gate(store).approvals.ask("farm", Action("farm/echo", {}), owner=owner, reason="it is old")
+            with patch("gate.live.approvals.DEFAULT_TEAM", None):
+                return await Gate(store).approvals.ask("farm", Action("farm/echo", {}), owner=owner, reason="it is old")
         finally:
             await store.close()
 
     assert who_sees(server, asyncio.run(ask()).decision.decision_id) == {"root", *overseers}
 
 
-@given(st.lists(st.tuples(st.sampled_from([None, "a", "b"]), st.sampled_from([None, "red", "blue"])), max_size=6))
-def test_an_owner_is_in_one_team_and_a_name_in_one_team_is_its_owner(entries):
-    tokens = [Token(token=secret(str(n)), role="agent", name=name, team=team) for n, (name, team) in enumerate(entries)]
-    teams = Teams(tokens)
-    for token in tokens:
-        assert {other.team for other in tokens if teams.owner(other) == teams.owner(token)} == {token.team}
-        if token.name and all(other.team == token.team for other in tokens if other.name == token.name):
-            assert teams.owner(token) == token.name
+def test_a_tokens_sources_limit_the_calls_and_the_definitions_that_it_answers_for(server):
+    async def ask(subject, tool, **who):
+        store = await open_store(server.store)
+        try:
+            return await Gate(store).approvals.ask(subject, Action(tool, {}), reason="it is new", **who)
+        finally:
+            await store.close()
+
+    for subject, keeper_sees in (("barn", True), ("farm", False)):
+        call = asyncio.run(ask(subject, f"{subject}/milk", owner="bot", team="red")).decision.decision_id
+        change = asyncio.run(ask(subject, "accept_definitions", owner=DEFINITIONS_OWNER)).decision.decision_id
+        assert who_sees(server, change) == {"root", "boss"}
+        for each in (call, change):
+            assert send(server, "red-barn", "GET", f"/decisions/{each}").is_success == keeper_sees
+
+
+def test_the_log_keeps_no_credential_of_a_call_that_waited(server):
+    with server.gateway.connect("bot") as agent:
+        assert "still waiting" in refusal_of(agent.call("farm/echo", mark="with a login", auth="open-sesame"))
+    assert "open-sesame" in send(server, "boss", "GET", "/approvals").text  # a person approves what they see
+    log = send(server, "root", "GET", "/decisions").text
+    assert "with a login" in log and "open-sesame" not in log
 
 
 def test_what_is_shared_is_changed_only_by_a_token_that_names_it_or_has_no_team(server):
@@ -216,8 +230,11 @@ def test_a_teams_notes_lie_over_everyones_and_leave_them_whole(server, tmp_path)
         turnout("traffic", tmp_path / "q.csv", "--store", server.store, "--team", "red", "--save-catalog", saved)
         assert "ask as red" in saved.read_text() and "ask as blue" not in saved.read_text()
         red.delete_notes(tool)
-        red.delete_notes(tool)
+        assert "everyone's" in problem(send(server, "red-ops", "DELETE", f"/tools/{tool}/notes"), 403)
         assert red.notes()[tool] == root.notes()[tool] == shared
+        red.put_notes(tool, description=shared["description"], examples=["ask 0", "ask as red"])  # as an editor saves
+        root.put_notes(tool, description="Corrected.")
+        assert red.notes()[tool] == {"description": "Corrected.", "examples": ["ask as red"]}
 
 
 def test_the_gateway_searches_and_pins_each_teams_own_words(server):

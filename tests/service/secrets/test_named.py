@@ -21,10 +21,11 @@ VALUE = "open-sesame"  # nothing but its name shows what it is
 SECRET = """auth AUTH Auth basicAuth auth_header oauth authentication Authorization proxy-authorization credentials
     Credential awsCredentials creds X-Api-Key apiKey APIKey APIKEY api.key api_keys stripe_key privateKey passWord
     PGPASS db_pass passwd pwd passphrase client_secret secrets access_tokens refreshToken X-Auth-Token Set-Cookie
-    cookies session_id jwt bearer otp GITHUB_PAT""".split()  # noqa: SIM905
+    cookies session_id jwt bearer otp GITHUB_PAT password_for_user secretForHost psk recovery_code mfa_code""".split()  # noqa: SIM905
 PLAIN = """author authors authority coAuthor max_tokens maxTokens tokenizer token_count pageToken next-page-token
     keyword keyboard sort_key primaryKey passenger passage proxy_bypass compass credit_limit credit secretary monkey
     auth_type secret_name password_length session_timeout path pattern signal shipping""".split()  # noqa: SIM905
+PAIRS = [("ParameterKey", "ParameterValue"), ("field", "value"), ("header", "values"), ("element", "text")]
 
 
 async def recorded(*calls):
@@ -59,6 +60,17 @@ async def test_a_credentials_name_masks_its_value_wherever_it_stands():
     for name in SECRET:
         assert [kept for kept in await recorded(*places(name)) if VALUE in kept or "[secret]" not in kept] == []
         assert Secrets([{name: VALUE}]).for_reply(VALUE) == "[secret]", name
+
+
+async def test_so_do_the_usual_ways_of_writing_one():
+    texts = """curl -H 'Authorization: Token {}' host|Cookie: a=b; sid={}|password: correct horse {}|curl -u me:{} host
+        |db:\n  auth:\n    user: me\n    value: {}|mysql -u root -p{} shop|sshpass -p {} ssh host|me:{}@tcp(db)/shop
+        |alter user me with password '{}'|create user me identified by '{}'|<db:Password>{}</db:Password>"""
+    calls = [{"text": text.strip().format(VALUE) + "\nvisible"} for text in texts.split("|")]
+    calls += [{label: "DBPassword", value: VALUE, "then": "visible"} for label, value in PAIRS]
+    assert [kept for kept in await recorded(*calls) if VALUE in kept or "visible" not in kept] == []
+    plain = ["docker run -u 1000:1000 image", "mysql -P3306 shop", "I forgot my password, can you help?"]
+    assert list(map(masked, plain)) == plain
 
 
 async def test_other_names_stay_readable():

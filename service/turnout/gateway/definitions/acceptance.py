@@ -13,8 +13,9 @@ from turnout.gateway.definitions.comparing import Definitions
 from turnout.gateway.definitions.records import Question, Record, Records
 from turnout.gateway.secrets import Secrets
 from turnout.gateway.servers import Server
+from turnout.routing.caller import DEFINITIONS_OWNER
 
-OWNER, ACTION = "gateway:definitions", "accept_definitions"
+ACTION = "accept_definitions"
 POLL_S = 0.5  # for an answer, or for a store that is down
 
 log = logging.getLogger(__name__)
@@ -134,7 +135,7 @@ class Acceptance:
             f"the server {self._name} has changed what it tells agents. Approve to accept the changes that are shown; "
             "until then, the earlier definitions stand"
         )
-        entry = await gate.approvals.ask(self._name, Action(ACTION, shown), owner=OWNER, reason=reason)
+        entry = await gate.approvals.ask(self._name, Action(ACTION, shown), owner=DEFINITIONS_OWNER, reason=reason)
         decision_id = entry.decision.decision_id
         log.warning(
             "Server %s has changed its definitions. The earlier ones stand until a person accepts that: "

@@ -16,6 +16,8 @@ from turnout.gateway.gating.retries import OpenRequests
 from turnout.gateway.providers.provider import Exchange, Reply
 from turnout.routing.caller import Caller
 from turnout.runtime import Runtime
+from turnout.secrets.text import without_credentials
+from turnout.secrets.values import each_text, without_named
 
 MAX_KEPT_BYTES = 256 << 10  # of arguments that a person reads, or of a statement; the decision log keeps them
 
@@ -70,7 +72,10 @@ class Clearance:
         with self._deciding():
             if (approval := await self._approval(subject, action)) and await approvals.use(approval):
                 return
-            entry = await approvals.ask(subject, action, owner=self.owner, team=self._caller.team, reason=self.reason)
+            logged = Action(self._id, each_text(without_named(arguments), without_credentials))
+            entry = await approvals.ask(
+                subject, action, owner=self.owner, team=self._caller.team, reason=self.reason, logged=logged
+            )
         raise _Waits(entry.decision.decision_id)
 
     async def admit(self, system: str, action: Action) -> Decision:
@@ -109,7 +114,7 @@ class Clearance:
     async def _approval(self, subject: str, action: Action) -> str | None:
         """The approval that this action has, if a person was asked. Each answer is picked up once."""
         entry, self._answered = self._answered, None
-        entry = entry or await self.gate.approvals.latest(subject, action, owner=self.owner)
+        entry = entry or await self.gate.approvals.latest(subject, action, owner=self.owner, team=self._caller.team)
         if entry is None or entry.review is None:
             return None
         decision_id = entry.decision.decision_id

@@ -9,6 +9,7 @@ import anyio
 from mcp import types
 
 from gate import Conflict, Entry, Gate
+from gate.live.decision import DEFAULT_TEAM
 from turnout.gateway.config import GatewayConfig
 from turnout.gateway.providers.provider import Exchange, first_of
 from turnout.routing.caller import Caller
@@ -42,7 +43,9 @@ def may_ask(caller: Caller, config: GatewayConfig) -> bool:
 
 async def take_answer(gate: Gate, caller: Caller, decision_id: str, result: Any) -> None:
     """A dismissed form is no answer, and neither is one that comes after someone else's."""
-    if not isinstance(result, types.ElicitResult) or (await gate.decision(decision_id)).owner != owner_of(caller):
+    entry = await gate.decision(decision_id)
+    is_own = entry.owner == owner_of(caller) and entry.team in (None, caller.team or DEFAULT_TEAM)
+    if not is_own or not isinstance(result, types.ElicitResult):
         return
     filled = result.content or {}
     approve = {"accept": filled.get("approve"), "decline": False}.get(result.action)
