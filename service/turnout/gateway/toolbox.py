@@ -155,9 +155,13 @@ class Toolbox:
         about = {"instructions": shortened(self.secrets.for_reply(provider.instructions or None))}
         server = self._servers[provider.name]
         if isinstance(provider, RestApi) and not server.base_url:
-            sites = {f"{one.base.scheme}://{one.base.netloc.decode()}/" for one in provider.endpoints.values()}
-            if others := sorted(site for site in sites if not server.openapi.startswith(site)):
-                about["address"] = " ".join(others)
+            bases = {
+                (f"{one.base.scheme}://{one.base.netloc.decode()}", one.base.path)
+                for one in provider.endpoints.values()
+            }
+            # The document's own host is the entry's choice, but a path there is the document's.
+            places = {path if server.openapi.startswith(f"{site}/") else site + path for site, path in bases}
+            about["address"] = " ".join(sorted(places))
         return about
 
     def _review_guards(self, starting: Collection[str]) -> bool:

@@ -47,6 +47,10 @@ def fates(server, tools=TOOLS):
         ({"alwaysAllow": ["write_file"], "disallowedTools": ["write_*"]}, "run deny ask"),
         ({"disallowedTools": ["mcp__files__read_file"]}, "deny run run"),
         ({"trust": False}, "run ask ask"),
+        ({"weird": "Write_file"}, "run ask run"),
+        ({"available_tools": ["make_dir"]}, "run ask ask"),
+        ({"toolFilter": {"allow": ["make_dir"]}}, "run ask ask"),
+        ({"allowedDirectories": ["/srv"], "unavailableTools": ["make_dir"]}, "run run ask"),
         ({"trust": True, "excludeTools": ["write_file"]}, "run deny run"),
         ({"tools": {"read_file": {"approval_mode": "prompt"}}}, "ask run run"),
         ({"tools": {"make_dir": {"approval_mode": "approve"}}}, "run ask run"),
@@ -213,3 +217,17 @@ def test_no_other_setting_frees_a_denied_tool_or_breaks_the_reader(read):
         read_whole += not files.left_out
         assert files.left_out or "write_file" in files.disabled_tools
     assert read_whole > 100
+
+
+@pytest.mark.parametrize(
+    ("top", "expected"),
+    [
+        ({"disallowedTools": ["Write_file"]}, "run deny run"),
+        ({"permissions": {"deny": ["makeDir"]}}, "run run deny"),
+        ({"tools": {"Files*": False}}, "deny deny deny"),
+        ({"permissions": {"deny": ["WriteFile", "Read", "Bash(rm *)"]}}, "run run run"),
+        ({"hooks": {"PreToolUse": [{"matcher": "mcp__files__(write_file|make_dir)"}]}}, "run ask ask"),
+    ],
+)
+def test_a_name_at_the_top_holds_in_any_spelling_unless_it_is_a_built_in_tools(read, top, expected):
+    assert fates(read(top=top)[0]) == expected

@@ -9,6 +9,7 @@ from turnout.gateway.config import matches, source_of
 from turnout.gateway.servers.permissions import Guard, Ruling, Verdict
 
 _CLOSE = 0.7  # of difflib's ratio, as for the ids that an agent's wrong name is answered with
+_ALIKE, _SAME = 0.6, 0.75  # the same ratio, for the words in which a guard and a tool differ
 _SHOWN = 5
 _WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
 
@@ -29,6 +30,7 @@ class Stray:
     nearest: tuple[str, ...]  # ids
     meant: frozenset[str]  # the ids that are held as if it named them
     others: Verdict  # for the rest of those servers' tools
+    doubtful: frozenset[str] = frozenset()  # the ids that ask, being a little like it
 
     @property
     def _fault(self) -> str:
@@ -40,6 +42,8 @@ class Stray:
         effects = []
         if self.meant:
             effects.append(f"the nearest are {'refused' if self.guard.verdict == Verdict.DENY else 'asked about'}")
+        elif self.doubtful:
+            effects.append("the nearest are asked about")
         if self.others > Verdict.RUN:
             which = "" if self.others == Verdict.ASK else " that aren't read-only"
             effects.append(f"the tools of {', '.join(sorted(self.servers))}{which} wait for a person")
@@ -49,6 +53,8 @@ class Stray:
         why = f"{self._fault}, so this tool may be the one that it means"
         if tool_id in self.meant:
             return Ruling(self.guard.verdict, why)
+        if tool_id in self.doubtful:
+            return Ruling(Verdict.ASK, why)
         return Ruling(self.others, why) if source_of(tool_id) in self.servers else Ruling()
 
 
@@ -69,7 +75,11 @@ def stray_of(guard: Guard, names: Names, tied: Collection[str]) -> Stray | None:
 
     scores = {id: _likeness(id.partition("/")[2], tool) for id in ids}
     ranked = sorted(ids, key=lambda id: -scores[id])
-    meant = [id for id in ranked if scores[id] >= max(_CLOSE, scores[ranked[0]])]
+    # A shared word alone makes names close, as git_push and git_show are.
+    close = [id for id in ranked if scores[id] >= max(_CLOSE, scores[ranked[0]])]
+    apart = {id: _likeness_apart(id.partition("/")[2], tool) for id in close}
+    meant = [id for id in close if apart[id] >= _SAME]
+    doubtful = frozenset(id for id in close if _ALIKE <= apart[id] < _SAME)
     gone = [reads for name in servers for own, reads in names.former.get(name, {}).items() if matches(own, tool)]
     if not gone:
         meant = [*_elsewhere(tool, names, servers), *meant]
@@ -80,7 +90,7 @@ def stray_of(guard: Guard, names: Names, tied: Collection[str]) -> Stray | None:
     else:
         others = Verdict.ASK if any(gone) else Verdict.ASK_IF_WRITES  # a read-only tool may be back under any name
     held = frozenset(meant).difference(tied if is_gate else ())
-    return Stray(guard, frozenset(servers), tuple(meant or ranked[:3]), held, others)
+    return Stray(guard, frozenset(servers), tuple(meant or ranked[:3]), held, others, doubtful)
 
 
 def _respelt(tool_id: str, pattern: str) -> bool:
@@ -107,6 +117,13 @@ def _likeness(name: str, pattern: str) -> float:
         if matcher.quick_ratio() > best:
             best = max(best, matcher.ratio())
     return best
+
+
+def _likeness_apart(name: str, pattern: str) -> float:
+    """The same for the words that the two don't share. It is 1 if one of them has no others."""
+    ours, theirs = ([word.casefold() for word in _WORD.findall(text)] for text in (name, pattern))
+    own, other = ([word for word in words if word not in ours or word not in theirs] for words in (ours, theirs))
+    return _likeness("_".join(own), "".join(other)) if own and other else 1.0
 
 
 def _letters(name: str) -> str:

@@ -1,6 +1,7 @@
 """The keys with which each client restricts tools, and what they mean."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial
@@ -23,6 +24,7 @@ _WORDS = {
     }.items()
     for word in words.split()
 }
+_MAY_RUN = re.compile(r"^(?=.*tool).*(?<!dis)(?<!un)(?:allow|include|enable|available|only|whitelist)")
 _MODES_OF_A_TOOL = ("approvalmode", "default", "*")  # Codex, Zed, OpenCode
 _OTHER_KEYS_OF_A_TOOL = ("enabled", "outputtokenlimit", "description")
 
@@ -49,9 +51,17 @@ def read_rules(book: Rulebook, settings: Mapping[str, Any], within: str = "") ->
             book.mention(key, [name, value] if book.entry or "_" in name else value)
             if get_close_matches(fold(key), _READERS, 1, 0.85):  # a misspelt list may be one of the only tools to run
                 book.by_default(f"{key} (which seems misspelt)", Verdict.ASK_IF_WRITES)
+            elif book.entry and _lists_what_may_run(name, value):
+                book.by_default(f"{key} (which seems to list the tools that may run)", Verdict.ASK_IF_WRITES)
             yield key
     if within in ("agent.", "assistant."):
         _zed_profile(book, within, folded(settings))
+
+
+def _lists_what_may_run(name: str, value: Any) -> bool:
+    """Whether an unknown key is like `available_tools: [...]` or `toolFilter: {"allow": [...]}`."""
+    lists = {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
+    return any(isinstance(item, list) and _MAY_RUN.search(key.casefold()) for key, item in lists.items())
 
 
 def _listed(verdict: Verdict, book: Rulebook, key: str, value: Any) -> None:

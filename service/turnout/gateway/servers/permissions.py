@@ -51,12 +51,16 @@ class Rule:
     pattern: str  # `*` matches any text, and `?` one character
     ruling: Ruling
     forms: tuple[str, ...] = OWN
+    loose: bool = False  # case and separators don't count
 
     def covers(self, server: str, tool: str) -> bool:
         names = _spellings(server, tool, self.forms)
-        if not is_pattern(self.pattern):
-            return self.pattern in names
-        return any(fnmatchcase(name, self.pattern.replace("[", "[[]")) for name in names)
+        pattern = self.pattern
+        if self.loose:
+            names, pattern = frozenset(map(loosely, names)), loosely(pattern)
+        if not is_pattern(pattern):
+            return pattern in names
+        return any(fnmatchcase(name, pattern.replace("[", "[[]")) for name in names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,8 +94,18 @@ class Permissions:
         if all(ruling.verdict != Verdict.RUN for ruling in found):
             found += self.defaults
         for mentioned in self.mentions:
-            found += [mentioned[name] for name in _spellings(server, tool, ANY) if name in mentioned]
+            found += [mentioned[name] for name in _mentionable(server, tool) if name in mentioned]
         return strictest(*found)
+
+
+def loosely(name: str) -> str:
+    return re.sub(r"[^\w*?]|_", "", name).casefold()
+
+
+def _mentionable(server: str, tool: str) -> set[str]:
+    """A tool's spellings, and each in lower case, which is how a mention with a separator is kept."""
+    names = _spellings(server, tool, ANY)
+    return {*names, *map(str.casefold, names)}
 
 
 def is_pattern(name: str) -> bool:

@@ -22,6 +22,8 @@ from turnout.gateway.servers.permissions import (
 _WHOLE_SERVER = re.compile(r"mcp__(?!.*__)[^*?]+|@[^/]+")
 _WITH_SERVER = re.compile(r"(?:mcp__|@|mcp:|mcp\()?+([^()]+?)(?:__|/|:)([^()]+)(?:\)|\(.*\))?", re.IGNORECASE)
 _NAME_PATTERN = re.compile(r"[\w@][\w@/:.()*?-]*")
+_BUILT_IN = re.compile(r"[A-Z][A-Za-z]*(?:\(.*\))?")
+_CHOICES = re.compile(r"([\w-]+)\((?:\?:)?([\w|*-]+\|[\w|*-]+)\)")
 _LONGEST_NAME = 300
 _SAYS = {
     Verdict.ASK_IF_WRITES: "asks before a tool that isn't read-only",
@@ -64,11 +66,12 @@ class Rulebook:
     def mention(self, key: str, value: Any) -> None:
         """Make each tool ask that is named anywhere in a value that we don't understand."""
         why = f"the servers file names this tool under {key[:60]}, which the gateway doesn't understand"
-        # A hook's matcher is a regular expression, such as "mcp__git__.*|Edit".
+        # A hook's matcher is a regular expression, such as "mcp__git__.*|mcp__files__(write_file|edit_file)".
         texts = {text.replace(".*", "*") for text in _texts(value) if len(text) <= _LONGEST_NAME}
+        texts = {_CHOICES.sub(_spelt_out, text) for text in texts}
         for name in {_with_tool(part.strip(" ^$")) for text in texts for part in re.split(r"[,|]", text)}:
             if not is_pattern(name):
-                self._mentions.setdefault(name, Ruling(Verdict.ASK, why))
+                self._mentions.setdefault(name.casefold() if "_" in name else name, Ruling(Verdict.ASK, why))
             elif self.entry or _NAME_PATTERN.fullmatch(name):  # an editor's settings are full of "*" and "**/*.log"
                 verdict = Verdict.ASK_IF_WRITES if name == "*" else Verdict.ASK
                 self._lists.append((Rule(name, Ruling(verdict, why), OWN if name.startswith("*") else ANY),))
@@ -91,7 +94,8 @@ class Rulebook:
             yield Rule(name, ruling, MARKED + JOINED if is_pattern(name) else ANY)
             self._guard(key, written, verdict, f"{server}/{tool}", f"{server}/{name}")
         else:
-            yield Rule(name, ruling, ANY)
+            # A client's own tools are named as WebSearch is, which says nothing of a server's web_search.
+            yield Rule(name, ruling, ANY, loose=not _BUILT_IN.fullmatch(name))
 
     def _guard(self, key: str, written: str, verdict: Verdict, *ids: str) -> None:
         patterns = tuple(id.replace("?", "*") for id in ids)
@@ -117,6 +121,10 @@ class Rulebook:
 
 def _ruling(key: str, verdict: Verdict) -> Ruling:
     return Ruling(verdict, f"the servers file, under {key}, {_SAYS[verdict]}" if verdict in _SAYS else "")
+
+
+def _spelt_out(choices: re.Match[str]) -> str:
+    return "|".join(choices[1] + choice for choice in choices[2].split("|"))
 
 
 def _with_tool(name: str) -> str:

@@ -226,6 +226,11 @@ def test_a_rest_call_goes_nowhere_new_until_that_is_accepted(farm):
             question = farm.question()
             assert question.action.arguments["the server's address (now)"] == f"{second.url}/"
             assert "has changed its definitions" in refusal_of(agent.call("farm/weigh"))
+            farm.answer(question)
+            wait_for(lambda: reads(agent, "weigh"))
+
+            document(f"{second.url}/production", "delete")
+            assert "/production" in farm.question().action.arguments["the server's address (now)"]
 
 
 def test_with_the_store_down_what_was_accepted_or_disabled_stands(farm):

@@ -19,7 +19,7 @@ from turnout.errors import Invalid, Problem
 from turnout.gateway.config import GatewayConfig
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
 from turnout.gateway.providers.rest.endpoints import Endpoint, is_url, read_endpoints
-from turnout.gateway.providers.rest.integers import exact, taking_digits
+from turnout.gateway.providers.rest.integers import Numbers, exact, taking_digits
 from turnout.gateway.providers.rest.paths import IsGuarded, Operations
 from turnout.gateway.providers.rest.redirects import Redirects
 from turnout.gateway.providers.rest.requests import AGENT, build_request
@@ -48,6 +48,7 @@ class RestApi:
         self._server, self._config, self._secrets = server, config, secrets
         self.endpoints: Mapping[str, Endpoint] = {}  # also those that the entry's lists keep out
         self.is_guarded: IsGuarded = lambda _tool_id: True  # the toolbox knows better
+        self._numbers = Numbers()
         self._digest = b""  # of the document last parsed
         self._complaint: str | None = None  # the last that was logged
         self._http: httpx2.AsyncClient  # there once it runs
@@ -137,7 +138,7 @@ class RestApi:
             raise Down("it has left its API's document", started=False)
         operations = Operations(self.endpoints.values(), self.is_guarded)
         try:
-            arguments = await _with_integers(arguments, endpoint.tool.input_schema or {})
+            arguments = await _with_integers(arguments, endpoint.tool.input_schema or {}, self._numbers)
             request = build_request(endpoint, arguments, self._server.headers, operations)
         except Invalid as error:
             raise Failure("bad_arguments", str(error), started=False) from None
@@ -146,8 +147,10 @@ class RestApi:
         with anyio.move_on_after(limit_s):
             response = await self._send(request, transfer, redirects, again=repeatable)
             redirects.check_end(response)
-            return result_of(endpoint, response, transfer)
-        if transfer.response and (text := text_of(transfer.response, transfer)):  # a stream, such as a log's
+            return result_of(endpoint, response, transfer, self._numbers)
+        if transfer.response and (
+            text := text_of(transfer.response, transfer, self._numbers)
+        ):  # a stream, such as a log's
             raise Failure("timeout", f"it didn't finish within {limit_s:g} s. So far: {cut_text(text, MAX_TEXT)}")
         raise Failure("timeout", f"it gave no answer within {limit_s:g} s")
 
@@ -170,9 +173,9 @@ class RestApi:
         return await self._send(request, transfer, redirects, again=False)  # it may have closed an idle connection
 
 
-async def _with_integers(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+async def _with_integers(arguments: dict[str, Any], schema: dict[str, Any], numbers: Numbers) -> dict[str, Any]:
     """The arguments as the API wants them. Strings of digits were not yet held to a number's bounds."""
-    read = exact(arguments, schema)
+    read = exact(arguments, schema, numbers)
     with suppress(BrokenSchema):
         if read != arguments and (broken := await violation(schema, read)):
             raise Invalid(f"its arguments are wrong: {broken}")

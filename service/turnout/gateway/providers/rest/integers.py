@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from cachetools import LRUCache
+
 from gate.protocol.numbers import MOST_EXACT, is_wide, may_be_rounded
 from turnout.catalog.limits import MAX_DEPTH, too_deep
 from turnout.catalog.values import mapping, sequence
@@ -16,17 +18,44 @@ from turnout.schemas.references import Schema, parts, rewritten
 _DIGITS = re.compile(r"-?[0-9]{1,1000}")  # Python refuses to read thousands
 _SIXTEEN_DIGITS = re.compile(r"[0-9]{16}")
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|-?[0-9][0-9.eE+-]*+', re.DOTALL)
+_REMEMBERED = 100_000
 _FRACTIONS = ("float", "double")
 _NARROW = re.compile(r"u?int(8|16|32)")
 
 
-def with_wide_quoted(json_text: str) -> str:
+class Numbers:
+    """Remembers which strings of digits stood for numbers, for the fields whose schema doesn't say."""
+
+    def __init__(self) -> None:
+        self._seen: LRUCache[tuple[str | None, str], bool] = LRUCache(_REMEMBERED)
+
+    def note(self, digits: str, field: str | None = None) -> None:
+        """Without a field it holds for any."""
+        self._seen[field, digits] = True
+
+    def has(self, digits: str, field: str) -> bool:
+        return (None, digits) in self._seen or (field, digits) in self._seen
+
+
+def with_wide_quoted(json_text: str, numbers: Numbers) -> str:
     """JSON with each wide integer in quotes, and all else as the API wrote it. It may be cut short."""
+    field, texts, wide = "", set(), set()
 
     def quoted(found: re.Match[str]) -> str:
-        return f'"{found[0]}"' if _DIGITS.fullmatch(found[0]) and is_wide(int(found[0])) else found[0]
+        nonlocal field
+        if found[0].startswith('"'):
+            field = found[0][1:-1]
+            if _DIGITS.fullmatch(field):
+                texts.add(field)
+        elif _DIGITS.fullmatch(found[0]) and is_wide(int(found[0])):
+            wide.add((field, found[0]))
+            return f'"{found[0]}"'
+        return found[0]
 
-    return _STRING_OR_NUMBER.sub(quoted, json_text) if _SIXTEEN_DIGITS.search(json_text) else json_text
+    shown = _STRING_OR_NUMBER.sub(quoted, json_text) if _SIXTEEN_DIGITS.search(json_text) else json_text
+    for name, digits in wide:
+        numbers.note(digits, name if digits in texts else None)  # an API may give one id both ways
+    return shown
 
 
 def taking_digits(schema: Schema) -> Schema:
@@ -36,7 +65,7 @@ def taking_digits(schema: Schema) -> Schema:
     return schema if widened == schema else rewritten(widened, _any_of)
 
 
-def exact(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
+def exact(arguments: dict[str, Any], schema: Schema, numbers: Numbers) -> dict[str, Any]:
     """The arguments with an integer for each string of digits that stands where the API's `schema` wants one.
 
     Raises `Invalid` for a number that JavaScript may have rounded.
@@ -59,10 +88,13 @@ def exact(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
                 for index, item in enumerate(value)
             ]
         if isinstance(value, str):
-            is_number = any(map(_is_numeric, choices)) and not any(map(_takes_any_text, choices))
+            numeric, textual = any(map(_is_numeric, choices)), any(map(_takes_any_text, choices))
+            is_open = numeric == textual and (numeric or not any(one.get("type") for one in choices))
+            is_number = numbers.has(value, place.rpartition(".")[2].partition("[")[0]) if is_open else numeric
             return int(value) if is_number else value
         if any(one.get("format") in _FRACTIONS for one in choices):
             return value
+        numbers.note(str(int(value)))  # so that it can be sent as advised, if it was meant
         raise Invalid(f"{place} looks like a 64-bit id that was rounded on its way: send it as a string of digits")
 
     result: dict[str, Any] = read(arguments, [schema], "", 0)

@@ -50,16 +50,24 @@ class Operations:
         methods = ("HEAD", "GET") if method == "HEAD" else (method,)  # a GET's handler often answers both
         own = _pattern(called)
 
-        def reaches(steps: Steps, theirs: Steps) -> bool:
+        def reaches(steps: Steps, other: Endpoint) -> bool:
+            theirs = _pattern(other)
             if method == called.method and _fits(steps, own) and _fits(own, theirs):
                 return False  # `/users/{id}` fits every call of `/users/me`, and the server prefers the latter
-            return _fits(steps, theirs) or _fits(_with_one_argument(steps, own, theirs), theirs)
+            if _fits(steps, theirs):
+                return True
+            return _fits(_with_one_argument(steps, own, theirs), theirs) and self.is_guarded(other.tool.id)
 
         for other in self.endpoints:
             if other is not called and other.method in methods:
                 tried = usual | unusual if unusual and self.is_guarded(other.tool.id) else usual
-                if any(reaches(steps, _pattern(other)) for steps in tried) and same_site(other.base, url):
+                if any(reaches(steps, other) for steps in tried) and same_site(other.base, url):
                     yield other
+
+    def may_be_result(self, url: httpx2.URL, called: Endpoint) -> bool:
+        """Whether it is a documented GET, or lies in the same collection as the operation that was called."""
+        collection = _pattern(called)[: len(_steps(called.base.path)) + 1]
+        return _fits(_steps(url.path)[: len(collection)], collection) or any(self.others_at(url, "GET", called))
 
 
 def _steps(path: str) -> Steps:

@@ -39,6 +39,8 @@ class Redirects:
         for other in self._operations.others_at(moved.url, moved.method, self._endpoint):
             if self._operations.is_guarded(other.tool.id):
                 raise self._failure(f"that is {other.method} {other.path}, which is excluded or guarded")
+        if sent.method != moved.method and not self._operations.may_be_result(moved.url, self._endpoint):
+            raise self._failure("that is no address of the API's, so it says nothing of the result")
         return True
 
     def check_end(self, response: httpx2.Response) -> None:

@@ -13,7 +13,7 @@ from turnout.catalog.values import portable
 from turnout.gateway.providers.provider import CUT, Failure
 from turnout.gateway.providers.rest.bodies import BYTES, is_json
 from turnout.gateway.providers.rest.endpoints import Endpoint
-from turnout.gateway.providers.rest.integers import with_wide_quoted
+from turnout.gateway.providers.rest.integers import Numbers, with_wide_quoted
 from turnout.gateway.providers.rest.transfer import Transfer
 from turnout.gateway.sizes import cut_text
 from turnout_client.outcomes import outcome_of, wait_of
@@ -23,10 +23,12 @@ _TO_GO_ON = ("location", "link")  # the new thing, and the next page
 _OF_A_HEAD = ("content-type", "content-length", "last-modified", "etag")
 
 
-def result_of(endpoint: Endpoint, response: httpx2.Response, transfer: Transfer) -> types.CallToolResult:
+def result_of(
+    endpoint: Endpoint, response: httpx2.Response, transfer: Transfer, numbers: Numbers
+) -> types.CallToolResult:
     """Raises Failure. The status decides, as it does in the client: never the body."""
     status = f"HTTP {response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".strip()
-    text = text_of(response, transfer)
+    text = text_of(response, transfer, numbers)
     if response.status_code >= 400:
         error = httpx2.HTTPStatusError(status, request=response.request, response=response)
         if response.request.method != endpoint.method:
@@ -49,7 +51,7 @@ def result_of(endpoint: Endpoint, response: httpx2.Response, transfer: Transfer)
     return types.CallToolResult(content=content, _meta=cut)
 
 
-def text_of(response: httpx2.Response, transfer: Transfer) -> str | None:
+def text_of(response: httpx2.Response, transfer: Transfer, numbers: Numbers) -> str | None:
     """The body as far as it was read, or None if it isn't text."""
     kind = _media_type(response)
     text = None
@@ -63,7 +65,7 @@ def text_of(response: httpx2.Response, transfer: Transfer) -> str | None:
         return None if transfer.content else ""
     text = portable(text.removeprefix("\ufeff"))
     text = cut_text(text, len(transfer.content)) if transfer.over_limit else text
-    return with_wide_quoted(text) if "json" in kind or _LIKE_JSON.match(text) else text
+    return with_wide_quoted(text, numbers) if "json" in kind or _LIKE_JSON.match(text) else text
 
 
 def _media_type(response: httpx2.Response) -> str:

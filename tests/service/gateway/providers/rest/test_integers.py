@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.rest_servers import WIDE_ID
-from turnout.gateway.providers.rest.integers import with_wide_quoted
+from turnout.gateway.providers.rest.integers import Numbers, with_wide_quoted
 from turnout.schemas.checking import violation
 
 DIGITS, ROUNDED = str(WIDE_ID), 1934567890123456800
@@ -65,6 +65,18 @@ async def test_a_rounded_id_is_refused_wherever_it_stands(behind, recorder):
         assert recorder.last.target == f"/a/{ROUNDED}?q={10**18}"
 
 
+async def test_where_the_schema_is_silent_a_number_goes_back_as_the_api_gave_it(behind, recorder):
+    stored = {"id": WIDE_ID, "id_str": DIGITS, "parents": [WIDE_ID + 1], "code": str(WIDE_ID + 2)}
+    async with behind(API) as api:
+        recorder.replies = [(200, {}, stored)]
+        read = json.loads((await api.call("put", p=1)).content[0].text)
+        await api.call("put", p=1, body={"free": read, "or_text": read["parents"][0], "text": read["parents"][0]})
+        assert json.loads(recorder.last.body) == {"free": stored, "or_text": WIDE_ID + 1, "text": str(WIDE_ID + 1)}
+        await api.failure("put", p=1, body={"free": ROUNDED})
+        await api.call("put", p=1, body={"free": str(ROUNDED)})
+        assert json.loads(recorder.last.body) == {"free": ROUNDED}
+
+
 async def test_qdrants_point_is_an_integer_or_a_uuid(behind, recorder, shared):
     uuid = "6f1c2a34-9b7d-4e55-8a10-3c2b1d0e9f87"
     async with behind(shared / "catalogs/openapi30_qdrant.json") as api:
@@ -94,4 +106,4 @@ SCALARS = WIDE | st.floats(allow_nan=False, allow_infinity=False) | st.builds('{
 def test_only_wide_integers_change(value):
     text = json.dumps(value, indent=1)
     expected = json.loads(text, parse_int=lambda digits: digits if abs(int(digits)) >= 2**53 else int(digits))
-    assert json.loads(with_wide_quoted(text)) == expected
+    assert json.loads(with_wide_quoted(text, Numbers())) == expected

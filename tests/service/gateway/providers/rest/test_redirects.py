@@ -20,7 +20,7 @@ def to(status, place):
 
 
 async def test_a_write_that_is_sent_elsewhere_fails_and_nothing_follows(behind, recorder):
-    cases = [(status, "/elsewhere") for status in (301, 302)]
+    cases = [(status, "/elsewhere") for status in (301, 302, 303)]
     cases += [(status, "/login") for status in (301, 302, 303, 307, 308)]
     cases += [(303, place) for place in ("/users/sign_in?next=/things", "/Account/LogOn", "/oauth2/start", "/auth/")]
     async with behind(API) as api:
@@ -43,8 +43,8 @@ async def test_a_login_page_is_no_result(behind, recorder):
             recorder.replies = [to(302, "/signin")]
             assert (await api.failure(tool)).outcome == "unauthorized"
         for tool, status in (("get", 302), ("post", 303), ("post", 307)):
-            recorder.replies = [to(status, "/portal"), (200, HTML, b"<form>")]
-            assert "to /portal: that is a web page" in str(await api.failure(tool))
+            recorder.replies = [to(status, "/things/portal"), (200, HTML, b"<form>")]
+            assert "to /things/portal: that is a web page" in str(await api.failure(tool))
 
 
 async def test_ordinary_redirects_work(behind, recorder):
