@@ -6,6 +6,6 @@ lowest: $(LOWEST)/installed
 
 $(LOWEST)/installed: slim/pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
-	$(LOWEST)/bin/pip install --quiet --no-compile uv
-	$(LOWEST)/bin/uv pip install --quiet --native-tls --python $(LOWEST) --resolution lowest-direct --requirements $<
+	$(LOWEST)/bin/pip install --quiet --no-compile uv==0.14.0
+	$(LOWEST)/bin/uv pip install --quiet --system-certs --python $(LOWEST) --resolution lowest-direct --requirements $<
 	touch $@
