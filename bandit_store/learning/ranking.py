@@ -55,8 +55,8 @@ class Ranking:
     unavailable: list[Held]
     substituted: bool  # the best match is unavailable
     short: bool  # fewer than k are sure to be available: a wider search may find more
-    selected: str | None  # the first tool, unless the best match is out and nothing stands in for it
-    missing: list[Missing]
+    selected: str | None = field(kw_only=True, default=None)  # the first tool, unless nothing stands in for the best
+    missing: Sequence[Missing] = field(kw_only=True, default=())
     _choice: Choice = field(repr=False)
     _listed: list[Candidate] = field(repr=False)  # those of `tools`, then those of `unavailable`
     _expect: Mapping[str, int] = field(default_factory=dict, repr=False)
