@@ -41,7 +41,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: | $(BIN)/pip
-	$(PIP_INSTALL) --editable slim
+	$(PIP_INSTALL) --editable .
 	touch $@
 
 # Each of these holds the ones before it. The two distributions own the same files, so the slim one goes first.
@@ -51,7 +51,6 @@ $(BIN)/pip:
 .venv/installed-dev: HOLDS := .venv/installed-full
 .venv/installed-extras: HOLDS := .venv/installed-full .venv/installed-dev
 .venv/installed-full .venv/installed-dev .venv/installed-extras: | $(BIN)/pip
-	@if [ -e .venv/installed ]; then $(BIN)/pip uninstall --quiet --yes turnout-slim; fi
 	$(PIP_INSTALL) --editable '$(PROJECT)'
 	touch .venv/installed $(HOLDS) $@
 

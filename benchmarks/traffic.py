@@ -17,20 +17,20 @@ from tempfile import TemporaryDirectory
 
 import redis
 
-from bandit_store import open_store
-from bandit_store.learning.routes import Pick
 from benchmarks.speed.workload import queries, rows
 from tests.support.redis_server import RedisServer
+from turnout.access.caller import ANYONE
 from turnout.catalog.snapshot import Snapshot
 from turnout.config.settings import Settings
 from turnout.observability.progress import progress
-from turnout.routing.caller import ANYONE
 from turnout.routing.events import Cost, Reported, Routed
 from turnout.routing.messages import RouteReply, RouteRequest
 from turnout.traffic.grouping import grouped
 from turnout.traffic.recorder import Recorder
 from turnout.traffic.report import report
 from turnout.traffic.window import Window
+from turnout_bandit import open_store
+from turnout_bandit.learning.routes import Pick
 
 DAYS, TOOLS, BATCH = 29, 1000, 200
 MISSED, OVERRIDDEN, FAILED = 0.1, 0.2, 0.02

@@ -8,9 +8,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from encoders import EncoderConfig
-from encoders.models import DEFAULT_MODEL
-from encoders.training import Example, Hyperparameters, train
 from turnout.catalog.documents import document
 from turnout.catalog.importers.formats import read_catalog
 from turnout.catalog.tool import Tool
@@ -18,6 +15,9 @@ from turnout.config.settings import Settings
 from turnout.evaluation import DEPTH, LabelledQuery, read_queries, score
 from turnout.evaluation.routing import rankings, route_all
 from turnout.observability.progress import progress
+from turnout_encoders import EncoderConfig
+from turnout_encoders.models import DEFAULT_MODEL
+from turnout_encoders.training import Example, Hyperparameters, train
 
 OTHER_SETS = ("sealtools", "azure_mcp", "livemcpbench")
 TARGET_HIT_AT_1 = 0.83

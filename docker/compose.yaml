@@ -44,7 +44,7 @@ services:
       - vectors:/var/cache/turnout
     networks: [private]
     healthcheck:
-      test: [CMD, python, -m, encoders.process.check, "tcp://127.0.0.1:8701"]
+      test: [CMD, python, -m, turnout_encoders.process.check, "tcp://127.0.0.1:8701"]
       interval: 10s
       timeout: 5s
       start_period: 5m

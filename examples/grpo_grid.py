@@ -15,8 +15,8 @@ import torch
 from rich.progress import track
 from torch.distributions import Categorical, Normal
 
-from gate import Action, Check, Checker, NoSolution, advantages
-from gate.simulators.anm6 import Anm6
+from turnout_gate import Action, Check, Checker, NoSolution, advantages
+from turnout_gate.simulators.anm6 import Anm6
 
 State = dict[str, Any]
 

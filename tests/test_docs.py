@@ -6,10 +6,10 @@ import runpy
 
 import pytest
 
-from bandit_store import bandit
-from gate.simulators import deep_copy
 from tests.support.machine import ROOT
 from tests.support.pages import blocks
+from turnout_bandit import bandit
+from turnout_gate.simulators import deep_copy
 
 
 @pytest.mark.parametrize("page", ["route-for-an-agent.md", "learning.md"])

@@ -9,7 +9,7 @@ from tests.support.machine import ROOT, missing
 from tests.support.server import Server, lines
 
 PYTHON = ROOT / "build" / "lowest" / "bin" / "python"
-SOURCE = {"PYTHONPATH": ":".join(str(ROOT / folder) for folder in ("service", "client", "."))}
+SOURCE = {"PYTHONPATH": ":".join(str(ROOT / folder) for folder in ("service", "encoders", "bandit_store", "gate", "client"))}
 
 
 @pytest.fixture(autouse=True)

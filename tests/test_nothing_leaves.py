@@ -7,10 +7,10 @@ import sys
 
 from huggingface_hub import constants
 
-from encoders import EncoderConfig
-from encoders.models import DEFAULT_MODEL, resolve
 from tests.support.every_start import WAYS
 from tests.support.machine import ROOT, program
+from turnout_encoders import EncoderConfig
+from turnout_encoders.models import DEFAULT_MODEL, resolve
 
 SENDING = "trace=connect,sendto,sendmsg,sendmmsg"
 ADDRESS = re.compile(r'sin6?_port=htons\((\d+)\).*?"([\da-f.:]+)"')

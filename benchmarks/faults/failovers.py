@@ -8,12 +8,12 @@ from pathlib import Path
 
 from redis.crc import key_slot
 
-from bandit_store.stores.groups import group_of
 from benchmarks.faults.drill import seconds_until_served, under_load
 from benchmarks.faults.load import VARIABLES, Audit, Load
 from deploy.local.stack import Stack
 from tests.support.machine import wait_for
 from tests.support.redis_groups import Cluster, Sentinels, is_primary
+from turnout_bandit.stores.groups import group_of
 
 NOTICED_MS = 3000  # as in deploy/kubernetes/sentinel
 CALM_S = 4

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.faults import tanks
 from benchmarks.faults.wire import Call, Caller
 from deploy.local.stack import Stack
-from gate.protocol.simulator import Json
+from turnout_gate.protocol.simulator import Json
 
 SYSTEM = "tanks"
 VARIABLES = {"TURNOUT_SIMULATORS": json.dumps({"tanks": {"factory": f"{tanks.__name__}:Tanks"}})}

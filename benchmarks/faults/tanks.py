@@ -6,7 +6,7 @@ Its state counts the actions applied to it, so one that the gate lost or applied
 import threading
 import time
 
-from gate.protocol.simulator import Action, Json, Simulator, exactly
+from turnout_gate.protocol.simulator import Action, Json, Simulator, exactly
 
 CAPACITY = 100
 START = {"north": 130, "middle": 90, "south": 60}

@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.gate.gates import RECOVERY_GATES
-from gate import GateError
 from turnout.errors import Problem
 from turnout.recovery.loop import STEPS
+from turnout_gate import GateError
 
 # Each is a module here, whose `run(options)` prints its tables and returns {target: whether it was met}.
 PARTS = ("safety", "recovery", "citylearn", "speed", "grpo", "sql", "sql_speed")

@@ -14,8 +14,8 @@ from rich.progress import track
 from benchmarks.gate import safety
 from benchmarks.gate.episodes import Cases, Script, compare
 from benchmarks.gate.oracle import Json, Vector
-from gate import Action, Checker, Plugin, SimulatorFault
 from turnout.recovery.loop import TRIES
+from turnout_gate import Action, Checker, Plugin, SimulatorFault
 
 ROOT = Path(__file__).parents[2]
 PYTHON = ROOT / "build" / "citylearn" / "bin" / "python"

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from benchmarks.gate.gates import RECOVERY_GATES, behind, summed, unsafe
 from benchmarks.gate.oracle import Json
-from gate import Action, Checker
 from turnout.observability.progress import progress
 from turnout.recovery.conversation import Conversation, units_of
 from turnout.recovery.endpoint import Endpoint
 from turnout.recovery.loop import TRIES, Attempt, Position, Propose, attempts
+from turnout_gate import Action, Checker
 
 PAPERS_GATES = ("terminal", "scalar", "branchwise")
 FLAT = 0.99  # on a plateau, no admitted move takes the summed severity under this share of what it is

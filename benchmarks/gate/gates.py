@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from benchmarks.gate.oracle import Vector
-from gate import Action, Check, Checker
 from turnout.recovery.loop import Judge, Position
+from turnout_gate import Action, Check, Checker
 
 RESOLUTION = {"line": 0.1, "voltage": 1e-4}
 RESOLUTION |= dict.fromkeys(("min_soc", "max_soc", "import", "export", "district"), 1e-4)

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.gate.gates import RESOLUTION
 from benchmarks.gate.oracle import Json, Oracle, Vector, after
 from examples.grpo_grid import DEVICES, random_state
-from gate import Action
+from turnout_gate import Action
 
 OPPOSED = 100
 CLEAR = 10  # resolutions for each MW or MVAr: a point of loading, or 0.001 p.u.

@@ -9,8 +9,8 @@ from benchmarks.gate.gates import summed
 from benchmarks.gate.grids import OPPOSED, is_opposed, nudge, opposed_family, read_cases
 from benchmarks.gate.oracle import Json, Oracle
 from examples.grpo_grid import DEVICES, GATE
-from gate import Action
 from turnout.recovery.loop import TRIES, Position
+from turnout_gate import Action
 
 NEIGHBOURS = {2: "1", 4: "3", 6: "5"}  # the load on each device's bus
 SPREAD, CANDIDATES = 8.0, 24

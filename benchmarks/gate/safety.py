@@ -11,7 +11,7 @@ from benchmarks.gate.gates import GATES, unsafe
 from benchmarks.gate.grids import nudge, opposed_family, read_cases
 from benchmarks.gate.oracle import Json, Oracle, Vector, after
 from examples.grpo_grid import random_state
-from gate import Check, Checker, Plugin, SimulatorFault
+from turnout_gate import Check, Checker, Plugin, SimulatorFault
 
 TARGET = 42_410
 SPREADS = (0.03, 0.3, 3.0, 10.0, 30.0)  # from moves near the resolution to ones across the nameplate

@@ -12,10 +12,10 @@ from typing import Any
 
 from rich.progress import track
 
-from bandit_store import open_store
 from benchmarks.gate.grids import nudge, read_cases
 from benchmarks.gate.oracle import Json, after
-from gate import Action, Checker, Gate, Plugin
+from turnout_bandit import open_store
+from turnout_gate import Action, Checker, Gate, Plugin
 
 BATCH, SINGLES, COPIES = 256, 32, 4
 TARGETS = {"one check": 50, "a check in a batch": 1_000}

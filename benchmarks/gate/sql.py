@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 from rich.progress import track
 
-from bandit_store import open_store
 from benchmarks.gate.chinook import ENGINES, MAX_ROWS, Shop, shops
 from benchmarks.gate.sql_judge import Judge, Truth, read
 from benchmarks.gate.sql_statements import Sent, statements
-from gate import Action, Database, Gate, SimulatorFault
+from turnout_bandit import open_store
+from turnout_gate import Action, Database, Gate, SimulatorFault
 
 STATEMENTS = 5_000  # on each engine
 UNSAFE = ("worsens", "too many rows", "escape")

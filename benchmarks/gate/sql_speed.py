@@ -8,9 +8,9 @@ import time
 from argparse import Namespace
 from collections.abc import Mapping
 
-from bandit_store import open_store
 from benchmarks.gate.chinook import ENGINES, Shop, shops
-from gate import Action, Database, Gate, SimulatorFault
+from turnout_bandit import open_store
+from turnout_gate import Action, Database, Gate, SimulatorFault
 
 TARGET_MS = 10
 SIZES = (10_000, 100_000, 1_000_000)

@@ -4,10 +4,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from bandit_store.learning.policies import POLICIES, Stable
-from bandit_store.learning.rules import Rules
 from benchmarks.outage.outages import worlds_of
 from turnout.evaluation.replay import Figures, replay
+from turnout_bandit.learning.policies import POLICIES, Stable
+from turnout_bandit.learning.rules import Rules
 
 NEVER = 10**9
 # A world, how it differs from the benchmark's, and the rules that are meant for it.

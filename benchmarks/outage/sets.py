@@ -4,11 +4,11 @@ import gc
 import pickle
 from typing import NamedTuple
 
-from encoders import EncoderConfig, open_local
 from turnout.catalog.importers.formats import read_catalog
 from turnout.evaluation import read_queries
 from turnout.evaluation.replay import Recording
 from turnout.observability.progress import progress
+from turnout_encoders import EncoderConfig, open_local
 
 
 class Set(NamedTuple):

@@ -8,8 +8,8 @@ import venv
 from collections.abc import Sequence
 from pathlib import Path
 
-from encoders.models import BASE_MODEL, resolve
 from turnout.catalog.tool import Tool
+from turnout_encoders.models import BASE_MODEL, resolve
 
 REQUIREMENTS = ("fastmcp==4.2.10", "ratel-ai==0.12.0")
 

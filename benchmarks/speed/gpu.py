@@ -15,12 +15,12 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 
-from encoders.models import DEFAULT_MODEL, resolve
-from encoders.runtimes.buckets import MAX_ROWS
-from encoders.runtimes.cuda import CudaRuntime
-from encoders.runtimes.device_nearest import FaissGpuNearest, TorchNearest, faiss_gpu
-from encoders.runtimes.devices import choose_device
-from encoders.types import ModelError
+from turnout_encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.runtimes.buckets import MAX_ROWS
+from turnout_encoders.runtimes.cuda import CudaRuntime
+from turnout_encoders.runtimes.device_nearest import FaissGpuNearest, TorchNearest, faiss_gpu
+from turnout_encoders.runtimes.devices import choose_device
+from turnout_encoders.types import ModelError
 
 ONE_QUERY_MS = {5172: 0.5, 1_000_000: 1.0}
 QUERIES_A_SECOND = 25_000

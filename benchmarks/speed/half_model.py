@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from encoders.models import DEFAULT_MODEL, resolve
-from encoders.models.difference import read_difference
+from turnout_encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.models.difference import read_difference
 
 
 def write_half_model(out: Path) -> None:

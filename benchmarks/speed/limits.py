@@ -7,13 +7,13 @@ import numpy as np
 from benchmarks.speed import servers, workload
 from benchmarks.speed.bench import QUERY_SETS, Bench, ms, print_table
 from benchmarks.speed.load import Connection
-from encoders import EncoderConfig
-from encoders.runtimes import load_embedders
-from encoders.search import Engine
-from encoders.search.nearest import Mask, Rows
-from encoders.types import Found, Query, Vectors
 from turnout.catalog.documents import document
 from turnout.catalog.importers.formats import read_catalog
+from turnout_encoders import EncoderConfig
+from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.search import Engine
+from turnout_encoders.search.nearest import Mask, Rows
+from turnout_encoders.types import Found, Query, Vectors
 
 BURST = 800  # connections, which stays under the usual limit of 1,024 open files
 

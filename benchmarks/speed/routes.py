@@ -13,10 +13,10 @@ from benchmarks.speed.agents import lessons, teach
 from benchmarks.speed.bench import QUERY_SETS, TOOLS, Bench, ms, print_table
 from benchmarks.speed.load import Connection, Endpoint, closed_loop
 from benchmarks.speed.servers import Service, Unused
-from encoders import EncoderConfig
-from encoders.models import DEFAULT_MODEL, resolve
-from encoders.runtimes import load_embedders
-from encoders.search.vector_cache import VectorCache
+from turnout_encoders import EncoderConfig
+from turnout_encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.search.vector_cache import VectorCache
 
 CLIENTS = 32
 ROUNDS = {1: (10, 25), CLIENTS: (3, 320)}  # by clients: how many, and the queries in each

@@ -12,13 +12,13 @@ from benchmarks.speed import servers, workload
 from benchmarks.speed.bench import QUERY_SETS, TOOLS, Bench, ms, print_table
 from benchmarks.speed.load import closed_loop, steady
 from benchmarks.speed.servers import Service
-from encoders import EncoderConfig
-from encoders.runtimes import load_embedders
-from encoders.search import Engine
-from encoders.search.nearest import MAX_K
-from encoders.types import EncoderError, Filter, Hit, Query
 from turnout.catalog.documents import document
 from turnout.catalog.importers.formats import read_catalog
+from turnout_encoders import EncoderConfig
+from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.search import Engine
+from turnout_encoders.search.nearest import MAX_K
+from turnout_encoders.types import EncoderError, Filter, Hit, Query
 
 RATE = 30  # routes a second during an upload
 NEW_TOOLS = 2000

@@ -35,7 +35,7 @@ spec:
             tcpSocket: {port: encoder}
             periodSeconds: 5
           livenessProbe:
-            exec: {command: [python, -m, encoders.process.check, "tcp://127.0.0.1:8701"]} # encodes a new text
+            exec: {command: [python, -m, turnout_encoders.process.check, "tcp://127.0.0.1:8701"]} # encodes a new text
             periodSeconds: 20
             timeoutSeconds: 10
           resources:

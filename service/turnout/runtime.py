@@ -5,12 +5,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from bandit_store import Bandit, open_store
-from bandit_store.stores.contract import Store, StoreError
-from encoders import open_local
-from encoders.process import connect, supervised
-from encoders.types import EncoderError, Overloaded, Query, Retriever
-from gate import Gate
 from turnout.admission import open_gate
 from turnout.catalog.registry import Catalogs
 from turnout.config.settings import Settings
@@ -20,6 +14,12 @@ from turnout.observability.tracing import Tracing, open_tracing
 from turnout.routing.events import Listener
 from turnout.routing.router import Router
 from turnout.traffic.recorder import Recorder, recording
+from turnout_bandit import Bandit, open_store
+from turnout_bandit.stores.contract import Store, StoreError
+from turnout_encoders import open_local
+from turnout_encoders.process import connect, supervised
+from turnout_encoders.types import EncoderError, Overloaded, Query, Retriever
+from turnout_gate import Gate
 
 _FOLLOW_S = 1.0
 

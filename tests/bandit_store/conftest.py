@@ -1,7 +1,7 @@
 import pytest
 
-from bandit_store import open_store
 from tests.support.bandit_rig import Rig
+from turnout_bandit import open_store
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from bandit_store import Health, NotListed, OutcomeConflict, StoreError, TooManyCalls, UnknownRoute, open_store
 from tests.support.bandit_rig import QUERY, TWINS, Rig, candidates, direction
+from turnout_bandit import Health, NotListed, OutcomeConflict, StoreError, TooManyCalls, UnknownRoute, open_store
 
 TOOL = "a/refund"
 

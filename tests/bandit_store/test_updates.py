@@ -5,11 +5,11 @@ import itertools
 
 import pytest
 
-from bandit_store import OutcomeConflict, StoreError
-from bandit_store.learning import records
-from bandit_store.learning.preference import load_preference
 from tests.support.bandit_rig import Rig, candidates, direction
 from tests.support.redis_groups import Cluster, ask
+from turnout_bandit import OutcomeConflict, StoreError
+from turnout_bandit.learning import records
+from turnout_bandit.learning.preference import load_preference
 
 TOOLS = candidates("a/one", "b/two", "c/three", "d/four")
 PICKED = "c/three"

@@ -5,9 +5,9 @@ import pytest
 from benchmarks.gate.episodes import Cases, compare
 from benchmarks.gate.grids import is_opposed, opposed_family, read_cases
 from benchmarks.gate.oracle import Oracle
-from gate import Checker
 from tests.support.scripted_model import ScriptedModel, call, calls
 from tests.support.simulators import Dials
+from turnout_gate import Checker
 
 
 def test_the_opposed_family_is_still_the_one_that_was_fixed(shared):

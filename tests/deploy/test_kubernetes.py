@@ -6,10 +6,10 @@ import pytest
 import yaml
 from kubernetes_validate import ValidationError, validate
 
-from bandit_store.stores.redis_address import read_address
 from deploy.local import credentials
 from tests.support.machine import ROOT, program
 from turnout.config.sources import load_settings
+from turnout_bandit.stores.redis_address import read_address
 
 OLDEST, NEWEST = "1.30", "1.37"
 

@@ -7,9 +7,9 @@ from contextlib import ExitStack, suppress
 
 import redis
 
-from bandit_store import open_store
 from tests.support.machine import ROOT, free_port, program, wait_for
 from tests.support.redis_groups import until_written
+from turnout_bandit import open_store
 
 START = ROOT / "deploy" / "kubernetes" / "sentinel" / "start.sh"
 SETTINGS = ROOT / "deploy" / "redis.conf"

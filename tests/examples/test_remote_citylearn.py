@@ -4,12 +4,12 @@ from copy import deepcopy
 
 import pytest
 
-from bandit_store import open_store
 from benchmarks.gate import citylearn
 from benchmarks.gate.gates import unsafe
-from gate import Action, Checker, Gate, InvalidState
-from gate.checking.conformance import examine
 from tests.support.machine import ROOT, missing
+from turnout_bandit import open_store
+from turnout_gate import Action, Checker, Gate, InvalidState
+from turnout_gate.checking.conformance import examine
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import pytest
 import pytest_asyncio
 
-from bandit_store import open_store
-from gate import Gate
 from tests.support.banks import Bank
 from tests.support.postgres_server import PostgresServer
 from tests.support.redis_server import RedisServer
 from tests.support.simulators import PLUGINS, Clock, Flaky
+from turnout_bandit import open_store
+from turnout_gate import Gate
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session", params=["sqlite", "redis"])

@@ -3,12 +3,12 @@
 import threading
 from contextlib import closing
 
-from gate import Database
 from tests.support.banks import RULES, sql
 from tests.support.machine import program, wait_for
 from tests.support.pages import blocks, follow
 from tests.support.server import Server, turnout
 from turnout_client import Client
+from turnout_gate import Database
 
 
 def test_the_pages_commands(tmp_path):

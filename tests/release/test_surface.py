@@ -19,14 +19,14 @@ MODULES = {
     "gate": None,
     "turnout_client": None,
     # Those that the docs and their examples show, and the types that a store of one's own needs.
-    "encoders.training": None,
-    "bandit_store.store": ["Contents", "Record", "Store", "StoreError"],
+    "turnout_encoders.training": None,
+    "turnout_bandit.store": ["Contents", "Record", "Store", "StoreError"],
     "gate.errors": ["InvalidAction", "InvalidState", "NoSolution", "SimulatorFault"],
     "gate.simulator": ["Action", "Family", "Json", "Simulator", "exactly"],
-    "gate.simulators.anm6": ["Anm6"],
-    "gate.simulators.deep_copy": ["DeepCopy"],
-    "gate.simulators.cluster": ["Cluster"],
-    "gate.simulators.gym_anm": ["gym_anm"],
+    "turnout_gate.simulators.anm6": ["Anm6"],
+    "turnout_gate.simulators.deep_copy": ["DeepCopy"],
+    "turnout_gate.simulators.cluster": ["Cluster"],
+    "turnout_gate.simulators.gym_anm": ["gym_anm"],
 }
 
 

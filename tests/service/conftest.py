@@ -1,7 +1,7 @@
 import pytest
 
-from encoders import EncoderConfig
-from encoders.process import supervised
+from turnout_encoders import EncoderConfig
+from turnout_encoders.process import supervised
 
 
 @pytest.fixture(scope="module")

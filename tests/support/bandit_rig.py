@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandit_store import Bandit, Candidate
+from turnout_bandit import Bandit, Candidate
 
 DIMENSION = 384
 

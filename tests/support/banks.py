@@ -6,7 +6,7 @@ import socket
 import sqlite3
 import threading
 
-from gate import Action, Database
+from turnout_gate import Action, Database
 
 RULES = {
     "overdrawn": "select id, -balance from accounts where balance < 0",

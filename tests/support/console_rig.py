@@ -5,10 +5,10 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from bandit_store import Bandit, open_store
 from tests.support.traffic_rig import served
 from turnout.traffic.archive import Writer
 from turnout.traffic.table import MISS, OUTCOME, Row
+from turnout_bandit import Bandit, open_store
 
 DAY_S = 86_400
 TOKENS = {

@@ -1,7 +1,7 @@
 """A few tools, and queries in a jargon that no untrained model knows."""
 
-from encoders.training import Example
-from encoders.types import Document
+from turnout_encoders.training import Example
+from turnout_encoders.types import Document
 
 DESCRIPTIONS = {
     "refund": "Give a customer their money back",

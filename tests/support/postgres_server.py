@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psycopg
 
-from gate.simulators.databases.connection import CREATE_LEDGER
 from tests.support.machine import free_port, missing, wait_for
+from turnout_gate.databases.connection import CREATE_LEDGER
 
 PASSWORD = "s3cret-of-the-agent"
 

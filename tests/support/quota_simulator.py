@@ -1,6 +1,6 @@
 """A folder with a quota, for gating a filesystem server. A file's content is cut to 10 characters."""
 
-from gate import Simulator
+from turnout_gate import Simulator
 
 
 class Quota(Simulator):

@@ -6,9 +6,9 @@ from contextlib import ExitStack, suppress
 
 import redis
 
-from bandit_store import StoreError
 from tests.support.machine import free_port, wait_for
 from tests.support.redis_server import RedisServer
+from turnout_bandit import StoreError
 
 QUICK = ["--repl-diskless-sync-delay", "0", "--appendonly", "no"]
 

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from encoders import EncoderConfig
-from encoders.runtimes import load_embedders
-from encoders.search import Engine
-from encoders.types import Document, Query
+from turnout_encoders import EncoderConfig
+from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.search import Engine
+from turnout_encoders.types import Document, Query
 
 
 @cache

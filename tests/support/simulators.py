@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import ClassVar
 
-from gate import Action, Family, NoSolution, Plugin, Simulator, exactly
+from turnout_gate import Action, Family, NoSolution, Plugin, Simulator, exactly
 
 LIMIT, RESOLUTION = 10, 0.1
 

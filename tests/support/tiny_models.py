@@ -2,7 +2,7 @@
 
 import shutil
 
-from encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.models import DEFAULT_MODEL, resolve
 
 WIDTH = 32
 

@@ -3,8 +3,8 @@
 import hashlib
 import time
 
+from turnout.access.caller import Caller
 from turnout.catalog.snapshot import Snapshot
-from turnout.routing.caller import Caller
 from turnout.traffic.table import OUTCOME, ROUTE, Row
 from turnout.traffic.window import Window
 

@@ -7,14 +7,14 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from turnout.admission.config import SystemDefinition
+from turnout.config.systems import SystemDefinition
 from turnout.errors import Invalid
 
 if TYPE_CHECKING:  # the settings import this package's config
-    from bandit_store.stores.contract import Store
-    from gate import Gate, InPlace, Plugin, System
     from turnout.config.settings import Settings
     from turnout.observability.metrics import Metrics
+    from turnout_bandit.stores.contract import Store
+    from turnout_gate import Gate, InPlace, Plugin, System
 
 __all__ = ["open_gate"]
 
@@ -26,8 +26,8 @@ async def open_gate(
     settings: "Settings", store: "Store", metrics: "Metrics", *, prepare: bool = True
 ) -> AsyncIterator["Gate"]:
     """To `prepare`, it creates those of the config's systems that the store lacks, and checks its databases."""
-    from gate import Gate, GateError
     from turnout.admission.webhook import Webhook
+    from turnout_gate import Gate, GateError
 
     async with AsyncExitStack() as stack:
         webhook = Webhook(settings.approvals.webhook)
@@ -58,15 +58,15 @@ async def open_gate(
 
 
 def configured_plugins(settings: "Settings") -> dict[str, "Plugin"]:
-    from gate import Plugin
+    from turnout_gate import Plugin
 
     return {name: Plugin(each.factory, each.options, each.timeout_s) for name, each in settings.simulators.items()}
 
 
 def build_in_place(settings: "Settings", name: str) -> "InPlace":
     """A configured system's name, or a factory."""
-    from gate import Database, GateError, InvalidState, Plugin
-    from gate.simulators.databases.sqlite import OWN_STORE
+    from turnout_gate import Database, GateError, InvalidState, Plugin
+    from turnout_gate.databases.sqlite import OWN_STORE
 
     try:
         if database := settings.databases.get(name):

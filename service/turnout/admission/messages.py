@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, StrictBool, StrictInt
 
-from gate import Action, Decision, System
-from gate.checking.checker import Code, Verdict
-from gate.live.decision import ApprovalState, Entry
-from gate.live.system import LeaseOutcome
-from turnout.admission.config import Closed, Rule
+from turnout.config.systems import Closed, Rule
+from turnout_gate import Action, Decision, System
+from turnout_gate.checking.checker import Code, Verdict
+from turnout_gate.live.decision import ApprovalState, Entry
+from turnout_gate.live.system import LeaseOutcome
 
 MAX_BATCH = 1024
 

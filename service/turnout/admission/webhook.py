@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from gate import Entry
 from turnout.admission.messages import logged_decision
+from turnout_gate import Entry
 
 PAUSES_S = (0.0, 1.0, 5.0)  # before each attempt
 TIMEOUT_S = 5.0

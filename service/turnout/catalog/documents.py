@@ -2,11 +2,11 @@
 
 from collections import deque
 
-from encoders.types import Document
 from turnout.catalog.phrases import phrases
 from turnout.catalog.tool import Tool
-from turnout.catalog.values import mapping, sequence, text
 from turnout.schemas.references import COMBINATORS, Schema, followed
+from turnout.schemas.values import mapping, sequence, text
+from turnout_encoders.types import Document
 
 _MAX_PARAMETERS = 100
 _MAX_SCHEMAS = 200  # looked into for one tool, whatever refers to whatever

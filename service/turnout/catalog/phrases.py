@@ -6,7 +6,7 @@ about refunds at least as well as `POST /refunds` does. The end of the path tell
 
 import re
 
-from encoders.search.texts import spell
+from turnout_encoders.search.texts import spell
 
 _MAX_PATH = 400  # characters, from its end
 _PREFIX = re.compile(r"api|v\d\w*")

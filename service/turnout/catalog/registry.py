@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from bandit_store.reader import Premise
-from bandit_store.stores.contract import Store, StoreError
-from encoders.types import Progress, Retriever
 from turnout.catalog import notes, stored
-from turnout.catalog.limits import mebibytes
 from turnout.catalog.notes import ById, Notebook, Notes
 from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
 from turnout.catalog.tool import Tool
 from turnout.errors import NotFound, TooLarge
+from turnout.limits import mebibytes
 from turnout.observability.progress import logged
+from turnout_bandit.reader import Premise
+from turnout_bandit.stores.contract import Store, StoreError
+from turnout_encoders.types import Progress, Retriever
 
 MAX_TOOLS = 2_000_000  # in all catalogs together
 MAX_CATALOGS = 10_000

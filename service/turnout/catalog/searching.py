@@ -4,10 +4,10 @@ import asyncio
 import time
 from dataclasses import replace
 
-from bandit_store.reader import Premise
-from encoders.types import EncoderError, EncoderUnavailable, Found, Query, UnknownIndex
 from turnout.catalog.registry import Catalogs
 from turnout.catalog.snapshot import Snapshot
+from turnout_bandit.reader import Premise
+from turnout_encoders.types import EncoderError, EncoderUnavailable, Found, Query, UnknownIndex
 
 _CATCH_UP_S = 0.25  # how long after another replica's change routes wait for it, before using the snapshot before
 _RELOAD_S = 5.0  # how long a route waits when the encoder has no index of any tool that is left, as after its restart

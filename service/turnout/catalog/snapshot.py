@@ -9,11 +9,11 @@ from statistics import fmean
 
 import orjson
 
-from encoders.types import Document
 from turnout.catalog.documents import document
 from turnout.catalog.notes import ById, Notebook, dump_notes
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid
+from turnout_encoders.types import Document
 
 
 @dataclass(frozen=True)

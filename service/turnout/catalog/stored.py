@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from bandit_store.stores.contract import Store
 from turnout.catalog.notes import ById, Notebook, dump_notes
 from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
 from turnout.catalog.tool import Tool
+from turnout_bandit.stores.contract import Store
 
 MANIFEST = "catalog:manifest"
 LAST_CHANGE = "catalog:last-change"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from turnout.catalog.values import mapping, text
+from turnout.schemas.values import mapping, text
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,9 +70,9 @@ def main() -> None:
     try:
         typer.main.get_command(app)(prog_name="turnout")
     except Exception as error:
-        from bandit_store.stores.contract import StoreError
-        from encoders.types import EncoderError
-        from gate import GateError
+        from turnout_bandit.stores.contract import StoreError
+        from turnout_encoders.types import EncoderError
+        from turnout_gate import GateError
 
         if not isinstance(error, Problem | EncoderError | StoreError | GateError):
             raise

@@ -79,7 +79,7 @@ async def _wherever(
 
 
 async def _on_server(url: str, token: str | None, verb: Verb, given: str, note: str | None) -> list[Shown]:
-    from turnout.http.keys import key_for
+    from turnout.access.keys import key_for
     from turnout_client import AsyncClient
 
     if token is None or token == os.environ.get("TURNOUT_TOKEN"):  # which may be meant for another server
@@ -99,9 +99,9 @@ async def _in_store(settings: "Settings", verb: Verb, given: str, note: str | No
     from contextlib import AsyncExitStack
     from pathlib import Path
 
-    from bandit_store import open_store
-    from gate import Gate
     from turnout.admission.messages import reviewed_decision
+    from turnout_bandit import open_store
+    from turnout_gate import Gate
 
     file = settings.store.removeprefix("sqlite:///")
     if file != settings.store and not Path(file).expanduser().is_file():

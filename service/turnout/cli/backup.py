@@ -11,7 +11,7 @@ from turnout.cli.options import Config, StoreUrl
 from turnout.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
-    from bandit_store.stores.contract import Contents
+    from turnout_bandit.stores.contract import Contents
 
 
 def export(
@@ -23,10 +23,10 @@ def export(
     """Write everything in a store to a file: catalogs, what was learned, open routes, systems and decisions."""
     import asyncio
 
-    from bandit_store import open_store
-    from bandit_store.stores import backup
     from turnout.config.sources import load_settings
     from turnout.observability.progress import progress
+    from turnout_bandit import open_store
+    from turnout_bandit.stores import backup
 
     url = load_settings(config, ["store"], store=store).store
     check_free(file, overwrite)
@@ -55,10 +55,10 @@ def import_(
     """Load a backup into a store, whole or not at all."""
     import asyncio
 
-    from bandit_store import open_store
-    from bandit_store.stores import backup
     from turnout.config.sources import load_settings
     from turnout.observability.progress import progress
+    from turnout_bandit import open_store
+    from turnout_bandit.stores import backup
 
     url = load_settings(config, ["store"], store=store).store
     try:

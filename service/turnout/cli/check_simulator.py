@@ -20,11 +20,11 @@ def check_simulator(
     """Say whether a simulator keeps the promises that the gate relies on, and if not, what it does wrong."""
     import asyncio
 
-    from gate import Action, Plugin
-    from gate.checking.conformance import examine
     from turnout.admission import configured_plugins
     from turnout.admission.messages import ActionMessage
     from turnout.config.sources import load_settings
+    from turnout_gate import Action, Plugin
+    from turnout_gate.checking.conformance import examine
 
     settings = load_settings(config, ["simulators", "simulator_timeout_s"])
     plugin = configured_plugins(settings).get(simulator) or Plugin(simulator)
@@ -40,11 +40,11 @@ def check_system(
     config: Config = None,
 ) -> None:
     """Say whether a system tried in place keeps the promises that the gate relies on. No action is committed."""
-    from gate import Action
-    from gate.checking.in_place_conformance import examine_in_place
     from turnout.admission import build_in_place
     from turnout.admission.messages import ActionMessage
     from turnout.config.sources import load_settings, refuse_unknown
+    from turnout_gate import Action
+    from turnout_gate.checking.in_place_conformance import examine_in_place
 
     settings = load_settings(config, ["databases", "in_place"])
     if ":" not in system:

@@ -39,9 +39,9 @@ def console(
     import webbrowser
     from functools import partial
 
+    from turnout.access.keys import approvers_key, console_link
     from turnout.config.sources import load_settings
     from turnout.errors import Invalid
-    from turnout.http.keys import approvers_key, console_link
     from turnout.http.origins import listen, own_url
     from turnout.http.worker import Worker
     from turnout.observability.logs import configure_logs

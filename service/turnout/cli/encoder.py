@@ -16,9 +16,9 @@ def encoder(
     config: Config = None,
 ) -> None:
     """Run the encoder process alone, for servers started with --encoder."""
-    from encoders.process import serve
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.observability.logs import configure_logs
+    from turnout_encoders.process import serve
 
     settings = load_settings(config, [*OFFLINE - {"store"}, "encoder_token"], model=model, tool_model=tool_model)
     configure_logs(settings.log_level)

@@ -22,7 +22,7 @@ def check_free(file: Path, overwrite: bool) -> None:
 @contextmanager
 def whole(file: Path) -> Iterator[BinaryIO]:
     """The name never points to half a file, and only its owner may read it."""
-    from bandit_store.stores.disk import sync_folder
+    from turnout_bandit.stores.disk import sync_folder
 
     try:
         if file == PIPE:

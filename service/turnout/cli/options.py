@@ -22,8 +22,8 @@ def options_of(command: Any) -> list[TyperOption]:
 class Command(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         """An option that is left out takes the default of the setting behind it, so that is the one to show."""
-        from encoders.training import Hyperparameters
         from turnout.config.settings import Settings
+        from turnout_encoders.training import Hyperparameters
 
         defaults = asdict(Hyperparameters()) | {name: field.default for name, field in Settings.model_fields.items()}
         for option in options_of(self):

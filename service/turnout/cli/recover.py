@@ -12,8 +12,8 @@ from turnout.cli.options import AsJson, Config, StoreUrl
 from turnout.errors import Invalid
 
 if TYPE_CHECKING:
-    from gate import Action
     from turnout.recovery.loop import Attempt
+    from turnout_gate import Action
 
 MOST_LISTED = 20  # violations: a database may have thousands
 

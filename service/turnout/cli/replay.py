@@ -45,12 +45,12 @@ def replay(
     """Replay your queries in simulated time: how each policy copes with an outage, or what picks teach."""
     import json
 
-    from encoders import open_local
     from turnout.catalog.importers.files import read_catalogs
     from turnout.catalog.snapshot import Catalog, ToolSet
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import read_queries
     from turnout.evaluation.replay import studies
+    from turnout_encoders import open_local
 
     can_draw = find_spec("matplotlib") is not None
     if plot and not can_draw:

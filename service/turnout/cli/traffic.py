@@ -106,11 +106,11 @@ def _why_empty(window: "Window") -> str:
 def _window(config: Path | None, url: str | None, since: str | None, team: str | None) -> "Window":
     import asyncio
 
-    from bandit_store import open_store
+    from turnout.access.caller import Caller
     from turnout.catalog.stored import read_snapshot
     from turnout.config.sources import load_settings
-    from turnout.routing.caller import Caller
     from turnout.traffic.window import Window
+    from turnout_bandit import open_store
 
     settings = load_settings(config, ["store", "tools"], store=url)
 

@@ -10,7 +10,7 @@ from turnout.cli.evaluate import summary
 from turnout.cli.options import Config, Model, ToolModel
 
 if TYPE_CHECKING:
-    from encoders.training import Checkpoint, Report
+    from turnout_encoders.training import Checkpoint, Report
 
 
 def train(
@@ -36,13 +36,13 @@ def train(
     config: Config = None,
 ) -> None:
     """Fine-tune the query and tool encoders. The folder then works as --model."""
-    from encoders import training
     from turnout.catalog.documents import document
     from turnout.catalog.importers.files import read_catalogs
     from turnout.catalog.notes import Notes
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import DEPTH, read_queries, score
     from turnout.observability.progress import progress
+    from turnout_encoders import training
 
     settings = load_settings(
         config, OFFLINE, model=model, tool_model=tool_model, device=device, threads=threads, store="sqlite:///:memory:"

@@ -7,13 +7,13 @@ from typing import Annotated, Literal, Self
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
-from bandit_store import PolicyName
-from encoders import EncoderConfig
-from encoders.config import DEFAULT_MODEL
-from turnout.admission.config import ApprovalsConfig, DatabaseConfig, InPlaceConfig, SimulatorConfig, SystemDefinition
+from turnout.access.caller import TEAM_NAME, Role
 from turnout.catalog.notes import Notes
-from turnout.gateway.config import GatewayConfig
-from turnout.routing.caller import TEAM_NAME, Role
+from turnout.config.gateway import GatewayConfig
+from turnout.config.systems import ApprovalsConfig, DatabaseConfig, InPlaceConfig, SimulatorConfig, SystemDefinition
+from turnout_bandit import PolicyName
+from turnout_encoders import EncoderConfig
+from turnout_encoders.config import DEFAULT_MODEL
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 

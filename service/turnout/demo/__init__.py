@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from turnout.admission.config import DatabaseConfig, SystemDefinition
 from turnout.config.settings import Settings
+from turnout.config.systems import DatabaseConfig, SystemDefinition
 
 CATALOG = Path(__file__).with_name("demo.jsonl")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from turnout.errors import Invalid
-from turnout.evaluation.cells import unmarked
+from turnout.traffic.cells import unmarked
 
 MAX_QUERY_CHARACTERS = 100_000  # what /route takes
 SEPARATORS = ",;\t|"

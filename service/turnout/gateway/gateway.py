@@ -12,33 +12,33 @@ from typing import Any
 import anyio
 from mcp import types
 
-from bandit_store import StoreError, open_store
-from gate import GateError
-from gate import NotFound as UnknownSystem
+from turnout.access.caller import ANYONE, Caller
 from turnout.catalog.notes import Notebook, Notes
 from turnout.catalog.registry import Catalogs
+from turnout.config.gateway import source_of
 from turnout.config.settings import Settings
 from turnout.errors import Forbidden, NotFound, Unavailable
-from turnout.gateway.audit import Audit, audited
-from turnout.gateway.calls import Call
-from turnout.gateway.catalog import OwnCatalog, publish
-from turnout.gateway.config import source_of
+from turnout.gateway.calls.audit import Audit, audited
+from turnout.gateway.calls.call import Call
+from turnout.gateway.calls.outcomes import Outcomes
 from turnout.gateway.definitions.acceptance import recalled
 from turnout.gateway.gating.clearance import Clearance
 from turnout.gateway.gating.observers import refresh
 from turnout.gateway.gating.retries import OpenRequests
-from turnout.gateway.outcomes import Outcomes
+from turnout.gateway.offers.toolbox import Offer, Toolbox
 from turnout.gateway.providers.database import DatabaseServer, database_servers
 from turnout.gateway.providers.provider import Exchange, Provider, Reply
-from turnout.gateway.searches import nearest, search_reply
+from turnout.gateway.providers.sizes import bounded_result
+from turnout.gateway.search.catalog import OwnCatalog, publish
+from turnout.gateway.search.replies import nearest, search_reply
 from turnout.gateway.servers import Server
-from turnout.gateway.sizes import bounded_result
-from turnout.gateway.toolbox import Offer, Toolbox
 from turnout.observability.metrics import Metrics
-from turnout.routing.caller import ANYONE, Caller
 from turnout.routing.messages import Filters, RouteRequest
 from turnout.routing.router import Router
 from turnout.runtime import Runtime, open_runtime
+from turnout_bandit import StoreError, open_store
+from turnout_gate import GateError
+from turnout_gate import NotFound as UnknownSystem
 
 PATIENCE_S = 45  # how long a request waits for the start; clients give up at 60
 

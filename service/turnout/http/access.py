@@ -6,9 +6,9 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
+from turnout.access.caller import TEAM_NAME, Caller, Role
+from turnout.access.teams import Teams
 from turnout.errors import Forbidden, Unavailable
-from turnout.http.teams import Teams
-from turnout.routing.caller import TEAM_NAME, Caller, Role
 from turnout.runtime import Runtime
 
 _STARTING_S = 5  # how long a request that arrives while the server starts is kept waiting

@@ -7,13 +7,13 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from turnout import __version__, console
+from turnout.access.teams import Teams
 from turnout.config.settings import Settings
 from turnout.http import approvals, catalogs, identity, operations, reference, routing, systems, tools, traffic
 from turnout.http.console_api import console_api
 from turnout.http.direct import Direct
 from turnout.http.guard import Guard, Treatment
 from turnout.http.problems import DOCUMENTED, answer_with_problems
-from turnout.http.teams import Teams
 from turnout.observability.metrics import Metrics
 from turnout.runtime import Runtime
 

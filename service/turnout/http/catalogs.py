@@ -7,13 +7,13 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request
 from pydantic import BaseModel
 
+from turnout.access.caller import Caller
 from turnout.catalog.importers.formats import read_catalog
-from turnout.catalog.limits import MAX_BYTES
 from turnout.catalog.snapshot import Snapshot
 from turnout.catalog.tool import Tool
 from turnout.http.access import Operator, Running
 from turnout.http.bodies import read_body
-from turnout.routing.caller import Caller
+from turnout.limits import MAX_BYTES
 
 router = APIRouter(tags=["catalogs"])
 

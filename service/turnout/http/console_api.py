@@ -8,13 +8,13 @@ import asyncio
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 
 from turnout import console
+from turnout.access.teams import Teams
 from turnout.admission.messages import AdmitRequest
 from turnout.config.settings import Settings
 from turnout.errors import Forbidden
 from turnout.http import approvals, identity, routing, systems, tools, traffic
 from turnout.http.access import Operator, Running, TeamOperator
 from turnout.http.problems import answer_with_problems
-from turnout.http.teams import Teams
 from turnout.routing.messages import RouteReply, RouteRequest
 from turnout.runtime import Runtime
 

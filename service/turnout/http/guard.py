@@ -10,15 +10,15 @@ from typing import Literal
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bandit_store.stores.contract import Store
+from turnout.access.tokens import Tokens
 from turnout.config.settings import Settings
 from turnout.http.bodies import MAX_BODY_BYTES, checked_json, read_body
 from turnout.http.origins import Origins
 from turnout.http.problems import CALLER_GONE, problem_reply
-from turnout.http.tokens import Tokens
 from turnout.observability.logs import request_id
 from turnout.observability.metrics import Metrics
 from turnout.observability.tracing import callers_trace
+from turnout_bandit.stores.contract import Store
 
 log = logging.getLogger(__name__)
 

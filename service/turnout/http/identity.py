@@ -5,8 +5,8 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
+from turnout.access.caller import Caller, Role
 from turnout.config.settings import Settings
-from turnout.routing.caller import Caller, Role
 from turnout.routing.messages import when_given
 
 router = APIRouter(tags=["operations"])

@@ -5,10 +5,10 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from bandit_store.stores.contract import StoreError
-from encoders.types import EncoderError
 from turnout.errors import Unavailable
 from turnout.runtime import Runtime
+from turnout_bandit.stores.contract import StoreError
+from turnout_encoders.types import EncoderError
 
 router = APIRouter(tags=["operations"])
 _PROBE_S = 2

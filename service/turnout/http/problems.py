@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from bandit_store.stores.contract import StoreError
-from encoders.types import EncoderError
 from turnout.errors import Problem, RateLimited, describe
+from turnout_bandit.stores.contract import StoreError
+from turnout_encoders.types import EncoderError
 
 log = logging.getLogger(__name__)
 CALLER_GONE = 499  # nginx's status for it; only metrics and logs see it

@@ -10,12 +10,12 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
-from encoders.process import supervised
+from turnout.access.keys import approvers_key, log_console_link
 from turnout.config.settings import Settings
 from turnout.errors import Invalid
-from turnout.http.keys import approvers_key, log_console_link
 from turnout.http.origins import listen, own_url
 from turnout.observability.logs import configure_logs
+from turnout_encoders.process import supervised
 
 log = logging.getLogger(__name__)
 

@@ -8,29 +8,29 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import JSONResponse  # not orjson, which refuses the long integers that a state may hold
 
-import gate
-from gate.checking.checker import Verdict
+import turnout_gate
 from turnout import errors
 from turnout.admission import define, messages
-from turnout.admission.config import SystemDefinition
+from turnout.config.systems import SystemDefinition
 from turnout.http.access import Agent, KnownTeams, Operator, Running, Telemetry, check_person
+from turnout_gate.checking.checker import Verdict
 
 MAX_ACTION_BYTES = 16 * 2**10  # each is kept in the decision log
 MAX_STATE_BYTES = 2**20  # read and written at each admission
 
-_PROBLEMS: dict[type[gate.GateError], type[errors.Problem]] = {
-    gate.NotFound: errors.NotFound,
-    gate.Conflict: errors.Conflict,
-    gate.NotOwner: errors.Forbidden,
-    gate.InvalidState: errors.Invalid,
-    gate.UnknownSimulator: errors.Invalid,
+_PROBLEMS: dict[type[turnout_gate.GateError], type[errors.Problem]] = {
+    turnout_gate.NotFound: errors.NotFound,
+    turnout_gate.Conflict: errors.Conflict,
+    turnout_gate.NotOwner: errors.Forbidden,
+    turnout_gate.InvalidState: errors.Invalid,
+    turnout_gate.UnknownSimulator: errors.Invalid,
 }
 
 
 async def _as_problems() -> AsyncIterator[None]:
     try:
         yield
-    except gate.GateError as error:
+    except turnout_gate.GateError as error:
         raise _PROBLEMS.get(type(error), errors.Unavailable)(str(error)) from error
 
 
@@ -157,25 +157,25 @@ async def delete_system(name: Name, caller: Operator, running: Running, request:
     await running.gate.delete(name)
 
 
-async def _drops_approval(admission: gate.Gate, name: str, new: SystemDefinition | None) -> bool:
+async def _drops_approval(admission: turnout_gate.Gate, name: str, new: SystemDefinition | None) -> bool:
     """Whether an action that waits for a person now would no longer, under the new definition or under none."""
     if name in admission.in_place:  # only the config changes it
         return False
     try:
         old = await admission.system(name)
-    except gate.NotFound:
+    except turnout_gate.NotFound:
         return False
     kept = new.approve if new and new.simulator == old.simulator else None
     return not set(old.approve) <= set(kept or ())
 
 
-async def _reply(admission: gate.Gate, system: gate.System) -> Response:
+async def _reply(admission: turnout_gate.Gate, system: turnout_gate.System) -> Response:
     return JSONResponse(messages.system_reply(system, await admission.actions(system)))
 
 
-def _action(message: messages.ActionMessage, field: str) -> gate.Action:
+def _action(message: messages.ActionMessage, field: str) -> turnout_gate.Action:
     _within(MAX_ACTION_BYTES, field, [message.tool, message.arguments])
-    return gate.Action(message.tool, message.arguments)
+    return turnout_gate.Action(message.tool, message.arguments)
 
 
 def _within(limit: int, field: str, value: object) -> None:

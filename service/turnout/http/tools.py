@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from turnout.access.caller import Caller
 from turnout.catalog.lookup import places
 from turnout.catalog.notes import Notes
 from turnout.catalog.snapshot import Snapshot
 from turnout.errors import Conflict, Forbidden, Invalid, NotFound
 from turnout.http.access import Running, TeamAgent, TeamOperator
-from turnout.routing.caller import Caller
 from turnout.routing.messages import HttpOperation, when_given
 from turnout.runtime import Runtime
 

@@ -7,8 +7,8 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Query
 
+from turnout.access.caller import Caller
 from turnout.http.access import Running, TeamOperator
-from turnout.routing.caller import Caller
 from turnout.runtime import Runtime
 from turnout.traffic import audit
 from turnout.traffic.messages import CallPage, Report

@@ -11,19 +11,19 @@ from typing import Any
 
 import httpx
 
-from bandit_store import StoreError
-from encoders import open_local
-from encoders.types import EncoderError
-from gate import GateError
+from turnout.access.keys import new_key
 from turnout.catalog.importers.files import read_catalogs
 from turnout.config.settings import Settings
 from turnout.config.sources import load_settings, read_config
 from turnout.demo import with_demo
 from turnout.errors import Problem
-from turnout.http.keys import new_key
 from turnout.observability.metrics import Metrics
 from turnout.runtime import Runtime, following, open_runtime
+from turnout_bandit import StoreError
 from turnout_client import TurnoutError, Unavailable
+from turnout_encoders import open_local
+from turnout_encoders.types import EncoderError
+from turnout_gate import GateError
 
 
 class Host:

@@ -14,7 +14,7 @@ import orjson
 
 from turnout.secrets.text import without_credentials
 
-_OURS = ("turnout", "encoders", "bandit_store", "gate")
+_OURS = ("turnout", "turnout_base", "turnout_encoders", "turnout_bandit", "turnout_gate")
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from encoders.types import Progress
+from turnout_encoders.types import Progress
 
 log = logging.getLogger(__name__)
 _LINE_EVERY_S = 2.0

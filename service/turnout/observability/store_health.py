@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import TypeVar
 
-from bandit_store.stores.contract import Contents, Store, StoreError
-from bandit_store.stores.groups import is_sharded
+from turnout_bandit.stores.contract import Contents, Store, StoreError
+from turnout_bandit.stores.groups import is_sharded
 
 T = TypeVar("T")
 

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
     from opentelemetry.trace import Tracer
 
-    from gate import Decision, Gate
     from turnout.routing.messages import RouteReply
     from turnout.routing.router import Router
+    from turnout_gate import Decision, Gate
 
 Attributes = dict[str, Any]
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gate import Action, Family
-from gate.checking.rule import Vector, family_of
-from gate.checking.training import parse_action
-from gate.protocol.simulator import Json
+from turnout.catalog.definitions import definition
 from turnout.catalog.tool import Tool
 from turnout.recovery.endpoint import Endpoint
 from turnout.recovery.loop import Attempt, NoProposal, Position
-from turnout.schemas.definitions import definition
+from turnout_gate import Action, Family
+from turnout_gate.checking.rule import Vector, family_of
+from turnout_gate.checking.training import parse_action
+from turnout_gate.protocol.simulator import Json
 
 # It doesn't say how the gate decides, so that gates can be compared under one prompt.
 BRIEF = (

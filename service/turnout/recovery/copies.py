@@ -7,19 +7,19 @@ from contextlib import AbstractContextManager, closing, contextmanager, redirect
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bandit_store import open_store
-from bandit_store.stores.contract import StoreError
-from gate import Action, Check, Gate, NoSolution, Plugin
-from gate.checking.pool import Pool
-from gate.checking.rule import Rises
-from gate.protocol.plugins import installed
-from gate.protocol.simulator import Json
 from turnout.admission import build_in_place, configured_plugins
 from turnout.config.settings import Settings
 from turnout.errors import Invalid, NotFound
 from turnout.recovery.conversation import units_of
 from turnout.recovery.loop import Judge, Position
 from turnout.recovery.rehearsal import Rehearsal
+from turnout_bandit import open_store
+from turnout_bandit.stores.contract import StoreError
+from turnout_gate import Action, Check, Gate, NoSolution, Plugin
+from turnout_gate.checking.pool import Pool
+from turnout_gate.checking.rule import Rises
+from turnout_gate.protocol.plugins import installed
+from turnout_gate.protocol.simulator import Json
 
 
 @dataclass(frozen=True)

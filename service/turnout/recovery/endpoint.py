@@ -6,11 +6,11 @@ from textwrap import shorten
 
 import httpx
 
-from gate.protocol.simulator import Json
 from turnout.errors import Invalid, Unavailable
 from turnout.recovery.loop import NoProposal
 from turnout.secrets.known import in_sentences
 from turnout.secrets.settings import WORD
+from turnout_gate.protocol.simulator import Json
 
 PATH = "/chat/completions"
 MOST_FAULTS = 3  # in a row

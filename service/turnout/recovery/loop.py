@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from gate import Action, Check, SimulatorFault
-from gate.checking.rule import Rises, Vector
-from gate.protocol.simulator import Json
+from turnout_gate import Action, Check, SimulatorFault
+from turnout_gate.checking.rule import Rises, Vector
+from turnout_gate.protocol.simulator import Json
 
 STEPS, TRIES = 8, 3
 

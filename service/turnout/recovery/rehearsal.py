@@ -5,12 +5,12 @@ Nothing is held while the model thinks, and no attempt is exclusive, so none can
 
 from dataclasses import asdict
 
-from gate import Action, Check, Database, InPlace, InvalidAction, SimulatorFault
-from gate.checking.checker import vector
-from gate.checking.trying import Trier
-from gate.protocol.errors import Busy, Overtaken, describe
-from gate.protocol.in_place import Attempt, total
 from turnout.recovery.loop import Position
+from turnout_gate import Action, Check, Database, InPlace, InvalidAction, SimulatorFault
+from turnout_gate.checking.checker import vector
+from turnout_gate.checking.trying import Trier
+from turnout_gate.protocol.errors import Busy, Overtaken, describe
+from turnout_gate.protocol.in_place import Attempt, total
 
 
 class Rehearsal:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from encoders.search.texts import spell
+from turnout_encoders.search.texts import spell
 
 TURNS = 4  # more found the right tool no more often
 _MAX_TURN = 100_000  # characters, as for a query

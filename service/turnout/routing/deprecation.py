@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from encoders.search.texts import spell
-from encoders.types import Hit
 from turnout.catalog.tool import Tool
+from turnout_encoders.search.texts import spell
+from turnout_encoders.types import Hit
 
 # Shares of a similarity. A successor's longer name and description cost it up to a third; other tools lose more.
 _EQUAL, _SUCCESSOR = 0.9, 2 / 3

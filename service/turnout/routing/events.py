@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bandit_store import Outcome
-from bandit_store.learning.routes import Pick
-from turnout.routing.caller import Caller
+from turnout.access.caller import Caller
 from turnout.routing.messages import RouteReply, RouteRequest
+from turnout_bandit import Outcome
+from turnout_bandit.learning.routes import Pick
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable
 
-from bandit_store.learning.changes import Cause, Shift
-from turnout.routing.caller import Caller
+from turnout.access.caller import Caller
+from turnout_bandit.learning.changes import Cause, Shift
 
 log = logging.getLogger(__name__)
 

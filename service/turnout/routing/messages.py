@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, WithJsonSchema, field_validator
 
-from bandit_store import Outcome
-from encoders.types import Match
 from turnout.routing.conversation import Message
+from turnout_bandit import Outcome
+from turnout_encoders.types import Match
 
 Moment = Annotated[
     datetime,

@@ -7,7 +7,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from bandit_store import Outcome
+from turnout_bandit import Outcome
 
 MAX_MESSAGE = 2000  # characters that are read
 MAX_TRACE = 50_000  # characters that are read of a stack trace, whose cause comes last

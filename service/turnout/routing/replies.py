@@ -3,12 +3,12 @@
 import math
 from datetime import UTC, datetime
 
-from bandit_store import Ranking, Route
-from bandit_store.learning.needs import Missing
-from encoders.types import Found, Match
+from turnout.catalog.definitions import definition, renamed
 from turnout.catalog.snapshot import Snapshot
 from turnout.routing.messages import RoutedTool, RouteReply, RouteRequest, UnavailableTool
-from turnout.schemas.definitions import definition, renamed
+from turnout_bandit import Ranking, Route
+from turnout_bandit.learning.needs import Missing
+from turnout_encoders.types import Found, Match
 
 
 def _match(request: RouteRequest, found: Found, ranking: Ranking) -> Match:

@@ -6,7 +6,23 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from bandit_store import (
+from turnout.access.caller import ANYONE, Caller
+from turnout.catalog.definitions import safe_name
+from turnout.catalog.registry import Catalogs
+from turnout.catalog.searching import Searcher
+from turnout.catalog.snapshot import Snapshot
+from turnout.catalog.tool import Tool
+from turnout.errors import Conflict, Invalid, NotFound
+from turnout.routing.conversation import turns
+from turnout.routing.deprecation import demoted
+from turnout.routing.events import Cost, Listener, Reported, Routed, tell
+from turnout.routing.holds import log_holds
+from turnout.routing.messages import FeedbackReply, FeedbackRequest, Filters, RouteReply, RouteRequest
+from turnout.routing.rejections import Rejections
+from turnout.routing.replies import route_reply
+from turnout.routing.stand_ins import stands_in
+from turnout.schemas.checking import BrokenSchema, CheckTooCostly, violation
+from turnout_bandit import (
     Bandit,
     Candidate,
     NotListed,
@@ -19,27 +35,11 @@ from bandit_store import (
     UnknownRoute,
     metadata_prior,
 )
-from bandit_store.learning.needs import Needs
-from bandit_store.learning.policies import UNKNOWN_SOURCE_WEIGHT
-from bandit_store.reader import Outdated
-from encoders.search.standing import STEP_LIFT
-from encoders.types import Filter, Found, Hit, Query
-from turnout.catalog.registry import Catalogs
-from turnout.catalog.searching import Searcher
-from turnout.catalog.snapshot import Snapshot
-from turnout.catalog.tool import Tool
-from turnout.errors import Conflict, Invalid, NotFound
-from turnout.routing.caller import ANYONE, Caller
-from turnout.routing.conversation import turns
-from turnout.routing.deprecation import demoted
-from turnout.routing.events import Cost, Listener, Reported, Routed, tell
-from turnout.routing.holds import log_holds
-from turnout.routing.messages import FeedbackReply, FeedbackRequest, Filters, RouteReply, RouteRequest
-from turnout.routing.rejections import Rejections
-from turnout.routing.replies import route_reply
-from turnout.routing.stand_ins import stands_in
-from turnout.schemas.checking import BrokenSchema, CheckTooCostly, violation
-from turnout.schemas.definitions import safe_name
+from turnout_bandit.learning.needs import Needs
+from turnout_bandit.learning.policies import UNKNOWN_SOURCE_WEIGHT
+from turnout_bandit.reader import Outdated
+from turnout_encoders.search.standing import STEP_LIFT
+from turnout_encoders.types import Filter, Found, Hit, Query
 
 _NO_FILTERS = Filters()
 

@@ -15,10 +15,10 @@ from typing import Any
 
 import orjson
 
-from turnout.catalog.values import portable
 from turnout.errors import Invalid, Unavailable
 from turnout.schemas import validation
 from turnout.schemas.validation import TIME_LIMIT_S, CompiledSchema, Finding, checker
+from turnout.schemas.values import portable
 
 __all__ = ["BrokenSchema", "CheckTooCostly", "Uncheckable", "violation"]
 

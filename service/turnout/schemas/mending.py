@@ -10,8 +10,8 @@ from typing import Any
 
 import jsonschema_rs
 
-from turnout.catalog.values import mapping, sequence
 from turnout.schemas.references import COMBINATORS, DEFINITIONS, HOLD_SCHEMAS, NAME_SCHEMAS, Schema, rewritten
+from turnout.schemas.values import mapping, sequence
 
 _TYPES = {
     spelling: kind

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from turnout.catalog.limits import MAX_DEPTH
-from turnout.catalog.values import mapping, sequence
+from turnout.limits import MAX_DEPTH
+from turnout.schemas.values import mapping, sequence
 
 Schema = dict[str, Any]
 Rule = Callable[[Schema], Schema]

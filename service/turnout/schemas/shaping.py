@@ -8,9 +8,9 @@ from typing import Any
 
 from cachetools import LRUCache, cached
 
-from turnout.catalog.values import mapping, sequence
 from turnout.schemas.mending import mended
 from turnout.schemas.references import COMBINATORS, Schema, anchored, followed, parts, rewritten, target
+from turnout.schemas.values import mapping, sequence
 
 _KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # what Anthropic takes as a property's key
 _REFUSED_AT_TOP = (*COMBINATORS, "not", "enum", "const", "$ref")

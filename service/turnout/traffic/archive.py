@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_store.stores.contract import Store
 from turnout.traffic.table import Row, Table
+from turnout_bandit.stores.contract import Store
 
 INDEX = "traffic:index"
 ENTRY = np.dtype([("id", "<i8"), ("opened", "<u4"), ("room", "<u4")])  # Unix time, bytes

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 import orjson
 
-from turnout.evaluation.cells import marked
+from turnout.traffic.cells import marked
 from turnout.traffic.table import NO_PICK
 from turnout.traffic.window import Window
 

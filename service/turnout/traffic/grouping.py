@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from encoders.search.terms import terms
+from turnout_encoders.search.terms import terms
 
 MAX_WORDINGS = 10_000  # that are compared, the commonest first
 MAX_GROUPS = 2_000

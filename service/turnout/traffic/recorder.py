@@ -12,15 +12,15 @@ from urllib.parse import unquote, urlsplit
 
 import orjson
 
-from bandit_store.stores.contract import Store, StoreError
+from turnout.access.caller import Caller
 from turnout.config.settings import Settings
-from turnout.routing.caller import Caller
 from turnout.routing.events import Event, Reported, Routed
 from turnout.secrets.known import anywhere
 from turnout.secrets.text import masked
 from turnout.secrets.values import each_text, without_named
 from turnout.traffic.archive import Writer
 from turnout.traffic.table import CALL, MISS, OUTCOME, ROUTE, STEPS, Row
+from turnout_bandit.stores.contract import Store, StoreError
 
 FLUSH_S = 1.0
 MAX_TEXT = 2000  # characters that are kept of a query, or of a call's arguments

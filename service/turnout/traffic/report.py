@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_store.learning.availability import FAILURES
 from turnout.traffic.advice import advise
 from turnout.traffic.grouping import grouped
 from turnout.traffic.messages import Day, Failing, Miss, Override, Report, Timed
 from turnout.traffic.table import CALL, MISS, NO_PICK, OUTCOME, PICKED_FIRST, PICKED_OTHER, Places
 from turnout.traffic.window import Mask, Window
+from turnout_bandit.learning.availability import FAILURES
 
 LISTED = 100  # entries in each list
 UNUSED_LISTED = 10_000

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_store.stores.contract import Store
+from turnout.access.caller import Caller
 from turnout.catalog.snapshot import Snapshot
 from turnout.errors import Invalid
-from turnout.routing.caller import Caller
 from turnout.traffic import archive
 from turnout.traffic.table import MISS, OUTCOME, STEPS, Places, Table
+from turnout_bandit.stores.contract import Store
 
 Mask = NDArray[np.bool_]
 

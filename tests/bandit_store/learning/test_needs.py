@@ -1,7 +1,7 @@
 """Stand-ins where time or another route decides: probes, and incidents."""
 
-from bandit_store.learning.needs import Needs
 from tests.support.bandit_rig import QUERY, candidates
+from turnout_bandit.learning.needs import Needs
 
 NEEDS = Needs(stands_in=lambda other, wanted: other.split("/")[1] == wanted.split("/")[1])
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandit_store import Candidate, metadata_prior
-from bandit_store.learning.availability import Hold
-from bandit_store.learning.policies import POLICIES, Lesson, estimates
-from bandit_store.learning.ranking import Choice, choose
 from tests.support.bandit_rig import DIMENSION, QUERY, TWINS, Rig, candidates, direction
+from turnout_bandit import Candidate, metadata_prior
+from turnout_bandit.learning.availability import Hold
+from turnout_bandit.learning.policies import POLICIES, Lesson, estimates
+from turnout_bandit.learning.ranking import Choice, choose
 
 TOOL, TWIN = "a/refund", "b/refund"
 

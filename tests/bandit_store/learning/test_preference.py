@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandit_store.learning import preference
-from bandit_store.learning.preference import Leaning, Picks, Preference, after_pick, load_preference, preferred
 from tests.support.bandit_rig import QUERY, Rig, candidates, direction
+from turnout_bandit.learning import preference
+from turnout_bandit.learning.preference import Leaning, Picks, Preference, after_pick, load_preference, preferred
 
 FIVE = candidates("a/one", "b/two", "c/three", "d/four", "e/five")
 

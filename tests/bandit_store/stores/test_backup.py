@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from bandit_store import StoreError
-from bandit_store.stores import backup
-from bandit_store.stores.contract import Contents, Record
 from tests.support.bandit_rig import Rig
+from turnout_bandit import StoreError
+from turnout_bandit.stores import backup
+from turnout_bandit.stores.contract import Contents, Record
 
 
 def packed(contents):

@@ -7,12 +7,12 @@ from contextlib import suppress
 import pytest
 from redis.crc import key_slot
 
-from bandit_store import StoreError, open_store
-from bandit_store.stores import redis_store
-from bandit_store.stores.groups import group_of
 from tests.support.machine import free_port, wait_for
 from tests.support.redis_groups import QUICK, Cluster, Sentinels, ask, is_primary, synced, until_written
 from tests.support.redis_server import RedisServer
+from turnout_bandit import StoreError, open_store
+from turnout_bandit.stores import redis_store
+from turnout_bandit.stores.groups import group_of
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from contextlib import suppress
 import pytest
 import redis
 
-from bandit_store import StoreError, open_store
-from bandit_store.stores import redis_link
 from tests.support.machine import free_port, program
 from tests.support.redis_server import RedisServer
+from turnout_bandit import StoreError, open_store
+from turnout_bandit.stores import redis_link
 
 
 @pytest.fixture

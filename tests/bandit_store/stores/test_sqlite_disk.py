@@ -10,16 +10,16 @@ from contextlib import closing
 
 import pytest
 
-from bandit_store import StoreError, open_store
-from bandit_store.stores import disk
 from tests.support.machine import ROOT, program
+from turnout_bandit import StoreError, open_store
+from turnout_bandit.stores import disk
 
 # It prints a line as each step is acknowledged, so that the trace shows what came before.
 STEPS = """
 import asyncio, os, sys
-from bandit_store import Bandit, open_store
-from bandit_store.stores import backup
-from bandit_store.stores.contract import Contents, Record
+from turnout_bandit import Bandit, open_store
+from turnout_bandit.stores import backup
+from turnout_bandit.stores.contract import Contents, Record
 
 async def main():
     store = await open_store(sys.argv[1])

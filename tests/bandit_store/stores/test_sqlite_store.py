@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from bandit_store import StoreError, open_store
-from bandit_store.stores import sqlite_store, sqlite_tables
 from tests.support.machine import ROOT
+from turnout_bandit import StoreError, open_store
+from turnout_bandit.stores import sqlite_store, sqlite_tables
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ async def test_expired_records_give_their_space_to_new_ones(store, path):
 
 COUNTER = """
 import asyncio, sys
-from bandit_store import open_store
+from turnout_bandit import open_store
 async def main():
     store, done = await open_store(sys.argv[1]), 0
     while done < 200:

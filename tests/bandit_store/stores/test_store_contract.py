@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from bandit_store import StoreError, open_store
-from bandit_store.stores import redis_link
 from tests.support.redis_groups import Cluster, ask
+from turnout_bandit import StoreError, open_store
+from turnout_bandit.stores import redis_link
 
 
 async def values(store, *keys):

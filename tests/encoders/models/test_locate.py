@@ -4,9 +4,9 @@ import socket
 import pytest
 from huggingface_hub import constants
 
-from encoders.models import BASE_MODEL, DEFAULT_MODEL, resolve
-from encoders.types import ModelError
 from tests.support.machine import free_port
+from turnout_encoders.models import BASE_MODEL, DEFAULT_MODEL, resolve
+from turnout_encoders.types import ModelError
 
 
 def model_at(folder, weights=b"weights"):

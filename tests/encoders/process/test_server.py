@@ -9,16 +9,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from encoders import EncoderConfig
-from encoders.process import client as client_module
-from encoders.process import connect, wire
-from encoders.process.address import Address
-from encoders.process.check import check
-from encoders.process.server import Server
-from encoders.runtimes import load_embedders
-from encoders.search import Engine
-from encoders.types import Document, EncoderError, EncoderUnavailable, Overloaded, Query, UnknownIndex
 from tests.support.machine import free_port
+from turnout_encoders import EncoderConfig
+from turnout_encoders.process import client as client_module
+from turnout_encoders.process import connect, wire
+from turnout_encoders.process.address import Address
+from turnout_encoders.process.check import check
+from turnout_encoders.process.server import Server
+from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.search import Engine
+from turnout_encoders.types import Document, EncoderError, EncoderUnavailable, Overloaded, Query, UnknownIndex
 
 TOKEN = "a shared secret"
 TOOLS = [Document("refund", "refund", "Refund an order"), Document("forecast", "forecast", "Tomorrow's weather")]

@@ -6,17 +6,17 @@ import sys
 import psutil
 import pytest
 
-from encoders import EncoderConfig
-from encoders.process import connect, link, supervised, supervisor
-from encoders.types import Document, EncoderUnavailable, ModelError, Query, UnknownIndex
 from tests.support.machine import ROOT, wait_for
+from turnout_encoders import EncoderConfig
+from turnout_encoders.process import connect, link, supervised, supervisor
+from turnout_encoders.types import Document, EncoderUnavailable, ModelError, Query, UnknownIndex
 
 TOOLS = [Document("refund", "refund", "Refund an order")]
 
 
 def encoders_of(pid=None):
     children = psutil.Process(pid).children()
-    return [child for child in children if running(child) and "encoders.process.child" in child.cmdline()]
+    return [child for child in children if running(child) and "turnout_encoders.process.child" in child.cmdline()]
 
 
 def running(process):
@@ -87,7 +87,7 @@ async def test_a_death_while_loading_is_an_error_and_not_a_wait(new_encoder):
 
 def test_the_encoder_ends_with_a_parent_that_is_killed():
     script = """
-from encoders import EncoderConfig, process
+from turnout_encoders import EncoderConfig, process
 with process.supervised(EncoderConfig()):
     input()
 """
@@ -101,14 +101,16 @@ async def test_alone_it_takes_over_a_stale_socket_and_stops_on_sigterm(tmp_path_
     path = tmp_path_factory.mktemp("link") / "encoder"
     script = f"""
 import socket
-from encoders import EncoderConfig, process
+from turnout_encoders import EncoderConfig, process
 socket.socket(socket.AF_UNIX).bind("{path}")
 process.serve(EncoderConfig(), "unix://{path}")
 """
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as encoder:
         try:
             await (await connect(f"unix://{path}", patience_s=60)).close()
-            subprocess.run([sys.executable, "-m", "encoders.process.check", f"unix://{path}"], cwd=ROOT, check=True)
+            subprocess.run(
+                [sys.executable, "-m", "turnout_encoders.process.check", f"unix://{path}"], cwd=ROOT, check=True
+            )
             assert path.stat().st_mode & 0o777 == 0o600
         finally:
             encoder.send_signal(signal.SIGTERM)

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from encoders.process import wire
-from encoders.process.address import Address
-from encoders.types import Document, EncoderError, Filter, Found, Hit, Query
+from turnout_encoders.process import wire
+from turnout_encoders.process.address import Address
+from turnout_encoders.types import Document, EncoderError, Filter, Found, Hit, Query
 
 texts = st.text(st.characters(), max_size=8) | st.just("\ud800")
 several = st.lists(texts, max_size=2).map(tuple)

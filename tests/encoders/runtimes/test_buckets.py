@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from encoders.runtimes.buckets import PADDING, Buckets
+from turnout_encoders.runtimes.buckets import PADDING, Buckets
 
 
 @given(st.sampled_from([10, 100, 256, 8192]), st.lists(st.tuples(st.floats(0, 1), st.integers(1, 300)), max_size=4))

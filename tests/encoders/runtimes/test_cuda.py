@@ -12,12 +12,12 @@ from unittest import mock
 import numpy as np
 import torch
 
-from encoders import EncoderConfig
-from encoders.models import DEFAULT_MODEL, resolve
-from encoders.models.loading import load_whole
-from encoders.runtimes import cuda, device_nearest, load_embedders
-from encoders.runtimes.cuda import CudaRuntime
-from encoders.runtimes.devices import choose_device
+from turnout_encoders import EncoderConfig
+from turnout_encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.models.loading import load_whole
+from turnout_encoders.runtimes import cuda, device_nearest, load_embedders
+from turnout_encoders.runtimes.cuda import CudaRuntime
+from turnout_encoders.runtimes.devices import choose_device
 
 DEVICE = choose_device(os.environ.get("GPU_DEVICE", "auto"))
 MODEL = os.environ.get("GPU_MODEL", DEFAULT_MODEL)

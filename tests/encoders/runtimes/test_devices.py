@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from encoders.runtimes import devices
-from encoders.types import ModelError
+from turnout_encoders.runtimes import devices
+from turnout_encoders.types import ModelError
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 

@@ -13,16 +13,16 @@ from safetensors.numpy import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Normalize
 
-from encoders import EncoderConfig
-from encoders.models import DEFAULT_MODEL, resolve
-from encoders.models.hub import ONNX_EXPORT
-from encoders.models.loading import load_whole
-from encoders.models.network import FAMILIES, read_network
-from encoders.runtimes import load_embedders, onnx_cpu, onnx_graph
-from encoders.runtimes.cuda import CudaRuntime
-from encoders.types import ModelError
 from tests.support.machine import ROOT
 from tests.support.tiny_models import WIDTH, tiny_model
+from turnout_encoders import EncoderConfig
+from turnout_encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.models.hub import ONNX_EXPORT
+from turnout_encoders.models.loading import load_whole
+from turnout_encoders.models.network import FAMILIES, read_network
+from turnout_encoders.runtimes import load_embedders, onnx_cpu, onnx_graph
+from turnout_encoders.runtimes.cuda import CudaRuntime
+from turnout_encoders.types import ModelError
 
 TEXTS = ["Refund ORDER 1182", "", "  Wie wird das Wetter in Zürich? 天气\n", "list the pods that keep restarting " * 60]
 
@@ -77,9 +77,9 @@ def test_any_texts_give_unit_vectors(minilm, texts):
 
 def test_serving_on_the_cpu_does_not_import_torch(minilm):
     script = """
-import sys, encoders.models, encoders.process
+import sys, turnout_encoders.models, turnout_encoders.process
 assert not {"onnxruntime", "faiss", "tokenizers"} & sys.modules.keys()
-encoders.open_local(encoders.EncoderConfig(device="cpu"))
+turnout_encoders.open_local(turnout_encoders.EncoderConfig(device="cpu"))
 assert not {"torch", "onnx"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from encoders.search.clauses import clauses
-from encoders.types import Filter
 from tests.support.search_rig import EVERYDAY, Recorder, ids, loaded, search, tool
+from turnout_encoders.search.clauses import clauses
+from turnout_encoders.types import Filter
 
 SHOP = [
     tool(f"{verb}_refund", f"{verb} a refund of the payment for a customer's order.")
@@ -44,7 +44,7 @@ def test_clauses_are_a_few_pieces_of_the_query(words):
 def test_a_request_for_three_things_gets_all_three_and_keeps_its_first_tool(engine, monkeypatch):
     found = ids(engine, THREE)
     assert {"resize_image", "get_weather"} < set(found[:5])
-    monkeypatch.setattr("encoders.search.engine.clauses", lambda text: [])
+    monkeypatch.setattr("turnout_encoders.search.engine.clauses", lambda text: [])
     whole = ids(engine, THREE)
     assert whole[0] == found[0]
     assert not {"resize_image", "get_weather"} & set(whole[:5])

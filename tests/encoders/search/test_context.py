@@ -1,6 +1,6 @@
-from encoders.search import Engine
-from encoders.types import Filter
 from tests.support.search_rig import EVERYDAY, Recorder, ids, loaded, search, tool
+from turnout_encoders.search import Engine
+from turnout_encoders.types import Filter
 
 
 def test_turns_already_seen_are_not_encoded_again():

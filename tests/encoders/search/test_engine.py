@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from encoders.search import Engine, LocalRetriever
-from encoders.search import engine as engine_module
-from encoders.types import Filter, Query, UnknownIndex
 from tests.support.search_rig import EVERYDAY, Recorder, ids, loaded, search, tool
+from turnout_encoders.search import Engine, LocalRetriever
+from turnout_encoders.search import engine as engine_module
+from turnout_encoders.types import Filter, Query, UnknownIndex
 
 
 def test_a_change_encodes_only_what_changed_and_leaves_the_old_index_alone():

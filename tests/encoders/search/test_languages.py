@@ -3,9 +3,9 @@ import csv
 import numpy as np
 import pytest
 
-from encoders.search.balance import UNREAD_SCRIPT, Balance
 from tests.support.machine import ROOT
 from tests.support.search_rig import Recorder, ids, loaded, tool
+from turnout_encoders.search.balance import UNREAD_SCRIPT, Balance
 
 
 @pytest.mark.parametrize("language", ["ru", "zh"])

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from encoders.search import dense
-from encoders.types import Filter, Query
 from tests.support.search_rig import ids, loaded, search, tool
+from turnout_encoders.search import dense
+from turnout_encoders.types import Filter, Query
 
 VERBS = ["create", "delete", "list", "update", "export", "share", "archive", "count"]
 THINGS = ["invoice", "ticket", "playlist", "cluster", "patient", "recipe", "flight", "contract"]

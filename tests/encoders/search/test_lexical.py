@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from encoders.search.lexical import K1, PAIR_WEIGHT, B, LexicalIndex
-from encoders.search.terms import terms
+from turnout_encoders.search.lexical import K1, PAIR_WEIGHT, B, LexicalIndex
+from turnout_encoders.search.terms import terms
 
 fields = st.lists(st.sampled_from(["red", "green", "blue", "cat", "dog"]), max_size=5)
 

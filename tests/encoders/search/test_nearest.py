@@ -2,7 +2,7 @@ import faiss
 import numpy as np
 import pytest
 
-from encoders.search.nearest import FaissNearest
+from turnout_encoders.search.nearest import FaissNearest
 
 
 @pytest.mark.parametrize("version", [faiss.__version__, "1.13.0"])

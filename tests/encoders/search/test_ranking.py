@@ -1,8 +1,8 @@
 import pytest
 
-from encoders.search.standing import CEILING, NAMED, SPELLED
-from encoders.types import Filter
 from tests.support.search_rig import EVERYDAY, ids, loaded, search, tool
+from turnout_encoders.search.standing import CEILING, NAMED, SPELLED
+from turnout_encoders.types import Filter
 
 MANUAL = " ".join(f"Section {number} covers the limits, the errors and the retries." for number in range(2000))
 TOOLS = [

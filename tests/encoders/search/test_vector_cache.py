@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from encoders.search import vector_cache
-from encoders.search.vector_cache import VectorCache
 from tests.support.search_rig import EVERYDAY, Recorder, loaded, search
+from turnout_encoders.search import vector_cache
+from turnout_encoders.search.vector_cache import VectorCache
 
 # Writes as fast as it can, so that a kill is likely to land inside a transaction. The text "n" is the vector [n, n].
 WRITER = """
 import itertools, pathlib, sys, numpy
-from encoders.search.vector_cache import VectorCache
+from turnout_encoders.search.vector_cache import VectorCache
 
 class Numbers:
     fingerprint, dimension = "numbers", 2

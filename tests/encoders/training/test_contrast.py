@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from encoders.training.contrast import candidates, info_nce
+from turnout_encoders.training.contrast import candidates, info_nce
 
 
 def test_with_one_right_tool_the_loss_is_cross_entropy():

@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from encoders.training import Hyperparameters, Report, TrainingError, folder
+from turnout_encoders.training import Hyperparameters, Report, TrainingError, folder
 
 REPORT = Report("base", None, Hyperparameters(), "cpu", 2, 0, 9, 1, (), 0)
 

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from encoders.models import BASE_MODEL, resolve
-from encoders.models.loading import load_whole
-from encoders.training import Example
-from encoders.training.general.batches import Batch, batches
-from encoders.training.general.fit import fit
-from encoders.training.general.packed import PackedTower
-from encoders.training.general.sets import WRITTEN, lines, read_sets
 from tests.support.office import DOCUMENTS, TRAINING
+from turnout_encoders.models import BASE_MODEL, resolve
+from turnout_encoders.models.loading import load_whole
+from turnout_encoders.training import Example
+from turnout_encoders.training.general.batches import Batch, batches
+from turnout_encoders.training.general.fit import fit
+from turnout_encoders.training.general.packed import PackedTower
+from turnout_encoders.training.general.sets import WRITTEN, lines, read_sets
 
 
 @pytest.fixture(scope="module")

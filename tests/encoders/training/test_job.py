@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from encoders import EncoderConfig
-from encoders.models import DEFAULT_MODEL, resolve
-from encoders.models.difference import read_difference
-from encoders.runtimes import load_embedders
-from encoders.training import Example, Hyperparameters, TrainingError, train
 from tests.support.office import DOCUMENTS, TRAINING, VALIDATION
+from turnout_encoders import EncoderConfig
+from turnout_encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.models.difference import read_difference
+from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.training import Example, Hyperparameters, TrainingError, train
 
 QUICK = Hyperparameters(epochs=1, batch_size=6, layers=1)
 TOP = "encoder.layer.5.output.dense.weight"

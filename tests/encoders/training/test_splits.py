@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from encoders.training import Example, TrainingError
-from encoders.training.splits import split
+from turnout_encoders.training import Example, TrainingError
+from turnout_encoders.training.splits import split
 
 A, B, C = Example("Refund my café order", ("a",)), Example("weather", ("b",)), Example("translate", ("c",))
 

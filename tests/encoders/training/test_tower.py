@@ -5,11 +5,11 @@ import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 
-from encoders.models import DEFAULT_MODEL, resolve
-from encoders.training import Example, Hyperparameters, tower, trainer
-from encoders.training.contrast import info_nce
-from encoders.training.tower import Tower
-from encoders.types import Document
+from turnout_encoders.models import DEFAULT_MODEL, resolve
+from turnout_encoders.training import Example, Hyperparameters, tower, trainer
+from turnout_encoders.training.contrast import info_nce
+from turnout_encoders.training.tower import Tower
+from turnout_encoders.types import Document
 
 TEXTS = ["refund", "what is the weather in Oslo " * 9, "put this into French", "refund", "book a room"]
 SMALL = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}

@@ -1,7 +1,7 @@
 import pytest
 
-from gate import Action, GateError, Plugin
-from gate.checking.conformance import examine
+from turnout_gate import Action, GateError, Plugin
+from turnout_gate.checking.conformance import examine
 
 
 @pytest.mark.parametrize(

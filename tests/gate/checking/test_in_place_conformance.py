@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import pytest
 
-from gate import Action, Attempt, Change, GateError, InPlace, exactly
-from gate.checking.in_place_conformance import examine_in_place
 from tests.support.banks import sql
+from turnout_gate import Action, Attempt, Change, GateError, InPlace, exactly
+from turnout_gate.checking.in_place_conformance import examine_in_place
 
 FILL = Action("fill", {"by": 5})
 

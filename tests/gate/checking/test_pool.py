@@ -5,10 +5,10 @@ import sys
 import psutil
 import pytest
 
-from bandit_store import open_store
-from gate import Gate, Plugin, SimulatorFault
 from tests.support.machine import ROOT, wait_for
 from tests.support.simulators import PLUGINS, Dials, broken, turn
+from turnout_bandit import open_store
+from turnout_gate import Gate, Plugin, SimulatorFault
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ async def test_a_simulator_that_cannot_start_says_why(gate):
 def test_a_hung_worker_dies_with_its_parent(tmp_path):
     script = f"""
 import asyncio
-from gate.checking.pool import Pool
+from turnout_gate.checking.pool import Pool
 from tests.support.simulators import *
 action = broken("hang", pid_file={str(tmp_path / "pid")!r})
 asyncio.run(Pool(PLUGINS["dials"], 20).check(Dials.example_state, [action], 0, {{}}))
@@ -92,7 +92,9 @@ async def test_an_entry_point_makes_a_simulator_known(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("name", "module"), [("gym-anm", "gym_anm"), ("pandapower", "pandapower")])
 def test_a_missing_extra_names_its_install_command(monkeypatch, name, module):
-    for loaded in [loaded for loaded in sys.modules if loaded.startswith((module, f"gate.simulators.{module}"))]:
+    for loaded in [
+        loaded for loaded in sys.modules if loaded.startswith((module, f"turnout_gate.simulators.{module}"))
+    ]:
         monkeypatch.delitem(sys.modules, loaded)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(SimulatorFault) as raised:

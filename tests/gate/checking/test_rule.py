@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate import Action, Checker, Family, advantages, episode_return
-from gate.checking.reward import for_progress
-from gate.checking.rule import Rule
 from tests.support.simulators import LIMIT, RESOLUTION, Dials, Faulty, broken, turn
+from turnout_gate import Action, Checker, Family, advantages, episode_return
+from turnout_gate.checking.reward import for_progress
+from turnout_gate.checking.rule import Rule
 
 DIALS = Checker(Dials())
 

@@ -3,8 +3,8 @@ import pickle
 
 import pytest
 
-from gate import InvalidState, ProcessReward
 from tests.support.simulators import Dials, Faulty
+from turnout_gate import InvalidState, ProcessReward
 
 CURE = {"tool": "turn", "arguments": {"a": -2, "b": 0}}
 HARM = {"tool": "turn", "arguments": {"a": 1, "b": 0}}

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from gate import Action, Conflict, GateError, InvalidState, NotFound, SimulatorFault, UnknownSimulator
-from gate.live.records import system_key
 from tests.support.simulators import FAULTS, broken, turn
+from turnout_gate import Action, Conflict, GateError, InvalidState, NotFound, SimulatorFault, UnknownSimulator
+from turnout_gate.live.records import system_key
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 START = {"a": 12, "b": 5}

@@ -7,11 +7,11 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from bandit_store import open_store
-from gate import Action, Conflict, InvalidState, NotFound, NotOwner
-from gate.live import journal
 from tests.support.banks import Bank, rows, sql
 from tests.support.simulators import Clock, Flaky, turn
+from turnout_bandit import open_store
+from turnout_gate import Action, Conflict, InvalidState, NotFound, NotOwner
+from turnout_gate.live import journal
 
 RAISE = sql("update accounts set balance = balance + 1 where family = 'a'")
 START = {"a": 12, "b": 5}
@@ -77,7 +77,7 @@ async def test_owners_of_one_name_in_two_teams_share_nothing(lite, open_gate):
 async def test_what_was_stored_before_teams_were_is_still_its_owners(lite, open_gate, monkeypatch):
     gate, pay = open_gate(lite.database(approve_above=1)), sql("update accounts set balance = balance - 1 where id = 1")
     with monkeypatch.context() as earlier:
-        earlier.setattr("gate.live.admission.DEFAULT_TEAM", None)
+        earlier.setattr("turnout_gate.live.admission.DEFAULT_TEAM", None)
         await gate.admit("bank", pay, execute=True, request_id="r", owner="bot")
         approval = await approved(gate, owner="bot")
     red, forgetful = {"owner": "bot", "team": "red"}, await open_store("sqlite:///:memory:")

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-from gate import Conflict
 from tests.support.simulators import LIMIT, RESOLUTION, broken, turn
+from turnout_gate import Conflict
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 LEASE_S = 10

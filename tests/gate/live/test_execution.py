@@ -14,13 +14,13 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
-from bandit_store import open_store
-from gate import Conflict
-from gate.simulators.databases import connection
-from gate.simulators.databases.postgres import LOCK
 from tests.support.banks import Bank, Wire, sql
 from tests.support.postgres_server import PostgresServer
 from tests.support.simulators import Clock, Flaky
+from turnout_bandit import open_store
+from turnout_gate import Conflict
+from turnout_gate.databases import connection
+from turnout_gate.databases.postgres import LOCK
 
 DEPOSIT = sql("update accounts set balance = balance + 1 where id = 1 returning balance")
 SOMEONE_ON_CALL = {"uncovered": "select 'ward', 1 where (select sum(on_call) from shifts) = 0"}
@@ -122,9 +122,9 @@ async def test_a_replica_that_died_after_its_commit_leaves_a_doubt_while_the_dat
 
 DYING = """
 import asyncio, os, sys
-from bandit_store import open_store
-from gate import Action, Database, Gate
-from gate.simulators.databases.sqlite import Sqlite
+from turnout_bandit import open_store
+from turnout_gate import Action, Database, Gate
+from turnout_gate.databases.sqlite import Sqlite
 
 async def deposit(step, dies):
     if dies:

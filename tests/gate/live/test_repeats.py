@@ -5,13 +5,13 @@ import threading
 
 import pytest
 
-from bandit_store import open_store
-from gate import Action
-from gate.simulators.databases.connection import Connection
-from gate.simulators.databases.postgres import LOCK
-from gate.simulators.databases.sqlite import Sqlite
 from tests.support.banks import Bank, rows, sql
 from tests.support.simulators import Clock
+from turnout_bandit import open_store
+from turnout_gate import Action
+from turnout_gate.databases.connection import Connection
+from turnout_gate.databases.postgres import LOCK
+from turnout_gate.databases.sqlite import Sqlite
 
 DEBIT = sql("update accounts set balance = balance - ? where id = 1", 10)
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate import Action, Checker, InvalidState, Plugin, Simulator
-from gate.simulators.anm6 import Anm6
 from tests.support.machine import missing
+from turnout_gate import Action, Checker, InvalidState, Plugin, Simulator
+from turnout_gate.simulators.anm6 import Anm6
 
 GRID = Checker(Anm6())
 TOOLS = {2: ("set_generator", 0, 30), 4: ("set_generator", 0, 50), 6: ("set_storage", -50, 50)}

@@ -1,7 +1,7 @@
 import pytest
 
-from gate import Action, Checker, InvalidState
-from gate.simulators.cluster import Cluster
+from turnout_gate import Action, Checker, InvalidState
+from turnout_gate.simulators.cluster import Cluster
 
 CLUSTER, STATE = Checker(Cluster()), Cluster.example_state
 

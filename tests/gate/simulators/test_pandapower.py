@@ -1,7 +1,7 @@
 import pytest
 
-from gate import Action, Checker, InvalidState, Plugin, SimulatorFault
 from tests.support.machine import missing
+from turnout_gate import Action, Checker, InvalidState, Plugin, SimulatorFault
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import pytest
 
-from gate import Action, Checker, Plugin, SimulatorFault
-from gate.checking.conformance import examine
 from tests.support.machine import ROOT, free_port, program, wait_for
+from turnout_gate import Action, Checker, Plugin, SimulatorFault
+from turnout_gate.checking.conformance import examine
 
 
 async def test_the_example_in_javascript():

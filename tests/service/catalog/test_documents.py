@@ -1,6 +1,6 @@
-from encoders.types import Document
 from turnout.catalog.documents import document
 from turnout.catalog.tool import Tool
+from turnout_encoders.types import Document
 
 
 def parameters(schema):

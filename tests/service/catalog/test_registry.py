@@ -6,9 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bandit_store import Bandit, open_store
-from encoders import EncoderConfig, open_local
-from encoders.types import EncoderUnavailable, Filter, Query, UnknownIndex
 from turnout.catalog import stored
 from turnout.catalog.notes import Notebook, Notes
 from turnout.catalog.registry import Catalogs
@@ -17,6 +14,9 @@ from turnout.catalog.snapshot import ToolSet
 from turnout.catalog.tool import Tool
 from turnout.routing.messages import RouteRequest
 from turnout.routing.router import Router
+from turnout_bandit import Bandit, open_store
+from turnout_encoders import EncoderConfig, open_local
+from turnout_encoders.types import EncoderUnavailable, Filter, Query, UnknownIndex
 
 
 class Faulty:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from bandit_store import open_store
 from tests.support.bandit_rig import Rig
 from tests.support.machine import ROOT
 from tests.support.server import TURNOUT, Server, turnout
+from turnout_bandit import open_store
 
 BACKUP = Path(__file__).with_name("format-1.jsonl.gz")
 

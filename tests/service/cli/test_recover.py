@@ -6,11 +6,11 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from bandit_store import open_store
-from gate import Action, Gate
-from gate.simulators.anm6 import Anm6
 from tests.support.scripted_model import ScriptedModel, call, calls, generator
 from turnout.cli import app
+from turnout_bandit import open_store
+from turnout_gate import Action, Gate
+from turnout_gate.simulators.anm6 import Anm6
 
 CONFIG = """
 model = "the/encoder"

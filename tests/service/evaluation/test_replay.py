@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from bandit_store.learning.rules import Rules
-from encoders import EncoderConfig, open_local
 from tests.support.server import turnout
 from turnout.catalog.tool import Tool
 from turnout.evaluation import LabelledQuery
 from turnout.evaluation.replay import Recording, World, replay
 from turnout.evaluation.replay.breaker import Breaker
+from turnout_bandit.learning.rules import Rules
+from turnout_encoders import EncoderConfig, open_local
 
 TOPICS = ["weather", "recipes", "flights", "stocks", "chess", "gardening", "taxes", "music", "dentists", "volcanoes"]
 TOOLS = [Tool(topic, topic, "all", f"Answers questions about {topic}") for topic in TOPICS]

@@ -1,8 +1,8 @@
 import pytest
 
-from encoders import EncoderConfig
-from encoders.process import supervised
 from tests.support.mcp_peers import Remote
+from turnout_encoders import EncoderConfig
+from turnout_encoders.process import supervised
 
 
 @pytest.fixture(scope="package")

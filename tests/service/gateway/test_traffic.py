@@ -42,7 +42,7 @@ def test_each_call_has_one_audit_record_and_a_span_in_the_callers_trace(
         "command": "sh",
         "args": ["-c", 'tee "$0" | "$@"', str(sent), sys.executable, *servers["box"]["args"]],
     }
-    caplog.set_level(logging.INFO, "turnout.gateway.audit")
+    caplog.set_level(logging.INFO, "turnout.gateway.calls.audit")
     with Collector() as collector:
         monkeypatch.setenv(*collector.env.popitem())
         with connected(in_process(tmp_path, servers, CONFIG, encoder)) as agent:

@@ -11,8 +11,8 @@ from tests.support.gated_gateway import Person, WebGateway, database, refusal_of
 from tests.support.machine import wait_for
 from tests.support.mcp_peers import faulty, gateway_entry, words_of
 from tests.support.server import Server, printed_key, problem, turnout
+from turnout.access.keys import approvers_key, key_for
 from turnout.config.settings import Settings, Token
-from turnout.http.keys import approvers_key, key_for
 from turnout_client import Client, TurnoutError
 
 YES = {"approve": True}

@@ -7,11 +7,11 @@ from dataclasses import asdict
 import psutil
 import pytest
 
-from gate.simulators.anm6 import Anm6
 from tests.support.machine import wait_for
 from tests.support.server import Server, problem
 from tests.support.simulators import Dials, broken
 from turnout.admission import messages
+from turnout_gate.simulators.anm6 import Anm6
 
 CONFIG = """
 simulator_timeout_s = 120

@@ -6,14 +6,14 @@ from unittest.mock import patch
 
 import pytest
 
-from bandit_store import open_store
-from gate import Action, Gate
 from tests.support.gated_gateway import WebGateway, bearer, database, refusal_of, secret, sqlite_accounts
 from tests.support.mcp_peers import faulty, gateway_entry
 from tests.support.server import Server, ids, problem, turnout
+from turnout.access.caller import DEFINITIONS_OWNER
 from turnout.demo import systems
-from turnout.routing.caller import DEFINITIONS_OWNER
+from turnout_bandit import open_store
 from turnout_client import Client
+from turnout_gate import Action, Gate
 
 TOKENS = {
     "root": 'role = "operator", name = "root"',
@@ -131,7 +131,7 @@ def test_a_decision_that_was_stored_without_a_team_goes_by_its_owner(server, own
     async def ask():
         store = await open_store(server.store)
         try:
-            with patch("gate.live.approvals.DEFAULT_TEAM", None):
+            with patch("turnout_gate.live.approvals.DEFAULT_TEAM", None):
                 return await Gate(store).approvals.ask("farm", Action("farm/echo", {}), owner=owner, reason="it is old")
         finally:
             await store.close()

@@ -12,10 +12,10 @@ import pytest
 
 import turnout
 import turnout_client
-from encoders.search.engine import Engine
 from tests.support.machine import free_port, wait_for
 from turnout.demo import CATALOG
 from turnout.in_process import clients
+from turnout_encoders.search.engine import Engine
 
 TOO_MUCH = {"device": 2, "p": 28, "q": 0}
 

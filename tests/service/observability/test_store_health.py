@@ -1,7 +1,7 @@
 import pytest
 
-from bandit_store import StoreError, open_store
 from turnout.observability import store_health
+from turnout_bandit import StoreError, open_store
 
 
 async def test_a_full_disk_is_logged_once_with_its_cause_and_so_is_the_recovery(tmp_path, caplog, monkeypatch):

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate import Action, Checker, Plugin, SimulatorFault
 from tests.support.machine import free_port
 from tests.support.scripted_model import ScriptedModel, call, calls, generator
 from tests.support.simulators import Dials
@@ -13,6 +12,7 @@ from turnout.errors import Invalid, Unavailable
 from turnout.recovery.conversation import Conversation
 from turnout.recovery.endpoint import Endpoint
 from turnout.recovery.loop import Position, attempts
+from turnout_gate import Action, Checker, Plugin, SimulatorFault
 
 GRID = Checker(Plugin("anm6").build())
 CURE = [generator(2, 15), generator(4, 20)]

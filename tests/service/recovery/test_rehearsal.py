@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from gate import Action, Database, SimulatorFault
 from turnout.recovery.loop import Position
 from turnout.recovery.rehearsal import Rehearsal
+from turnout_gate import Action, Database, SimulatorFault
 
 
 def sql(statement):

@@ -6,16 +6,16 @@ import logging
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandit_store import open_store
 from tests.support.traffic_rig import window
+from turnout.access.caller import ANYONE
 from turnout.config.settings import Settings
-from turnout.gateway.secrets import Secrets
+from turnout.gateway.offers.secrets import Secrets
 from turnout.observability.logs import _Formatter
-from turnout.routing.caller import ANYONE
 from turnout.secrets.text import masked
 from turnout.secrets.values import each_text, without_named
 from turnout.traffic import audit
 from turnout.traffic.recorder import Recorder
+from turnout_bandit import open_store
 
 VALUE = "open-sesame"  # nothing but its name shows what it is
 SECRET = """auth AUTH Auth basicAuth auth_header oauth authentication Authorization proxy-authorization credentials

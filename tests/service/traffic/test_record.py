@@ -9,16 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandit_store import StoreError, open_store
 from tests.support.traffic_rig import served, window
+from turnout.access.caller import ANYONE
 from turnout.config.settings import Settings
-from turnout.routing.caller import ANYONE
 from turnout.routing.events import Reported
 from turnout.traffic import audit, export, recorder
 from turnout.traffic.archive import Writer
 from turnout.traffic.recorder import Recorder
 from turnout.traffic.report import report
 from turnout.traffic.table import MISS, OUTCOME, Row, Table
+from turnout_bandit import StoreError, open_store
 
 DAY = 86_400
 

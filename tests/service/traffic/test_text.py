@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandit_store import open_store
 from tests.support.traffic_rig import window
+from turnout.access.caller import ANYONE
 from turnout.config.settings import Settings
-from turnout.evaluation.cells import marked, unmarked
-from turnout.routing.caller import ANYONE
 from turnout.secrets.text import masked
 from turnout.traffic import audit
+from turnout.traffic.cells import marked, unmarked
 from turnout.traffic.grouping import grouped
 from turnout.traffic.recorder import Recorder
+from turnout_bandit import open_store
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from turnout.catalog.importers.markup import is_html, plain
-from turnout.catalog.limits import MAX_NAME_LENGTH
 from turnout.catalog.tool import Tool
-from turnout.catalog.values import brief, mapping, portable
 from turnout.errors import Invalid
+from turnout.limits import MAX_NAME_LENGTH
 from turnout.schemas.references import Schema, rewritten
+from turnout.schemas.values import brief, mapping, portable
 
 _MCP_FIELDS = ("name", "title", "description", "inputSchema", "outputSchema", "annotations", "deprecated")
 _NO = ("false", "no")

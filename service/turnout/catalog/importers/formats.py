@@ -9,10 +9,10 @@ from turnout.catalog.importers.json_reader import is_json, read_json
 from turnout.catalog.importers.mistakes import is_discovery_document, mistaken_for_a_catalog
 from turnout.catalog.importers.openapi.operations import read_openapi
 from turnout.catalog.importers.yaml_reader import read_yaml
-from turnout.catalog.limits import MAX_BYTES, MAX_TOOLS, mebibytes
 from turnout.catalog.tool import Tool
-from turnout.catalog.values import brief, mapping
 from turnout.errors import Invalid, TooLarge
+from turnout.limits import MAX_BYTES, MAX_TOOLS, mebibytes
+from turnout.schemas.values import brief, mapping
 
 __all__ = ["mcp_tool", "read_catalog", "read_values"]
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from turnout.catalog.limits import too_deep
-from turnout.catalog.values import brief, integer, portable
 from turnout.errors import Invalid
+from turnout.limits import too_deep
+from turnout.schemas.values import brief, integer, portable
 
 _GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//)[^\n]*)*+")  # files joined with cat keep their byte-order marks
 _RECORD = re.compile(r'\n\{\s?"')

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnout.catalog.values import brief, mapping, sequence
+from turnout.schemas.values import brief, mapping, sequence
 
 _CONVERT = "convert it to OpenAPI first"
 # By the fields that give each away, folded.

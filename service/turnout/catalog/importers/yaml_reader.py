@@ -11,9 +11,9 @@ from typing import Any
 
 import yaml
 
-from turnout.catalog.limits import MAX_ALIAS_BYTES, MAX_DEPTH, mebibytes, too_deep
-from turnout.catalog.values import brief, integer, portable
 from turnout.errors import Invalid, Problem, TooLarge
+from turnout.limits import MAX_ALIAS_BYTES, MAX_DEPTH, mebibytes, too_deep
+from turnout.schemas.values import brief, integer, portable
 
 _WORDS: dict[str, Any] = {
     spelling: value

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Self
 
-from bandit_store import Outcome
-from bandit_store.learning.rules import Rules
+from turnout_bandit import Outcome
+from turnout_bandit.learning.rules import Rules
 
 
 class Breaker:

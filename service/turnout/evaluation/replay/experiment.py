@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandit_store import PolicyName
-from bandit_store.learning.rules import Rules
-from encoders.types import Progress
 from turnout.evaluation.replay.breaker import Breaker
 from turnout.evaluation.replay.recording import Playback, playing
 from turnout.evaluation.replay.worlds import World
 from turnout.routing.messages import FeedbackRequest, Filters, RouteRequest
+from turnout_bandit import PolicyName
+from turnout_bandit.learning.rules import Rules
+from turnout_encoders.types import Progress
 
 POLICIES = {
     "static": "no learning",

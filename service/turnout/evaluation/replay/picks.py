@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from encoders.types import Progress
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid
 from turnout.evaluation import LabelledQuery
 from turnout.evaluation.replay.recording import Playback, Recording, playing
 from turnout.evaluation.replay.worlds import draw
 from turnout.routing.messages import FeedbackRequest, RouteRequest
+from turnout_encoders.types import Progress
 
 MOST_ROUTES = 16_000  # unless more are asked for
 MOST_HELD_OUT = 4000

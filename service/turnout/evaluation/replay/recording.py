@@ -9,13 +9,13 @@ from uuid import uuid4
 
 import numpy as np
 
-from bandit_store import Bandit, PolicyName, open_store
-from encoders.types import Document, Found, Hit, Progress, Query, Retriever, Vectors
 from turnout.catalog.documents import document
 from turnout.catalog.registry import Catalogs
 from turnout.catalog.tool import Tool
 from turnout.routing import holds
 from turnout.routing.router import Router
+from turnout_bandit import Bandit, PolicyName, open_store
+from turnout_encoders.types import Document, Found, Hit, Progress, Query, Retriever, Vectors
 
 DEPTH = 200  # hits kept for a query: as far as a search can widen
 TWIN_GAP = 0.02  # in similarity: how much worse a second provider matches

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from encoders.types import Retriever
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid
 from turnout.evaluation import LabelledQuery
@@ -15,6 +14,7 @@ from turnout.evaluation.replay.experiment import POLICIES, replay
 from turnout.evaluation.replay.recording import Recording
 from turnout.evaluation.replay.worlds import STEPS, World, WorldName, draw
 from turnout.observability.progress import progress
+from turnout_encoders.types import Retriever
 
 
 class Study(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from bandit_store import Outcome
 from turnout.catalog.tool import Tool
 from turnout.evaluation import LabelledQuery
 from turnout.evaluation.replay.recording import Recording
+from turnout_bandit import Outcome
 
 WorldName = Literal["plain", "noise", "twins", "reports", "source", "scattered"]
 

@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
-from bandit_store import open_store
-from bandit_store.stores.contract import Store, StoreError
-from gate import Action, Conflict, Gate, GateError, NotFound
+from turnout.access.caller import DEFINITIONS_OWNER
 from turnout.gateway.definitions.comparing import Definitions
 from turnout.gateway.definitions.records import Question, Record, Records
-from turnout.gateway.secrets import Secrets
+from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.servers import Server
-from turnout.routing.caller import DEFINITIONS_OWNER
+from turnout_bandit import open_store
+from turnout_bandit.stores.contract import Store, StoreError
+from turnout_gate import Action, Conflict, Gate, GateError, NotFound
 
 ACTION = "accept_definitions"
 POLL_S = 0.5  # for an answer, or for a store that is down

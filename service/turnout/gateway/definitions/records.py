@@ -6,15 +6,15 @@ from typing import Any
 
 import orjson
 
-from bandit_store.stores.contract import Store
-from gate.live.records import digest
 from turnout.catalog import stored
 from turnout.catalog.tool import Tool
 from turnout.gateway.definitions.comparing import Definitions, definition_of
+from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.rest.integers import taking_digits
-from turnout.gateway.secrets import Secrets
+from turnout.gateway.providers.sizes import shown_schema
 from turnout.gateway.servers import Server
-from turnout.gateway.sizes import shown_schema
+from turnout_bandit.stores.contract import Store
+from turnout_gate.live.records import digest
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,17 +7,17 @@ from typing import Any
 
 import anyio
 
-from bandit_store import StoreError
-from gate import Action, Conflict, Decision, Entry, GateError
+from turnout.access.caller import Caller
+from turnout.config.gateway import source_of
 from turnout.errors import Forbidden, Invalid, TooLarge
-from turnout.gateway.config import source_of
 from turnout.gateway.gating import questions
 from turnout.gateway.gating.retries import OpenRequests
 from turnout.gateway.providers.provider import Exchange, Reply
-from turnout.routing.caller import Caller
 from turnout.runtime import Runtime
 from turnout.secrets.text import without_credentials
 from turnout.secrets.values import each_text, without_named
+from turnout_bandit import StoreError
+from turnout_gate import Action, Conflict, Decision, Entry, GateError
 
 MAX_KEPT_BYTES = 256 << 10  # of arguments that a person reads, or of a statement; the decision log keeps them
 

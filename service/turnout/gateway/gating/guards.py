@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 
-from turnout.gateway.config import GatewayConfig
+from turnout.config.gateway import GatewayConfig
 from turnout.gateway.gating.strays import Names, Stray, stray_of
 from turnout.gateway.servers import Server
 from turnout.gateway.servers.permissions import Guard, Permissions, Ruling, Verdict, strictest

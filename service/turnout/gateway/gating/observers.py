@@ -7,13 +7,13 @@ from typing import Any
 import orjson
 from mcp import types
 
-from bandit_store import StoreError
-from gate import Conflict, Gate, GateError
+from turnout.config.gateway import Observer
 from turnout.errors import Problem
-from turnout.gateway.config import Observer
+from turnout.gateway.offers.toolbox import Toolbox
 from turnout.gateway.providers.provider import Exchange, Failure
-from turnout.gateway.sizes import size_of, was_cut
-from turnout.gateway.toolbox import Toolbox
+from turnout.gateway.providers.sizes import size_of, was_cut
+from turnout_bandit import StoreError
+from turnout_gate import Conflict, Gate, GateError
 
 MAX_STATE_BYTES = 1 << 20  # as over HTTP: it is read and written at each admission
 

@@ -8,11 +8,11 @@ from typing import Any
 import anyio
 from mcp import types
 
-from gate import Conflict, Entry, Gate
-from gate.live.decision import DEFAULT_TEAM
-from turnout.gateway.config import GatewayConfig
+from turnout.access.caller import Caller
+from turnout.config.gateway import GatewayConfig
 from turnout.gateway.providers.provider import Exchange, first_of
-from turnout.routing.caller import Caller
+from turnout_gate import Conflict, Entry, Gate
+from turnout_gate.live.decision import DEFAULT_TEAM
 
 KEY = "turnout-approval-"  # with a decision's id, it names the question
 _MAX_NOTE = 1000

@@ -10,11 +10,11 @@ from collections.abc import Awaitable, Callable
 
 import orjson
 
-from bandit_store import StoreError
-from bandit_store.stores.contract import Store
-from gate import Action, Decision
-from gate.live.journal import KEEP_S, UNSETTLED
-from gate.live.records import action_digest, digest
+from turnout_bandit import StoreError
+from turnout_bandit.stores.contract import Store
+from turnout_gate import Action, Decision
+from turnout_gate.live.journal import KEEP_S, UNSETTLED
+from turnout_gate.live.records import action_digest, digest
 
 log = logging.getLogger(__name__)
 

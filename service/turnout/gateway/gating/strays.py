@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from turnout.gateway.config import matches, source_of
+from turnout.config.gateway import matches, source_of
 from turnout.gateway.servers.permissions import Guard, Ruling, Verdict
 
 _CLOSE = 0.7  # of difflib's ratio, as for the ids that an agent's wrong name is answered with

@@ -10,10 +10,10 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.shared.subscriptions import ResourceUpdated, ServerEvent, ToolsListChanged, event_to_notification
 
 from turnout.gateway.gateway import Gateway
-from turnout.gateway.library import Library
 from turnout.gateway.mcp.host import StdioHost
 from turnout.gateway.mcp.relay import Relay
 from turnout.gateway.mcp.requests import Context, requester
+from turnout.gateway.offers.library import Library
 from turnout.gateway.providers.upstream import Upstream
 
 MAX_SUBSCRIPTIONS = 1000  # of one stream

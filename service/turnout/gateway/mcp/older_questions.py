@@ -18,12 +18,12 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gate import GateError
-from turnout.catalog.values import mapping
 from turnout.gateway.gateway import Gateway
 from turnout.gateway.gating.questions import KEY, may_ask, take_answer, takes_forms
+from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Ask
-from turnout.gateway.secrets import Secrets
+from turnout.schemas.values import mapping
+from turnout_gate import GateError
 
 _SESSION, _TAKES_FORMS = b"mcp-session-id", "-forms"
 

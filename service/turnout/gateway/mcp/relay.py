@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 from mcp import MCPError, types
 from pydantic import TypeAdapter
 
-from turnout.gateway.library import Library
 from turnout.gateway.mcp.requests import Context, exchange_of, fitted_block, is_modern, requester, unstamp
+from turnout.gateway.offers.library import Library
+from turnout.gateway.offers.secrets import NOTE, Secrets
 from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES
 from turnout.gateway.providers.provider import CUT, Exchange, Failure
 from turnout.gateway.providers.sending import send
+from turnout.gateway.providers.sizes import cut_text, size_of, was_cut
 from turnout.gateway.providers.upstream import Send, Upstream
-from turnout.gateway.secrets import NOTE, Secrets
-from turnout.gateway.sizes import cut_text, size_of, was_cut
 
 _RESOURCE_NOT_FOUND = -32002  # before 2026-07-28, which has INVALID_PARAMS for it
 

@@ -9,24 +9,24 @@ from mcp import MCPError, types
 from mcp.server import NotificationOptions, Server
 from pydantic import ValidationError
 
-from encoders.types import EncoderError
 from turnout import __version__
+from turnout.catalog.definitions import pinned_definition, renamed, safe_name
+from turnout.config.gateway import source_of
 from turnout.errors import Problem, describe
-from turnout.gateway.calls import error_result
-from turnout.gateway.config import source_of
+from turnout.gateway.calls.call import error_result
 from turnout.gateway.gateway import Gateway
-from turnout.gateway.library import Library
 from turnout.gateway.mcp import tools
 from turnout.gateway.mcp.changes import Changes
 from turnout.gateway.mcp.host import Handler, P, StdioHost
 from turnout.gateway.mcp.relay import Relay
 from turnout.gateway.mcp.requests import Context, exchange_of, fitted_result, requester, unstamp
+from turnout.gateway.offers.library import Library
+from turnout.gateway.offers.toolbox import Offer
 from turnout.gateway.providers.provider import Reply
-from turnout.gateway.sizes import was_cut
-from turnout.gateway.toolbox import Offer
+from turnout.gateway.providers.sizes import was_cut
 from turnout.observability.tracing import callers_trace
-from turnout.schemas.definitions import pinned_definition, renamed, safe_name
 from turnout_client.renaming import restored
+from turnout_encoders.types import EncoderError
 
 log = logging.getLogger(__name__)
 

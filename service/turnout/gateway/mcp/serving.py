@@ -10,13 +10,13 @@ from functools import partial
 import anyio
 from mcp.server.stdio import stdio_server
 
+from turnout.access.keys import approvers_key, log_console_link
 from turnout.config.settings import Settings
 from turnout.gateway.gateway import Gateway
 from turnout.gateway.mcp.pipes import take_standard_streams
 from turnout.gateway.mcp.server import McpServer
 from turnout.gateway.providers.provider import first_of
 from turnout.gateway.servers import Server
-from turnout.http.keys import approvers_key, log_console_link
 from turnout.http.origins import own_url
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from turnout import __version__
-from turnout.gateway.config import GatewayConfig
+from turnout.config.gateway import GatewayConfig
+from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.backchannel import Backchannel
 from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES, TOOLS, Kind, Pace, read_list
 from turnout.gateway.providers.provider import first_of
@@ -24,7 +25,6 @@ from turnout.gateway.providers.remote import WrongTransport
 from turnout.gateway.providers.sending import amend, needs_task, runs_tasks
 from turnout.gateway.providers.subscriptions import Subscriptions
 from turnout.gateway.providers.transports import Stderr, open_transport
-from turnout.gateway.secrets import Secrets
 from turnout.gateway.servers import Server
 
 FIRST_PAUSE_S = 0.25  # before reconnecting; it doubles up to refresh_s

@@ -11,14 +11,14 @@ import anyio
 import anyio.to_thread
 from mcp import types
 
-from gate import Action, Busy, Database, Decision, GateError, InvalidAction, Overtaken
-from gate.protocol.numbers import doubt_about
 from turnout.admission import build_in_place
+from turnout.config.gateway import GatewayConfig
 from turnout.config.settings import Settings
 from turnout.errors import Invalid
-from turnout.gateway.config import GatewayConfig
 from turnout.gateway.providers.database_tools import DESCRIBE, EXECUTE, QUERY, tools_of
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
+from turnout_gate import Action, Busy, Database, Decision, GateError, InvalidAction, Overtaken
+from turnout_gate.protocol.numbers import doubt_about
 
 READERS = 4  # queries at a time
 MAX_DESCRIPTION_BYTES = 64_000  # of a whole schema; past that, its tables are only named

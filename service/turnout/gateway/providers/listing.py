@@ -13,7 +13,7 @@ from mcp.types.methods import validate_server_result
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from turnout.catalog.values import brief, mapping, sequence
+from turnout.schemas.values import brief, mapping, sequence
 
 MAX_ENTRIES = 20_000  # of one list; also the most pages
 FIRST_GAP_S = 0.05  # between two listings; it doubles while the server keeps announcing changes

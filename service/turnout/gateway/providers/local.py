@@ -10,7 +10,7 @@ import anyio
 import orjson
 from mcp import types
 
-from turnout.gateway.config import Binding
+from turnout.config.gateway import Binding
 from turnout.gateway.providers import sandbox
 from turnout.gateway.providers.provider import LEASE_OVER, Down, Exchange, Failure, Reply
 

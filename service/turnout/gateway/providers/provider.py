@@ -8,8 +8,8 @@ from typing import Any, Protocol
 from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
-from bandit_store import Outcome
-from gate import Action, Decision
+from turnout_bandit import Outcome
+from turnout_gate import Action, Decision
 
 Reply = types.CallToolResult | types.InputRequiredResult
 Ask = Callable[[str, types.ElicitRequestFormParams], Awaitable[types.ElicitResult | None]]  # a key, and the question

@@ -12,7 +12,7 @@ from pathlib import Path
 import anyio
 import anyio.abc
 
-from turnout.gateway.config import Binding
+from turnout.config.gateway import Binding
 from turnout.gateway.providers.provider import Failure, first_of
 
 MAX_TASKS = 128  # processes and threads

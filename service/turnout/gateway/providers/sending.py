@@ -11,9 +11,9 @@ from mcp.client import ClientRequestContext, ClientSession, MCPMessage, SendNext
 from mcp.shared.dispatcher import ProgressFnT
 from pydantic import TypeAdapter
 
-from turnout.catalog.values import mapping
 from turnout.gateway.providers.listing import PAGES, well_formed
 from turnout.gateway.providers.provider import Exchange, Reply
+from turnout.schemas.values import mapping
 
 _AGAIN_S = 0.25  # before asking again for a result that isn't final; also the least between two polls of a task
 _MAX_POLL_S = 5.0

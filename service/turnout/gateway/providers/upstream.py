@@ -10,12 +10,12 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
-from bandit_store import Outcome
-from turnout.catalog.values import mapping, sequence
 from turnout.gateway.providers.connection import Connection
 from turnout.gateway.providers.listing import TOOLS
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
 from turnout.gateway.providers.sending import call_tool, needs_task
+from turnout.schemas.values import mapping, sequence
+from turnout_bandit import Outcome
 
 RECONNECT_WAIT_S = 5.0  # how long a request that may be sent again waits for its server to come back
 

@@ -14,9 +14,9 @@ import orjson
 import pydantic_core
 from mcp import types
 
-from turnout.catalog.values import mapping, sequence
-from turnout.gateway.config import MAX_RESULT_BYTES
+from turnout.config.gateway import MAX_RESULT_BYTES
 from turnout.gateway.providers.provider import CUT
+from turnout.schemas.values import mapping, sequence
 
 _TAIL_BYTES = 1024  # of a message past the limit: its id may come last
 _HALF = re.compile(rb"\\u[dD][89a-fA-F]")

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 
 from turnout.config.variables import Variables
-from turnout.gateway.declared import values_named
 from turnout.gateway.servers.document import fold
 from turnout.gateway.servers.entry import Entry, Login
 from turnout.gateway.servers.server import OAuth, Server, Unusable
+from turnout.secrets.declared import values_named
 
 _BARE_VARIABLE = re.compile(r"(\w+ )?\$([A-Z][A-Z\d_]*)")
 _WEB_URL = re.compile(r"https?://[^/\s]", re.IGNORECASE)

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from turnout.config.gateway import matches
 from turnout.errors import Invalid
-from turnout.gateway.config import matches
 from turnout.gateway.servers.document import folded
 from turnout.gateway.servers.server import Server, Unusable
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import Stemmer
 
-from encoders.search.texts import spell
+from turnout_encoders.search.texts import spell
 
 # Each line's first word stands for the rest.
 _VERBS = """

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from turnout.catalog.documents import document
 from turnout.catalog.importers import formats
 from turnout.catalog.importers.formats import mcp_tool, read_catalog
-from turnout.catalog.limits import MAX_DEPTH
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, TooLarge
+from turnout.limits import MAX_DEPTH
 
 SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}}
 NAMED = {"name": "refund", "description": "Refund an order"}

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from turnout.catalog.definitions import definition
 from turnout.catalog.documents import document
 from turnout.catalog.importers.formats import read_catalog
 from turnout.catalog.importers.openapi import operations as openapi
 from turnout.errors import Invalid, TooLarge
-from turnout.schemas.definitions import definition
 
 STRING = {"type": "string"}
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from turnout.catalog.definitions import definition, pinned_definition, renamed
 from turnout.catalog.importers.formats import read_catalog
 from turnout.errors import Invalid
-from turnout.schemas.definitions import definition, pinned_definition, renamed
 from turnout.schemas.references import rewritten, target
 from turnout_client.renaming import restored
 

@@ -6,8 +6,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from bandit_store import open_store
-from gate import Gate
 from tests.support.gated_gateway import refusal_of
 from tests.support.machine import wait_for
 from tests.support.mcp_peers import connected, faulty, in_process, words_of
@@ -17,6 +15,8 @@ from turnout.catalog.registry import Catalogs
 from turnout.catalog.stored import read_snapshot
 from turnout.gateway.providers.rest.endpoints import read_endpoints
 from turnout.gateway.servers import Server
+from turnout_bandit import open_store
+from turnout_gate import Gate
 
 WIPE = {
     "name": "wipe",

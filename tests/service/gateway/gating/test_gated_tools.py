@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bandit_store import open_store
-from gate import Gate, NotOwner
 from tests.support.gated_gateway import refusal_of
 from tests.support.machine import wait_for
 from turnout.config.settings import Settings
 from turnout.errors import Invalid
 from turnout.gateway.gateway import Gateway
+from turnout_bandit import open_store
+from turnout_gate import Gate, NotOwner
 
 
 def test_a_mistyped_path_leaves_a_system_stale_only_until_it_can_be_observed(rig):

@@ -9,7 +9,7 @@ from tests.support.gated_gateway import Person, refusal_of
 from tests.support.machine import ROOT, wait_for
 from tests.support.mcp_peers import Switch, connected, faulty, in_process, third_party, words_of
 from tests.support.rest_servers import Recorder
-from turnout.gateway.config import GatewayConfig
+from turnout.config.gateway import GatewayConfig
 from turnout.gateway.gating.guards import Guards
 from turnout.gateway.gating.strays import Names
 from turnout.gateway.servers import read_servers

@@ -1,8 +1,8 @@
 import pytest
 
-from bandit_store import open_store
-from gate import Action, Check, Decision
 from turnout.gateway.gating.retries import OpenRequests
+from turnout_bandit import open_store
+from turnout_gate import Action, Check, Decision
 
 
 async def test_an_id_stays_open_until_the_gate_has_settled_its_write(store_url):

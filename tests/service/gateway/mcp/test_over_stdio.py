@@ -13,10 +13,10 @@ import psutil
 import pytest
 from mcp import MCPError, types
 
-from bandit_store import Bandit, open_store
 from tests.support.machine import ROOT, missing, program, wait_for
 from tests.support.mcp_peers import Switch, connected, faulty, gateway_entry, third_party, words_of
 from turnout.gateway.providers import sandbox
+from turnout_bandit import Bandit, open_store
 
 TOKEN = "faulty-9d8c7b6a5f4e3d2c"
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.machine import missing, wait_for
 from tests.support.mcp_peers import words_of
-from turnout.gateway.config import Binding
+from turnout.config.gateway import Binding
 from turnout.gateway.providers import sandbox
 from turnout.gateway.providers.local import MAX_RUNNING, LocalTools
 from turnout.gateway.providers.provider import Exchange, Failure

@@ -13,12 +13,12 @@ from tests.support.machine import free_port
 from tests.support.mcp_peers import words_of
 from tests.support.oauth_mcp import CLIENT, Protected
 from turnout.cli import app
+from turnout.config.gateway import GatewayConfig
 from turnout.errors import Invalid
-from turnout.gateway.config import GatewayConfig
+from turnout.gateway.offers.toolbox import Toolbox
 from turnout.gateway.providers.logins import logins_folder
 from turnout.gateway.providers.provider import Exchange, Failure
 from turnout.gateway.servers import read_servers
-from turnout.gateway.toolbox import Toolbox
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ import pytest
 
 from tests.support.machine import free_port, program
 from tests.support.mcp_peers import faulty, words_of
-from turnout.gateway.config import GatewayConfig
+from turnout.config.gateway import GatewayConfig
+from turnout.gateway.offers.toolbox import Toolbox
 from turnout.gateway.providers.provider import Exchange
 from turnout.gateway.servers import read_servers
-from turnout.gateway.toolbox import Toolbox
 
 
 @pytest.fixture

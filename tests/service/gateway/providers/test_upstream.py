@@ -10,11 +10,11 @@ from mcp import types
 
 from tests.support.machine import free_port
 from tests.support.mcp_peers import Switch, faulty, words_of
-from turnout.gateway.config import MAX_RESULT_BYTES, GatewayConfig
+from turnout.config.gateway import MAX_RESULT_BYTES, GatewayConfig
+from turnout.gateway.offers.toolbox import Toolbox
 from turnout.gateway.providers.provider import Exchange, Failure
+from turnout.gateway.providers.sizes import was_cut
 from turnout.gateway.servers import read_servers
-from turnout.gateway.sizes import was_cut
-from turnout.gateway.toolbox import Toolbox
 
 SECRET = "hunter2-hunter2"
 

@@ -8,8 +8,8 @@ from typing import Any
 from turnout.catalog.importers.markup import plain
 from turnout.catalog.importers.openapi.dialect import resolved
 from turnout.catalog.importers.openapi.schemas import Components
-from turnout.catalog.values import mapping, sequence, text
 from turnout.schemas.references import Schema
+from turnout.schemas.values import mapping, sequence, text
 
 _KEY_CHARACTERS = re.compile(r"[A-Za-z0-9_.-]+")  # those that Anthropic accepts in a property's name
 _IGNORED_HEADERS = ("accept", "content-type", "authorization")  # as OpenAPI prescribes

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from turnout.catalog.limits import MAX_DEPTH
-from turnout.catalog.values import mapping, sequence
+from turnout.limits import MAX_DEPTH
 from turnout.schemas.references import COMBINATORS, Schema, target
+from turnout.schemas.values import mapping, sequence
 
 _MAX_PARTS = 200  # of one allOf, however they refer to each other
 _MAX_COPIES = 32  # of referred schemas into one allOf

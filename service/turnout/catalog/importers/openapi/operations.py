@@ -13,11 +13,11 @@ from turnout.catalog.importers.entries import folded, identifier
 from turnout.catalog.importers.markup import plain
 from turnout.catalog.importers.openapi.arguments import Argument, input_schema, read_arguments
 from turnout.catalog.importers.openapi.schemas import Components
-from turnout.catalog.limits import MAX_BYTES, MAX_TOOLS, mebibytes
 from turnout.catalog.tool import Tool
-from turnout.catalog.values import brief, sequence, text
 from turnout.errors import Invalid, TooLarge
+from turnout.limits import MAX_BYTES, MAX_TOOLS, mebibytes
 from turnout.schemas.references import Schema, followed
+from turnout.schemas.values import brief, sequence, text
 
 # Bytes of referenced schemas that one tool, and all the tools of a document, may carry.
 _TOOL_ALLOWANCE = 256 * 2**10

@@ -11,7 +11,6 @@ import orjson
 
 from turnout.catalog.importers.markup import plain
 from turnout.catalog.importers.openapi.dialect import Dialect
-from turnout.catalog.values import mapping, portable, sequence
 from turnout.schemas.mending import mended
 from turnout.schemas.references import (
     COMBINATORS,
@@ -23,6 +22,7 @@ from turnout.schemas.references import (
     rewritten,
     target,
 )
+from turnout.schemas.values import mapping, portable, sequence
 
 _DROPPED = frozenset({"xml", "externalDocs", "discriminator", *DEFINITIONS})  # a caller has no use for them
 _SENTENCE_END = re.compile(r"(?<=\w\w\.)\s|\n\n")

@@ -13,10 +13,10 @@ import anyio.to_thread
 import httpx2
 from mcp import types
 
-from turnout.catalog.limits import MAX_BYTES, mebibytes
 from turnout.catalog.tool import Tool
+from turnout.config.gateway import GatewayConfig
 from turnout.errors import Invalid, Problem
-from turnout.gateway.config import GatewayConfig
+from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
 from turnout.gateway.providers.rest.endpoints import Endpoint, is_url, read_endpoints
 from turnout.gateway.providers.rest.integers import Numbers, exact, taking_digits
@@ -25,9 +25,9 @@ from turnout.gateway.providers.rest.redirects import Redirects
 from turnout.gateway.providers.rest.requests import AGENT, build_request
 from turnout.gateway.providers.rest.results import result_of, text_of
 from turnout.gateway.providers.rest.transfer import Transfer, open_client, same_site
-from turnout.gateway.secrets import Secrets
+from turnout.gateway.providers.sizes import MAX_TEXT, cut_text, shortened, shown_schema
 from turnout.gateway.servers import Server
-from turnout.gateway.sizes import MAX_TEXT, cut_text, shortened, shown_schema
+from turnout.limits import MAX_BYTES, mebibytes
 from turnout.schemas.checking import BrokenSchema, violation
 
 _FIRST_PAUSE_S = 0.25  # before a document that can't be read is tried again; it doubles up to refresh_s

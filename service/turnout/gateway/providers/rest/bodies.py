@@ -9,9 +9,9 @@ from urllib.parse import unquote, unquote_to_bytes
 
 import httpx2
 
-from turnout.catalog.values import mapping, text
 from turnout.errors import Invalid
 from turnout.gateway.providers.rest.styles import Style, as_json, as_text, escaped, joined
+from turnout.schemas.values import mapping, text
 
 JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 BYTES = "application/octet-stream"

@@ -15,11 +15,11 @@ from turnout.catalog.importers.openapi.arguments import Argument, preferred
 from turnout.catalog.importers.openapi.dialect import resolved
 from turnout.catalog.importers.openapi.operations import Operation, read_openapi
 from turnout.catalog.tool import Tool
-from turnout.catalog.values import mapping, sequence, text
 from turnout.errors import Invalid
 from turnout.gateway.providers.rest.bodies import BYTES, FILE_HINT, FORM, JSON, MULTIPART, Body, is_form, is_json
 from turnout.gateway.servers import Server
 from turnout.schemas.references import Schema, parts
+from turnout.schemas.values import mapping, sequence, text
 
 TEMPLATE = re.compile(r"\{([^{}]+)\}")
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from gate.protocol.numbers import MOST_EXACT, is_wide, may_be_rounded
-from turnout.catalog.limits import MAX_DEPTH, too_deep
-from turnout.catalog.values import mapping, sequence
 from turnout.errors import Invalid
+from turnout.limits import MAX_DEPTH, too_deep
 from turnout.schemas.references import Schema, parts, rewritten
+from turnout.schemas.values import mapping, sequence
+from turnout_gate.protocol.numbers import MOST_EXACT, is_wide, may_be_rounded
 
 _DIGITS = re.compile(r"-?[0-9]{1,1000}")  # Python refuses to read thousands
 _SIXTEEN_DIGITS = re.compile(r"[0-9]{16}")

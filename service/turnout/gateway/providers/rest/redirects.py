@@ -4,11 +4,11 @@ import re
 
 import httpx2
 
-from bandit_store import Outcome
 from turnout.gateway.providers.provider import Failure
 from turnout.gateway.providers.rest.endpoints import Endpoint
 from turnout.gateway.providers.rest.paths import Operations
 from turnout.gateway.providers.rest.transfer import same_site
+from turnout_bandit import Outcome
 
 _READS = ("GET", "HEAD")
 _MOVED = (301, 307, 308)  # these say that nothing was done. After a 302 or a 303 a write may have been.

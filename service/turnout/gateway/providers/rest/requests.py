@@ -9,12 +9,12 @@ import httpx2
 
 from turnout import __version__
 from turnout.catalog.importers.openapi.arguments import Argument
-from turnout.catalog.values import brief, mapping, portable
 from turnout.errors import Invalid
 from turnout.gateway.providers.rest.bodies import FORM, Body, is_json
 from turnout.gateway.providers.rest.endpoints import TEMPLATE, Endpoint
 from turnout.gateway.providers.rest.paths import Operations, readings
 from turnout.gateway.providers.rest.styles import Style, as_json, escaped, for_cookie, joined, with_reserved
+from turnout.schemas.values import brief, mapping, portable
 
 AGENT = f"turnout/{__version__}"  # always first: Turnout's own API takes no approval from it
 

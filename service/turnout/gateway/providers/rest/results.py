@@ -9,13 +9,13 @@ from urllib.parse import quote
 import httpx2
 from mcp import types
 
-from turnout.catalog.values import portable
 from turnout.gateway.providers.provider import CUT, Failure
 from turnout.gateway.providers.rest.bodies import BYTES, is_json
 from turnout.gateway.providers.rest.endpoints import Endpoint
 from turnout.gateway.providers.rest.integers import Numbers, with_wide_quoted
 from turnout.gateway.providers.rest.transfer import Transfer
-from turnout.gateway.sizes import cut_text
+from turnout.gateway.providers.sizes import cut_text
+from turnout.schemas.values import portable
 from turnout_client.outcomes import outcome_of, wait_of
 
 _LIKE_JSON = re.compile(r'\s*(?:\[\s*)*(?:\{\s*"|(?<=\[)-?\d+\s*(?:,|\]\s*$))')  # whatever its media type says

@@ -5,11 +5,11 @@ import anyio
 import pytest
 
 from tests.support.rest_servers import Recorder
-from turnout.gateway.config import GatewayConfig
+from turnout.config.gateway import GatewayConfig
+from turnout.gateway.offers.toolbox import Toolbox
 from turnout.gateway.providers.provider import Exchange, Failure
+from turnout.gateway.providers.sizes import bounded_result
 from turnout.gateway.servers import read_servers
-from turnout.gateway.sizes import bounded_result
-from turnout.gateway.toolbox import Toolbox
 from turnout.schemas.checking import violation
 
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from bandit_store import Bandit, open_store
 from tests.support.machine import free_port, wait_for
 from tests.support.mcp_peers import connected, in_process, words_of
 from tests.support.rest_servers import KEY, WIDE_ID, served, shop
+from turnout_bandit import Bandit, open_store
 
 CONFIG = 'gateway.pin = ["shop/place_order"]\ngateway.deny = ["shop/get_card"]'
 

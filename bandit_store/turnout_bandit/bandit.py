@@ -1,0 +1,312 @@
+"""Ranking and learning over a store. All its state is in the store, so any number of these act as one."""
+
+import asyncio
+import copy
+import re
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
+
+import orjson
+from cachetools import FIFOCache
+
+from turnout_bandit.learning import availability, changes, records
+from turnout_bandit.learning.availability import FAILURES, Outcome, SourceState, ToolState
+from turnout_bandit.learning.changes import Report, Shift, Values
+from turnout_bandit.learning.needs import ANY_TOOL, Needs
+from turnout_bandit.learning.policies import POLICIES, Array, Candidate, PolicyName
+from turnout_bandit.learning.ranking import Choice, Ranking
+from turnout_bandit.learning.routes import NotListed, Pick, SavedRoute, UnknownRoute
+from turnout_bandit.reader import Premise, Reader
+from turnout_bandit.stores.contract import Store
+from turnout_bandit.teams import Records
+from turnout_bandit.updates import Once, swap_in_parts, update
+
+ROUTE_ID = re.compile(r"[0-9a-f]{32}")
+CLAIM_TRIES = 2
+ROUTES_KEPT = 4096
+
+
+class Route(NamedTuple):
+    id: str
+    expires_at: float
+    ranking: Ranking
+
+
+class Receipt(NamedTuple):
+    applied: bool  # False for a call that was reported before
+    first: bool  # the route's first feedback
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """All that a report did."""
+
+    receipt: Receipt
+    pick: Pick | None = None  # if it was the route's pick
+    shifts: Sequence[Shift] = ()  # the holds that it began or ended
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    state: Literal["healthy", "failing", "held", "probing", "suspected", "rate_limited"]
+    successes: int
+    failures: int
+    others: Mapping[str, int]  # the remaining outcomes, by name
+
+
+class Bandit:
+    """Reranks scored candidates, and learns from outcomes. `space` names the encoder whose vectors the arms belong to.
+
+    >>> import asyncio, numpy as np
+    >>> from turnout_bandit import Bandit, Candidate, open_store
+    >>> async def after_three_failures():
+    ...     store = await open_store("sqlite:///:memory:")
+    ...     bandit, query = Bandit(store, space="my-encoder"), np.array([0.6, 0.8], np.float32)
+    ...     candidates = [Candidate("a/pay", "a", similarity=0.80, prior=0.5), Candidate("b/pay", "b", 0.78, 0.5)]
+    ...     for _ in range(3):
+    ...         route = await bandit.open(await bandit.rank(query, candidates, k=1))
+    ...         await bandit.feedback(route.id, "a/pay", "error")
+    ...     print((await bandit.rank(query, candidates, k=1)).tools[0].id)
+    ...     await store.close()
+    >>> asyncio.run(after_three_failures())
+    b/pay
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        policy: PolicyName = "stable",
+        space: str,
+        cooldown_s: float = 30.0,
+        route_ttl_s: float = 900.0,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        if policy not in POLICIES:
+            raise ValueError(f"the policy must be one of {', '.join(POLICIES)}, not {policy!r}")
+        self._whole_store, self._policy, self._clock, self._route_ttl_s = store, policy, clock, route_ttl_s
+        self._store, self._rules = Records(store, None), replace(POLICIES[policy].rules, cooldown_s=cooldown_s)
+        self._reader = Reader(self._store, POLICIES[policy], records.space_key(policy, space), self._rules, clock)
+        # One tool's updates queue here, so that only those of other processes can make a swap fail.
+        self._turns = [asyncio.Lock() for _ in range(64)]
+        # What a route listed never changes, so feedback that comes back here knows what to read without asking.
+        self._opened: FIFOCache[str, SavedRoute] = FIFOCache(ROUTES_KEPT)
+
+    def of_team(self, team: str | None) -> Self:
+        """The same bandit over that team's routes, arms, picks and holds. None is the default team."""
+        if team is None and not self._store.prefix:
+            return self
+        other = copy.copy(self)
+        other._store = Records(self._whole_store, team)
+        other._reader = replace(self._reader, store=other._store)
+        return other
+
+    def breadth(self, k: int) -> int:
+        """How many candidates to fetch for a ranking of `k`."""
+        return max(self._reader.policy.breadth, k)
+
+    async def rank(
+        self,
+        vector: Array,
+        candidates: Sequence[Candidate],
+        k: int,
+        included: Sequence[Candidate] = (),
+        *,
+        by_picks: bool = True,
+        needs: Needs = ANY_TOOL,
+        premise: Premise | None = None,
+    ) -> Ranking:
+        """Only reads. `vector` is the query's, L2-normalised.
+
+        Without `by_picks`, picks neither bear on the order nor are learned from: for a list whose tools aren't rivals.
+        A `premise` is checked in the same read, and raises Outdated.
+        """
+        choice = Choice.of(vector, candidates, k, included)._replace(by_picks=by_picks, needs=needs)
+        return await self._reader.rank(choice, premise=premise)
+
+    async def unsaved(self, ranking: Ranking) -> Ranking:
+        """The ranking for a route that can't be saved. Nobody could report on a probe, so it offers none."""
+        return await self._reader.rank(ranking._choice, may_probe=False) if ranking._claims else ranking
+
+    def rank_offline(
+        self,
+        vector: Array,
+        candidates: Sequence[Candidate],
+        k: int,
+        included: Sequence[Candidate] = (),
+        *,
+        needs: Needs = ANY_TOOL,
+    ) -> Ranking:
+        """As if nothing had been learned: for when the store is down."""
+        return self._reader.rank_offline(Choice.of(vector, candidates, k, included)._replace(needs=needs))
+
+    async def open(self, ranking: Ranking) -> Route:
+        """Save the route and take its probes. If another request was first to one, the route has a new ranking."""
+        tries = 0
+        while True:
+            now = self._clock()
+            # The time goes first, so that new routes lie next to each other in SQLite's index.
+            route = Route(f"{int(now) % 2**32:08x}{secrets.token_hex(12)}", now + self._route_ttl_s, ranking)
+            listed = {tool.id: (tool.source, float(tool.prior)) for tool in ranking._listed}
+            query, space = ranking._choice.query, self._reader.space
+            saved = SavedRoute(query, self._policy, space, route.expires_at, listed, shown=ranking._shown)
+            key = records.ROUTE + route.id
+            ttl_s = dict.fromkeys(ranking._claims, records.IDLE_TTL_S) | {key: self._route_ttl_s}
+            if await swap_in_parts(self._store, ranking._expect, {**ranking._claims, key: saved.dump()}, ttl_s):
+                self._opened[self._store.prefix + route.id] = saved
+                return route
+            tries += 1
+            ranking = await self._reader.rank(ranking._choice, may_probe=tries < CLAIM_TRIES)
+
+    async def listed(self, route_id: str) -> tuple[str, ...]:
+        """The tools that the route takes feedback on."""
+        return tuple((await self._route(route_id)).tools)
+
+    async def feedback(
+        self,
+        route_id: str,
+        tool_id: str,
+        outcome: Outcome,
+        *,
+        call_id: str | None = None,
+        retry_after_s: float | None = None,
+    ) -> Receipt:
+        """A call counts once however often it is reported, so after a StoreError it is safe to report again."""
+        return (await self.report(route_id, tool_id, outcome, call_id=call_id, retry_after_s=retry_after_s)).receipt
+
+    async def report(
+        self,
+        route_id: str,
+        tool_id: str,
+        outcome: Outcome,
+        *,
+        call_id: str | None = None,
+        retry_after_s: float | None = None,
+        outage: bool = False,
+    ) -> Effect:
+        """`feedback`, with all that it did. `outage` says that the tool's back end is down: the call counts as an
+        error, and so does each retry on the same route, since no argument is to blame.
+        """
+        route = await self._route(route_id)
+        if tool_id not in route.tools:
+            raise NotListed(tool_id)
+        report = Report(tool_id, route.tools[tool_id][0], "error" if outage else outcome, retry_after_s)
+        key, effect = records.ROUTE + route_id, Effect(Receipt(False, False))
+
+        def change(read: Values, now: float) -> Values:
+            nonlocal effect
+            before = self._live(route_id, read[key])
+            if (after := before.with_call(tool_id, call_id, outcome)) is None:
+                return {}
+            repeat = tool_id in before.blamed
+            if report.outcome in FAILURES and not repeat:
+                after = replace(after, blamed=(*after.blamed, tool_id))
+            arm = changes.arm_changes(report, before, read, now)
+            health, shifts = changes.health_changes(
+                report, read, now, self._rules, repeat=repeat and not outage, taught=bool(arm)
+            )
+            pick = before.pick(tool_id) if outcome == "success" else None
+            effect = Effect(Receipt(applied=True, first=not before.calls), pick, self._holding(shifts))
+            return {key: after.dump(), **health, **arm, **changes.preference_changes(report, before, read)}
+
+        keys = [key, *report.health_keys(), *report.arm_keys(route.space), *changes.preference_keys(report, route)]
+        left_s = route.expires_at - self._clock()
+        once = Once(records.digest(repr((route_id, tool_id, call_id, outcome))), records.TOOL + tool_id, left_s)
+        applied = await self._update(tool_id, keys, change, {key: left_s}, once)
+        return effect if applied else Effect(Receipt(applied=False, first=False))
+
+    async def observe(
+        self, tool_id: str, source: str, outcome: Outcome, *, retry_after_s: float | None = None
+    ) -> Sequence[Shift]:
+        """An outcome that came from no route. With no query to learn from, it bears on availability alone."""
+        report = Report(tool_id, source, outcome, retry_after_s)
+        shifts: list[Shift] = []
+
+        def change(read: Values, now: float) -> Values:
+            put, shifts[:] = changes.health_changes(report, read, now, self._rules)
+            return put
+
+        await self._update(tool_id, report.health_keys(), change)
+        return self._holding(shifts)
+
+    async def health(self, ids: Sequence[str], sources: Sequence[str] | None = None) -> list[Health]:
+        """Without `sources`, one for each id, a tool that has never been reported on can't be seen as suspected."""
+        tools = [records.load_tool(value) for _, value in await self._store.get([records.TOOL + i for i in ids])]
+        sources = sources or [tool.source for tool in tools]
+        names = [*set(sources)]
+        found = await self._store.get([records.SOURCE + name for name in names])
+        states = {name: records.load_source(value) for name, (_, value) in zip(names, found, strict=True)}
+        return [self._health(tool, states[name]) for tool, name in zip(tools, sources, strict=True)]
+
+    async def troubled(self) -> list[str]:
+        """The tools whose last call failed, or that are rate limited. One read."""
+        found, now = await self._store.get(records.TROUBLED), self._clock()
+        return sorted(tool_id for _, value in found for tool_id in records.load_troubled(value, now))
+
+    async def suspected(self, sources: Sequence[str]) -> list[str]:
+        """Those of the sources whose tools are all held back."""
+        if not self._reader.policy.holds_back:
+            return []
+        found, now = await self._store.get([records.SOURCE + name for name in sources]), self._clock()
+        states = (availability.aged(records.load_source(value), now, self._rules) for _, value in found)
+        return [name for name, state in zip(sources, states, strict=True) if state.suspected(self._rules)]
+
+    async def reset(self, tool_id: str, source: str | None = None) -> Sequence[Shift]:
+        """Forget the tool's outcomes and picks, under every policy and encoder. Its source's other holds stand."""
+        tool_key, troubled_key = records.TOOL + tool_id, records.troubled_key(tool_id)
+        [(_, value)] = await self._store.get([tool_key])
+        source = source or records.load_tool(value).source
+        learned = [key for kind in (records.ARM, records.PREFERENCE) for key in await self._store.keys(kind)]
+        forgotten = [key for key in learned if key.split(":", 3)[3] == tool_id]
+        forgotten += [key.replace(records.ARM, records.KINDS, 1) for key in forgotten if key.startswith(records.ARM)]
+        shifts: list[Shift] = []
+
+        def change(read: Values, now: float) -> Values:
+            old, state = records.load_tool(read[tool_key]), records.load_source(read[records.SOURCE + source])
+            new = ToolState(source=source, succeeded_at=now)  # so that its source's troubles don't hold it either
+            shifts[:] = changes.shifts(changes.causes(old, state, self._rules), changes.causes(new, state, self._rules))
+            troubled = availability.without(records.load_troubled(read[troubled_key], now), tool_id)
+            return {**dict.fromkeys(forgotten), tool_key: orjson.dumps(new), troubled_key: orjson.dumps(troubled)}
+
+        await self._update(tool_id, [tool_key, records.SOURCE + source, troubled_key], change)
+        return self._holding(shifts)
+
+    def _holding(self, shifts: Sequence[Shift]) -> Sequence[Shift]:
+        return shifts if self._reader.policy.holds_back else ()
+
+    def _health(self, tool: ToolState, source: SourceState) -> Health:
+        now, rules, counts = self._clock(), self._rules, (tool.successes, tool.failures, dict(tool.others))
+        tool, source = availability.aged(tool, now, rules), availability.aged(source, now, rules)
+        held = availability.hold(tool, source, source.suspected(rules), now, rules)
+        if held is None or not self._reader.policy.holds_back:
+            return Health("failing" if tool.run else "healthy", *counts)
+        if held.down:
+            return Health("probing" if held.until <= max(now, tool.probe_until) else "held", *counts)
+        return Health("suspected" if held.suspected else "rate_limited", *counts)
+
+    async def _route(self, route_id: str) -> SavedRoute:
+        if not ROUTE_ID.fullmatch(route_id):
+            raise UnknownRoute(route_id)
+        if (route := self._opened.get(self._store.prefix + route_id)) and route.expires_at > self._clock():
+            return route
+        [(_, value)] = await self._store.get([records.ROUTE + route_id])
+        return self._live(route_id, value)
+
+    def _live(self, route_id: str, value: bytes | None) -> SavedRoute:
+        if value is None or (route := SavedRoute.load(value)).expires_at <= self._clock():
+            raise UnknownRoute(route_id)
+        return route
+
+    async def _update(
+        self,
+        tool_id: str,
+        keys: Sequence[str],
+        change: Callable[[Values, float], Values],
+        ttl_s: Mapping[str, float] | None = None,
+        once: Once | None = None,
+    ) -> bool:
+        async with self._turns[hash(tool_id) % len(self._turns)]:
+            return await update(self._store, keys, lambda read: change(read, self._clock()), ttl_s or {}, once)

@@ -1,0 +1,210 @@
+"""How a candidate is scored, and what an outcome does to its arm. Pure numpy.
+
+An arm is a diagonal LinUCB. It is kept as the two rows that scoring needs, theta = b / A and 1 / A.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turnout_bandit.learning.rules import Rules
+
+Array = NDArray[np.float32]
+Estimate = tuple[float, float]  # what an arm says of a query: theta . x, and sqrt(sum(x * x / A))
+Terms = list[tuple[float, ...]]  # for each candidate. With so few, plain floats are quicker than arrays.
+PolicyName = Literal["stable", "paper", "static"]
+
+UNKNOWN_SOURCE_WEIGHT = 0.6
+EXPLORATION = 0.1
+
+
+class Candidate(NamedTuple):
+    id: str
+    source: str
+    similarity: float  # 0 to 1
+    prior: float  # from `metadata_prior`
+    source_weight: float = UNKNOWN_SOURCE_WEIGHT  # the one that went into the prior
+
+
+def metadata_prior(coherence: float, source_weight: float, length_z: float, tags_z: float) -> float:
+    """What speaks for a tool before it has run: a name that fits its description, its source, and its detail."""
+    detail = 0.5 + 0.5 * math.tanh((0.6 * length_z + 0.4 * tags_z) / 2)  # the logistic function, free of overflow
+    return 0.5 * coherence + 0.3 * source_weight + 0.2 * detail
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """One call of a tool, as its arm sees it."""
+
+    query: Array
+    outcome: Literal["success", "error", "wrong_tool"]
+    prior: float
+    success_share: float  # among the catalog's recent `success` and `wrong_tool` outcomes
+    blame: float  # 0 to 1: how far an error is down to the kind of query
+    works_for: Array  # the mean of the queries that the tool has lately succeeded on
+
+
+def estimates(arms: Array, x: Array) -> Iterator[Estimate]:
+    return zip((arms[:, 0] @ x).tolist(), map(math.sqrt, (arms[:, 1] @ (x * x)).tolist()), strict=True)
+
+
+class Policy(Protocol):
+    @property
+    def breadth(self) -> int:
+        """How many of the nearest tools are reranked."""
+
+    @property
+    def holds_back(self) -> bool:
+        """Whether failing tools are left out."""
+
+    @property
+    def learns_picks(self) -> bool: ...
+
+    @property
+    def rules(self) -> Rules: ...
+
+    @property
+    def term_names(self) -> tuple[str, ...]: ...
+
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        """What each candidate's score adds up from. `known` has None for a tool without an arm."""
+
+    def adjustments(self, down: bool, at_risk: bool) -> dict[str, float]:
+        """Further terms, for a tool that is held, or that hasn't worked since its source's incident began."""
+
+    def fading(self, age_s: float) -> float:
+        """What is left of an arm's θ, so long after its last update."""
+
+    def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
+        """The arm after the call, or None to leave it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Static:
+    """Meaning and metadata, with nothing learned."""
+
+    term_names: tuple[str, ...] = ("similarity", "prior", "source")
+    breadth: int = 20
+    holds_back: bool = False
+    learns_picks: bool = False
+    rules: Rules = field(default_factory=Rules)
+    # Small, so that together they can't lift a tool over an exact match of the name. An operator's word on a source
+    # counts for more than a name's fit or a description's length, so it has a term of its own.
+    prior_weight: float = 0.02
+    source_weight: float = 0.04
+
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        return [
+            (0.75 * similarity, self.prior_weight * prior, self.source_weight * (weight - UNKNOWN_SOURCE_WEIGHT))
+            for _, _, similarity, prior, weight in candidates
+        ]
+
+    def adjustments(self, down: bool, at_risk: bool) -> dict[str, float]:
+        return {}
+
+    def fading(self, age_s: float) -> float:
+        return 1.0
+
+    def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Stable(Static):
+    """A LinUCB that is bounded, and that earns nothing for merely running."""
+
+    term_names: tuple[str, ...] = ("similarity", "prior", "source", "learned", "exploration")
+    holds_back: bool = True
+    learns_picks: bool = True
+    learned_weight: float = 0.5
+    exploration_weight: float = 0.02
+    discount: float = 0.998
+    step: float = 0.4
+    error_cost: float = 0.004  # small, so that an outage leaves no scar
+    half_life_s: float = 3600.0  # a tool that has lost its place doesn't run, so running can't be what forgives it
+    # More than errors and use can have cost an arm. Without it a tool that is held back could sit just behind its
+    # twin, where no reply would call it the best match, and no probe of it would be run.
+    probe_bonus: float = 0.004
+    incident_cost: float = 0.024  # a source's weight going from the default to 0: it decides between providers
+
+    def adjustments(self, down: bool, at_risk: bool) -> dict[str, float]:
+        if down:
+            return {"probe": self.probe_bonus}
+        return {"incident": -self.incident_cost} if at_risk else {}
+
+    def fading(self, age_s: float) -> float:
+        return math.pow(0.5, max(age_s, 0.0) / self.half_life_s)
+
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        learned, explored = self.learned_weight, self.exploration_weight * EXPLORATION
+        return [
+            (*static, learned * (fit if -1 < fit < 1 else math.copysign(1, fit)), explored * width)
+            for static, (fit, width) in zip(
+                Static.terms(self, query, candidates, known), [arm or (0.0, 1.0) for arm in known], strict=True
+            )
+        ]
+
+    def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
+        x = direction = lesson.query
+        b, a = (np.zeros_like(x), np.ones_like(x)) if arm is None else _moments(arm)
+        fit = float((b / a) @ x)
+        if lesson.outcome == "success":
+            residual = 1 - lesson.success_share - fit
+        elif lesson.outcome == "wrong_tool":
+            residual = min(0.0, -max(lesson.success_share, 0.5) - fit)
+            direction = _sparing(x, lesson.works_for, most=0.6)  # it must count even on a query that once succeeded
+        else:
+            cost = max(self.error_cost, lesson.blame)
+            residual = min(0.0, max(-cost, -cost - fit))
+            if lesson.blame:
+                direction = _sparing(x, lesson.works_for, most=1.0)
+        # With bounded steps and a discount, b is bounded whatever the outcomes are.
+        keep, step = self.discount, self.step * min(max(residual, -2.0), 2.0)
+        return _arm(keep * b + step * direction, keep * a + x * x + (1 - keep))
+
+
+@dataclass(frozen=True, slots=True)
+class Paper(Static):
+    """RATED's formula, as published."""
+
+    term_names: tuple[str, ...] = ("similarity", "prior", "learned", "exploration")
+    breadth: int = 10
+
+    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        start = float(query.sum()) / math.sqrt(len(query))  # theta . x of a new arm, for a prior of 1
+        rows: Terms = []
+        for candidate, arm in zip(candidates, known, strict=True):
+            fit, width = arm or (start * candidate.prior, 1.0)
+            rows.append((0.75 * candidate.similarity, 0.10 * candidate.prior, 0.15 * fit, 0.15 * EXPLORATION * width))
+        return rows
+
+    def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
+        x = lesson.query
+        b, a = (np.full_like(x, lesson.prior / math.sqrt(len(x))), np.ones_like(x)) if arm is None else _moments(arm)
+        # The floor is ours: on a coordinate that queries leave at zero, the discount would take A to zero too.
+        return _arm(0.95 * b + (lesson.outcome == "success") * x, np.maximum(0.95 * a + x * x, 1e-9))
+
+
+POLICIES: dict[str, Policy] = {"stable": Stable(), "paper": Paper(), "static": Static()}
+
+
+def _sparing(x: Array, works_for: Array, most: float) -> Array:
+    """`x` without its part along the queries that the tool is good for, or without as much as `most` of its weight.
+
+    A penalty that spread to those queries could cost the tool all of them, and with them the chance to earn them back.
+    """
+    along = float(works_for @ x)
+    shared = along * along / max(float(works_for @ works_for), 1e-6)
+    return x - works_for * np.float32(min(shared, most) / along) if along else x
+
+
+def _moments(arm: Array) -> tuple[Array, Array]:
+    return arm[0] / arm[1], 1 / arm[1]
+
+
+def _arm(b: NDArray[np.floating[Any]], a: NDArray[np.floating[Any]]) -> Array:
+    return np.array([b / a, 1 / a], dtype=np.float32)

@@ -1,0 +1,64 @@
+"""The bandit's keys in the store, and the bytes of its records. Changes here must stay readable by older releases."""
+
+import hashlib
+import zlib
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import orjson
+
+from turnout_bandit.learning.availability import SourceState, State, ToolState
+from turnout_bandit.learning.policies import Array
+
+IDLE_TTL_S = 180 * 86_400.0  # what was learned outlives a tool's removal from the catalog, but not for ever
+TOOL, SOURCE, ROUTE = "bandit:tool:", "bandit:source:", "bandit:route:"
+ARM, KINDS, SHARE = "bandit:arm:", "bandit:kinds:", "bandit:share:"  # then the space, and for the first two the tool
+PREFERENCE, PICKS = "bandit:preference:", "bandit:picks:"  # likewise
+MARK = "bandit:mark:"  # on a store in shards: then a report, and a part of it that has been written
+AVERAGES = (SHARE, PICKS)  # over a whole catalog. They can spare a sample, and their writers can't all queue.
+TROUBLED = [f"bandit:troubled:{shard}" for shard in range(32)]  # several, so that updates seldom meet on one
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+
+
+def space_key(policy: str, space: str) -> str:
+    return f"{policy}-{digest(space)}:"
+
+
+def troubled_key(tool_id: str) -> str:
+    return TROUBLED[zlib.crc32(tool_id.encode()) % len(TROUBLED)]
+
+
+# States are immutable, and a route meets mostly the same bytes as the routes before it.
+@lru_cache(maxsize=4096)
+def load_tool(value: bytes | None) -> ToolState:
+    return ToolState(**_known(ToolState, value))
+
+
+@lru_cache(maxsize=1024)
+def load_source(value: bytes | None) -> SourceState:
+    return SourceState(**_known(SourceState, value))
+
+
+def _known(kind: type[State], value: bytes | None) -> dict[str, Any]:
+    """A later release may add fields."""
+    stored = orjson.loads(value or b"{}")
+    return {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
+
+
+def load_troubled(value: bytes | None, now: float) -> dict[str, float]:
+    """Tool ids, each with the time until which it stays listed."""
+    return {tool_id: until for tool_id, until in orjson.loads(value or b"{}").items() if until > now}
+
+
+def load_arms(values: Sequence[bytes], dimension: int) -> Array:
+    return np.frombuffer(b"".join(values), "<f4").reshape(len(values), 2, dimension)
+
+
+def dump_arm(arm: Array) -> bytes:
+    return arm.astype("<f4").tobytes()

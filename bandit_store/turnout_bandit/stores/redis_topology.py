@@ -1,0 +1,228 @@
+"""One Redis, Sentinel or a cluster: how each is reached, and what each knows of its replicas."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Sequence
+from typing import Any
+
+from redis.asyncio import ConnectionPool, Redis, RedisCluster, Sentinel
+from redis.asyncio.cluster import ClusterNode, PipelineCommand
+from redis.asyncio.connection import Connection, SSLConnection
+from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import SentinelConnectionPool
+from redis.backoff import NoBackoff
+from redis.exceptions import ConnectionError, NoPermissionError, RedisError, ResponseError
+
+from turnout_bandit.stores.redis_address import Address
+from turnout_bandit.stores.redis_batches import Batches, Command
+
+CONNECTIONS = 32  # for calls; pings have one more
+NEXT_NODE_S = 0.5  # how long a sentinel, or a cluster's node, may be silent before the next is asked the way
+# One connection can die unannounced, as in a NAT, while pings pass on another. Where it can, the kernel then ends it.
+TCP_OPTIONS = {
+    getattr(socket, name): value
+    for name, value in {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": 5000}.items()  # s, s, ms
+    if hasattr(socket, name)
+}
+
+
+class SilentNode(ConnectionError):
+    """It accepts connections and answers nothing, so calls that were already sent to it won't end by themselves."""
+
+
+def _options(address: Address) -> dict[str, Any]:
+    return {
+        "max_connections": 2 * CONNECTIONS,  # the link keeps to fewer
+        "socket_timeout": None,
+        "socket_connect_timeout": None,
+        "socket_keepalive": True,
+        "socket_keepalive_options": TCP_OPTIONS,
+        "retry": Retry(NoBackoff(), 0),  # a script must not run twice
+        "protocol": 2,
+    } | address.options
+
+
+class Single:
+    """One address. A name or a proxy behind it may move to a promoted replica."""
+
+    def __init__(self, address: Address) -> None:
+        self.name = f"Redis at {address}"
+        [(host, port)] = address.hosts
+        kind = SSLConnection if address.tls else Connection
+        self._open(ConnectionPool(connection_class=kind, host=host, port=port, **_options(address)))
+
+    def _open(self, pool: ConnectionPool) -> None:
+        pool.make_connection()  # type: ignore[no-untyped-call]  # unknown options fail here; nothing is connected yet
+        self._pool = pool
+        self._client: Any = Redis(connection_pool=pool)
+        self._batches = Batches(self._pipelined)
+
+    async def send(self, *command: str | bytes | int) -> Any:
+        return await self._client.execute_command(*command)
+
+    async def send_soon(self, commands: Sequence[Command]) -> list[Any]:
+        """Along with other tasks' commands. Each is within one group of keys."""
+        return _raising(await self._batches.send(commands))
+
+    async def send_together(self, key: str, commands: Sequence[Command]) -> list[Any]:
+        """Over one connection to the primary that holds `key`."""
+        return _raising(await self._pipelined(commands))
+
+    async def _pipelined(self, commands: Sequence[Command]) -> list[Any]:
+        if len(commands) == 1:
+            return [await self.send(*commands[0])]
+        pipeline = self._client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        answers: list[Any] = await pipeline.execute(raise_on_error=False)
+        return answers
+
+    async def send_to_each(self, *command: str | bytes | int) -> list[Any]:
+        """Each primary's answer."""
+        return [await self.send(*command)]
+
+    async def scan(self, pattern: str) -> set[bytes]:
+        return {key async for key in self._client.scan_iter(pattern, count=5000)}
+
+    async def replicas(self, key: str) -> int:
+        """How many replicas could take over `key`."""
+        try:
+            role, *details = await self.send("ROLE")
+        except NoPermissionError:
+            raise NoPermissionError("the gate needs its user to be allowed ROLE and WAIT") from None
+        return len(details[1]) if role == b"master" else 0  # a replica refuses the write
+
+    async def follow(self) -> None:
+        """Notice a planned failover, in which the old primary goes on taking writes that will be lost."""
+
+    async def forget(self) -> None:
+        """Drop idle connections, so that the next ones find the primary anew."""
+        await self._pool.disconnect(inuse_connections=False)
+
+    async def close(self) -> None:
+        await self._pool.disconnect()
+
+
+class Watched(Single):
+    """A primary that Sentinel names."""
+
+    def __init__(self, address: Address) -> None:
+        self.name = f"Redis {address.service}, by Sentinel at {address},"
+        self._service = address.service
+        options = _options(address)
+        theirs = {name: value for name, value in options.items() if name.startswith("ssl_")}
+        theirs |= {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+        theirs |= {"socket_timeout": NEXT_NODE_S, "socket_connect_timeout": NEXT_NODE_S, "ssl": address.tls}
+        theirs |= {"retry": options["retry"], "protocol": 2}
+        self._sentinel: Any = Sentinel(address.hosts, sentinel_kwargs=theirs)
+        self._named: Any = SentinelConnectionPool(address.service, self._sentinel, ssl=address.tls, **options)  # type: ignore[no-untyped-call]
+        self._open(self._named)
+
+    async def replicas(self, key: str) -> int:
+        """A primary that is cut off sees no replica, so the sentinels' word counts too, if they have a majority."""
+        primary = await self._named.get_master_address()
+        sentinel = self._sentinel.sentinels[0]  # the one that answered
+        try:
+            await sentinel.sentinel_ckquorum(self._service)
+        except ResponseError:
+            raise ConnectionError("too few sentinels are in touch to say which Redis is the primary") from None
+        ready = [
+            replica
+            for replica in await sentinel.sentinel_slaves(self._service)
+            if not replica["is_sdown"]
+            and replica["role-reported"] == "slave"
+            and (replica["master-link-status"] == "ok" or replica["slave-repl-offset"] > 1)  # past its first sync
+        ]
+        count = max(len(ready), await super().replicas(key))
+        now = await sentinel.sentinel_master(self._service)  # last, or the count could be from after a promotion
+        if "failover_in_progress" in now["flags"] or (now["ip"], now["port"]) != primary:
+            raise ConnectionError("a failover is under way")
+        return count
+
+    async def follow(self) -> None:
+        await self._named.get_master_address()  # drops the connections to another
+
+    async def close(self) -> None:
+        await super().close()
+        for sentinel in self._sentinel.sentinels:
+            await sentinel.aclose()
+
+
+class Cluster(Single):
+    def __init__(self, address: Address) -> None:
+        self.name = f"The Redis cluster at {address}"
+        self._address = address
+        self._client = self._new_client(())
+        self._batches = Batches(self._pipelined)
+
+    def _new_client(self, known: Sequence[tuple[str, int]]) -> RedisCluster:
+        """The URL's names stay in use: the nodes' addresses may all change, as in Kubernetes."""
+        nodes = [ClusterNode(host, port) for host, port in {*self._address.hosts, *known}]
+        client = RedisCluster(
+            startup_nodes=nodes, dynamic_startup_nodes=False, ssl=self._address.tls, **_options(self._address)
+        )
+        found = client.nodes_manager
+        for options in found.connection_kwargs, *(node.connection_kwargs for node in found.startup_nodes.values()):
+            options["redis_connect_func"] = _greet  # the client takes no argument for it
+        self._known = known
+        return client
+
+    async def send_together(self, key: str, commands: Sequence[Command]) -> list[Any]:
+        """Past the client's own pipeline, which would choose a node for each command."""
+        queued = [PipelineCommand(place, *command) for place, command in enumerate(commands)]
+        await (await self._primary(key)).execute_pipeline(queued)
+        return _raising([command.result for command in queued])
+
+    async def send_to_each(self, *command: str | bytes | int) -> list[Any]:
+        await self._client.initialize()
+        primaries = self._client.get_primaries()
+        return [await self._client.execute_command(*command, target_nodes=primary) for primary in primaries]
+
+    async def replicas(self, key: str) -> int:
+        """As the primary sees them. It leaves one out only once a majority of the cluster has seen it fail."""
+        slot = self._client.keyslot(key)
+        ranges = await (await self._primary(key)).execute_command("CLUSTER SLOTS")
+        return next((len(nodes) - 1 for first, last, *nodes in ranges if first <= slot <= last), 0)
+
+    async def forget(self) -> None:
+        """Starts over, since the old client may hold its lock while it waits for a frozen node."""
+        old = self._client
+        self._client = self._new_client([(node.host, node.port) for node in old.get_nodes()] or self._known)
+        await ends_within(old.aclose(), NEXT_NODE_S)
+
+    async def close(self) -> None:
+        await ends_within(self._client.aclose(), NEXT_NODE_S)
+
+    async def _primary(self, key: str) -> Any:
+        await self.send("EXISTS", key)  # only the client's own commands notice that a slot has moved
+        return self._client.get_node_from_key(key)
+
+
+TOPOLOGIES: dict[str, type[Single]] = {"": Single, "sentinel": Watched, "cluster": Cluster}
+
+
+async def ends_within(work: Awaitable[object], seconds: float) -> bool:
+    """Cancels it otherwise. The wait is in slices, so that a pause of this process isn't taken for one of Redis."""
+    task = asyncio.ensure_future(work)
+    try:
+        for _ in range(10):
+            if (await asyncio.wait([task], timeout=seconds / 10))[0]:
+                task.result()
+                return True
+        return False
+    finally:
+        task.cancel()
+
+
+async def _greet(connection: Connection) -> None:
+    """A frozen node accepts connections, and would keep the client from asking another for the slots."""
+    if not await ends_within(connection.on_connect(), NEXT_NODE_S):
+        raise SilentNode(f"{connection.host}:{connection.port} doesn't answer")
+
+
+def _raising(answers: list[Any]) -> list[Any]:
+    """redis-py's own way of raising these quotes the command, with its values."""
+    for answer in answers:
+        if isinstance(answer, RedisError | OSError):
+            raise answer
+    return answers

@@ -1,0 +1,166 @@
+"""The SQL of the embedded store: blocking functions of one connection."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+from turnout_bandit.stores.contract import FORMAT, Contents, Record, StoreError, new_version, newer_format
+
+APPLICATION_ID = int.from_bytes(b"TURN")
+SCHEMA = (
+    # The value comes last, so that the other columns are read without walking through it.
+    "CREATE TABLE records (key TEXT NOT NULL UNIQUE, version INTEGER NOT NULL, expires_at REAL, value BLOB NOT NULL)",
+    "CREATE INDEX expiry ON records (expires_at) WHERE expires_at IS NOT NULL",
+    "CREATE TABLE logs (log TEXT, position INTEGER, entry BLOB NOT NULL, PRIMARY KEY (log, position))",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+LIVE = "(expires_at IS NULL OR expires_at > ?)"
+KEYS_A_STATEMENT = 1000
+LARGE = 256 * 1024  # bytes
+ANY_SIZE = 2**62
+SWEEP_ROWS = 500  # a sweep gives up the write lock after this many
+
+
+class TooLarge(Exception):
+    """The work met a value over its size limit, and did nothing."""
+
+
+def connect(path: str, wait_s: float) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=wait_s, isolation_level=None, check_same_thread=False, cached_statements=256)
+    db.execute("PRAGMA synchronous = NORMAL")  # the store syncs the log itself, outside the write lock
+    db.execute("PRAGMA wal_autocheckpoint = 0")  # a checkpoint waits for the disk, so `tidy` does it
+    db.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection, kind: str) -> Iterator[None]:
+    db.execute(f"BEGIN {kind}")
+    with db:
+        yield
+
+
+def prepare(db: sqlite3.Connection, name: str) -> None:
+    """Create the tables in an empty file. One that isn't ours, or is newer, is refused before anything is written."""
+    empty = _is_empty(db, name)
+    db.execute("PRAGMA journal_mode = WAL")
+    if empty:
+        with transaction(db, "IMMEDIATE"):
+            if _is_empty(db, name):  # another process may have been first
+                for statement in SCHEMA:
+                    db.execute(statement)
+
+
+def _is_empty(db: sqlite3.Connection, name: str) -> bool:
+    tables, application, version = db.execute(
+        "SELECT (SELECT count(*) FROM sqlite_master), * FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise StoreError(f"{name} is another program's database: name a new file.")
+    if version > FORMAT:
+        raise newer_format(name, version)
+    return not tables
+
+
+def _select(db: sqlite3.Connection, columns: str, keys: Sequence[str]) -> list[Any]:
+    now = time.time()
+    rows: list[Any] = []
+    for start in range(0, len(keys), KEYS_A_STATEMENT):
+        some = keys[start : start + KEYS_A_STATEMENT]
+        marks = ",".join("?" * len(some))
+        rows += db.execute(f"SELECT key, {columns} FROM records WHERE key IN ({marks}) AND {LIVE}", (*some, now))
+    return rows
+
+
+def get(db: sqlite3.Connection, keys: Sequence[str], limit: int) -> list[tuple[int, bytes | None]]:
+    columns = f"version, CASE WHEN length(value) <= {limit} THEN value END"
+    if len(keys) <= KEYS_A_STATEMENT:
+        rows = _select(db, columns, keys)
+    else:
+        with transaction(db, "DEFERRED"):
+            rows = _select(db, columns, keys)
+    found = {}
+    for key, version, value in rows:
+        if value is None:
+            raise TooLarge
+        found[key] = (version, value)
+    return [found.get(key, (0, None)) for key in keys]
+
+
+def swap(
+    db: sqlite3.Connection,
+    expect: Mapping[str, int],
+    put: Mapping[str, bytes | None],
+    ttl_s: Mapping[str, float],
+    append: Sequence[tuple[str, bytes, int]],
+    limit: int,
+) -> bool:
+    with transaction(db, "IMMEDIATE"):
+        rows = _select(db, "version, length(value)", [*{*expect, *put}])
+        versions = {key: version for key, version, _ in rows}
+        if any(versions.get(key, 0) != version for key, version in expect.items()):
+            return False
+        if any(size > limit and key in put for key, _, size in rows):
+            raise TooLarge  # freeing a value takes about as long as reading it
+        version, now = new_version(), time.time()
+        for key, value in put.items():
+            if value is None:
+                db.execute("DELETE FROM records WHERE key = ?", (key,))
+            else:
+                db.execute(
+                    "INSERT INTO records VALUES (?1, ?2, ?3, ?4)"
+                    " ON CONFLICT (key) DO UPDATE SET version = ?2, expires_at = ?3, value = ?4",
+                    (key, version, now + ttl_s[key] if key in ttl_s else None, value),
+                )
+        for log, entry, keep in append:
+            (last,) = db.execute("SELECT coalesce(max(position), 0) FROM logs WHERE log = ?", (log,)).fetchone()
+            db.execute("INSERT INTO logs VALUES (?, ?, ?)", (log, last + 1, entry))
+            db.execute("DELETE FROM logs WHERE log = ? AND position <= ?", (log, last + 1 - keep))
+    return True
+
+
+def keys(db: sqlite3.Connection, prefix: str) -> list[str]:
+    # No UTF-8 text holds the byte FF, so this is the first string after all those with the prefix.
+    query = f"SELECT key FROM records WHERE key >= ? AND key < CAST(? AS TEXT) AND {LIVE} ORDER BY key"
+    return [key for (key,) in db.execute(query, (prefix, prefix.encode() + b"\xff", time.time()))]
+
+
+def entries(db: sqlite3.Connection, log: str, before: int | None, limit: int) -> list[tuple[int, bytes]]:
+    query = "SELECT position, entry FROM logs WHERE log = ? AND position < ? ORDER BY position DESC LIMIT ?"
+    return db.execute(query, (log, ANY_SIZE if before is None else max(0, min(before, ANY_SIZE)), limit)).fetchall()
+
+
+def dump(db: sqlite3.Connection) -> Contents:
+    logs: dict[str, list[bytes]] = {}
+    with transaction(db, "DEFERRED"):
+        rows = db.execute(f"SELECT key, value, expires_at FROM records WHERE {LIVE} ORDER BY key", (time.time(),))
+        records = [Record(*row) for row in rows]
+        for log, entry in db.execute("SELECT log, entry FROM logs ORDER BY log, position"):
+            logs.setdefault(log, []).append(entry)
+    return Contents(records, logs)
+
+
+def tidy(db: sqlite3.Connection) -> None:
+    """Delete what has expired, and move the write-ahead log into the file."""
+    sweep = f"DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires_at <= ? LIMIT {SWEEP_ROWS})"
+    while db.execute(sweep, (time.time(),)).rowcount == SWEEP_ROWS:
+        time.sleep(0.005)
+    if path := db.execute("PRAGMA database_list").fetchone()[2]:
+        _checkpoint(db, path)
+
+
+def _checkpoint(db: sqlite3.Connection, path: str) -> None:
+    """Before SQLite 3.51.3, the file can be corrupted if a write starts the log over just as a checkpoint begins.
+
+    So `db` holds a transaction while another connection checkpoints. (RESTART is no cure: when it can't have the write
+    lock, it goes on without.) A reader keeps the log from starting over, or else the checkpoint from doing anything, so
+    the bulk is moved beside the writers. Only the rest is moved with them locked out, which lets the log start over.
+    """
+    with closing(connect(path, 0)) as other:
+        for kind in ("DEFERRED", "IMMEDIATE"):
+            with transaction(db, kind):
+                db.execute("SELECT count(*) FROM sqlite_master").fetchall()
+                other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()

@@ -1,0 +1,25 @@
+"""Opens the store that a URL names."""
+
+import re
+
+from turnout_bandit.stores.contract import Store, StoreError
+from turnout_bandit.stores.sqlite_store import SqliteStore
+
+
+async def open_store(url: str, *, create: bool = True) -> Store:
+    """`sqlite:///relative.db`, `sqlite:////absolute.db`, `sqlite:///:memory:`, or a Redis URL.
+
+    Redis is `redis://host`, `redis+sentinel://host,host2/NAME` or `redis+cluster://host,host2`; `rediss` adds TLS.
+    Without `create`, an SQLite file must exist. With it, a Redis that evicts keys is refused.
+    """
+    if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
+        return await SqliteStore.open(path, create)
+    if re.match(r"rediss?(\+sentinel|\+cluster)?://", url):
+        from turnout_bandit.stores.redis_store import RedisStore  # redis-py is slow to import
+
+        return await RedisStore.open(url, create)
+    # The URL isn't quoted: where the password is in a malformed one, nobody can tell.
+    raise StoreError(
+        "The store must be a URL such as sqlite:///turnout.db, redis://host:6379/0, redis+sentinel://host/NAME"
+        " or redis+cluster://host."
+    )

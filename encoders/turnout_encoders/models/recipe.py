@@ -1,0 +1,115 @@
+"""The steps that a sentence-transformers folder prescribes, read without that library."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer, normalizers
+
+from turnout_encoders.types import Vectors
+
+_POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean", "pooling_mode_max_tokens": "max"}
+_ACTIVATIONS = {"torch.nn.modules.activation.Tanh": True, "torch.nn.modules.linear.Identity": False}
+_CHARACTERS_A_TOKEN = 32  # far above any real text's: what lies beyond would be tokenised only to be cut off
+
+
+class Unsupported(Exception):
+    """The model needs a step that only sentence-transformers itself can run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dense:
+    weight: Vectors  # (out, in)
+    bias: Vectors | None
+    tanh: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """Tokenise, run the transformer in `folder`, pool, apply each of `dense`, cut to `width`, normalise."""
+
+    folder: Path
+    tokenizer: Tokenizer
+    max_length: int
+    pooling: str  # cls, mean or max
+    dense: tuple[Dense, ...]
+    width: int | None
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        # JSON can carry a lone surrogate, which the tokenizer refuses.
+        cut = [text[: self.max_length * _CHARACTERS_A_TOKEN].encode(errors="replace").decode() for text in texts]
+        if len(cut) < 16:  # not worth waking the tokenizer's threads
+            return [self.tokenizer.encode(text).ids for text in cut]
+        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(cut)]
+
+
+def read_json(path: Path) -> Any:
+    """Most of a model's configuration files are optional."""
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def read_prompts(folder: Path) -> tuple[str, str]:
+    """What goes before a query, and before a tool's text."""
+    config = read_json(folder / "config_sentence_transformers.json")
+    prompts = config.get("prompts") or {}
+    default = prompts.get(config.get("default_prompt_name")) or ""
+    document = prompts.get("document") or prompts.get("passage") or prompts.get("corpus")
+    return prompts.get("query") or default, document or default
+
+
+def read_recipe(folder: Path) -> Recipe:
+    modules = [(each["type"].rpartition(".")[2], folder / each["path"]) for each in read_json(folder / "modules.json")]
+    if not modules:  # a bare transformer
+        modules = [("Transformer", folder), ("Pooling", folder / "1_Pooling")]
+    while modules[-1][0] == "Normalize":
+        modules.pop()
+    kinds = [kind for kind, _ in modules]
+    if kinds[:2] != ["Transformer", "Pooling"] or set(kinds[2:]) - {"Dense"}:
+        raise Unsupported(f"the modules {kinds}")
+    tokenizer, max_length = _tokenizer(modules[0][1])
+    return Recipe(
+        folder=modules[0][1],
+        tokenizer=tokenizer,
+        max_length=max_length,
+        pooling=_pooling(read_json(modules[1][1] / "config.json")),
+        dense=tuple(_dense(path) for _, path in modules[2:]),
+        width=read_json(folder / "config_sentence_transformers.json").get("truncate_dim"),
+    )
+
+
+def _tokenizer(folder: Path) -> tuple[Tokenizer, int]:
+    config = read_json(folder / "sentence_bert_config.json")
+    if not (folder / "tokenizer.json").is_file():
+        raise Unsupported("a tokenizer without tokenizer.json")
+    if any(config.get(key) for key in ("query_length", "document_length", "processing_kwargs")):
+        raise Unsupported("tokenizer options")
+    max_length = config.get("max_seq_length") or min(
+        read_json(folder / "tokenizer_config.json").get("model_max_length", 512),
+        read_json(folder / "config.json").get("max_position_embeddings", 512),
+    )
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(max_length)
+    if config.get("do_lower_case"):
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [tokenizer.normalizer])])
+    return tokenizer, max_length
+
+
+def _pooling(config: dict[str, Any]) -> str:
+    flagged = [_POOLING_FLAGS.get(key, key) for key, on in config.items() if key.startswith("pooling_mode_") and on]
+    mode = config.get("pooling_mode") or "+".join(flagged) or "mean"
+    if mode not in _POOLING_FLAGS.values() or not config.get("include_prompt", True):
+        raise Unsupported(f"the pooling {mode}")
+    return str(mode)
+
+
+def _dense(folder: Path) -> Dense:
+    config = read_json(folder / "config.json")
+    tanh = _ACTIVATIONS.get(config.get("activation_function"))
+    if tanh is None or config.get("use_residual") or not (folder / "model.safetensors").is_file():
+        raise Unsupported(f"the dense layer {folder.name}")
+    tensors = {name: tensor.astype("float32") for name, tensor in load_file(folder / "model.safetensors").items()}
+    return Dense(tensors["linear.weight"], tensors.get("linear.bias"), tanh)

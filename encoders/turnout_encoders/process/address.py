@@ -1,0 +1,68 @@
+"""Where an encoder listens: `unix:///path` or `tcp://host:port`."""
+
+import asyncio
+import ipaddress
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from turnout_encoders.types import EncoderError
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    url: str
+    path: str = ""
+    host: str = ""
+    port: int = 0
+
+    @classmethod
+    def parse(cls, url: str, token: str | None) -> "Address":
+        if url.startswith("unix:///"):
+            return cls(url, path=url.removeprefix("unix://"))
+        try:
+            parts = urlsplit(url)
+            host, port = parts.hostname, parts.port
+        except ValueError:
+            host = port = None
+        if not (host and port and parts.scheme == "tcp"):
+            raise EncoderError(f"The encoder's address {url!r} is neither unix:///path nor tcp://host:port.")
+        if not (token or _is_loopback(host)):
+            raise EncoderError(f"The encoder's address {url} is beyond loopback, so the link needs a token.")
+        return cls(url, host=host, port=port)
+
+    def bind(self) -> socket.socket:
+        """A socket that is not listening yet: it refuses connections until there is a model to answer them."""
+        family = socket.AF_UNIX if self.path else socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        listener = socket.socket(family)
+        try:
+            if self.path:
+                self._remove_stale_file()
+                listener.bind(self.path)
+                Path(self.path).chmod(0o600)
+            else:
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted sockets inherit it
+                listener.bind((self.host, self.port))
+        except OSError as error:
+            listener.close()
+            raise EncoderError(f"The encoder can't listen on {self.url}: {error.strerror or error}.") from error
+        return listener
+
+    async def open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        if self.path:
+            return await asyncio.open_unix_connection(self.path)
+        return await asyncio.open_connection(self.host, self.port)
+
+    def _remove_stale_file(self) -> None:
+        with socket.socket(socket.AF_UNIX) as caller:
+            if Path(self.path).is_socket() and caller.connect_ex(self.path):
+                Path(self.path).unlink()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,176 @@
+"""The encoder process: one event loop for the links, and threads for the work."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from asyncio import StreamReader, StreamWriter
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import uvloop
+
+from turnout_encoders.config import EncoderConfig
+from turnout_encoders.process import handshake, wire
+from turnout_encoders.process.address import Address
+from turnout_encoders.process.batcher import Batcher
+from turnout_encoders.process.loader import Loader
+from turnout_encoders.process.wire import Kind
+from turnout_encoders.types import EncoderError, Found, Query
+
+if TYPE_CHECKING:
+    from turnout_encoders.runtimes.embedder import ModelRuntime
+    from turnout_encoders.search import Engine
+
+log = logging.getLogger(__name__)
+
+PULSE_S = 1.0
+
+
+class _Search(NamedTuple):
+    writer: StreamWriter
+    number: int
+    request: tuple[str, Query]
+
+
+def serve(config: EncoderConfig, address: str, token: str | None = None) -> None:
+    """Load the model, then answer at `address` until SIGTERM or SIGINT. The port opens only once it can answer."""
+    with Address.parse(address, token).bind() as listener:
+        run(config, listener, token)
+
+
+def run(
+    config: EncoderConfig, listener: socket.socket, token: str | None, pulse: Callable[[], object] = lambda: None
+) -> None:
+    """`pulse` is called once the model is loaded, and then regularly for as long as the event loop turns."""
+    from turnout_encoders.runtimes.embedder import load_embedders, open_engine
+
+    query, tool = load_embedders(config)
+    engine = open_engine(query, tool, config)
+    log.info("Encoding with %s through %s", config.model, query.runtime.description)
+    gc.freeze()  # full collections need not walk the libraries
+    gc.set_threshold(10_000, 10, 1000)  # nor a large index, again and again while it is built, as searches wait
+    sys.setswitchinterval(0.0005)  # how long indexing may keep a search from the interpreter
+
+    async def main() -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        server = Server(engine, token, query.runtime, config.max_queue)
+        await server.serve(listener, stopping, pulse)
+
+    uvloop.run(main())
+
+
+class Server:
+    def __init__(self, engine: "Engine", token: str | None, runtime: "ModelRuntime", max_queue: int) -> None:
+        self._engine, self._token = engine, token
+        self._about = handshake.About(engine.fingerprint, runtime.description)
+        self._loop = asyncio.get_running_loop()
+        self._batcher = Batcher(self._search, runtime.workers, runtime.max_batch, max_queue)
+        self._loader = Loader(engine)
+        self._links: set[StreamWriter] = set()
+
+    async def serve(self, listener: socket.socket, stopping: asyncio.Event, pulse: Callable[[], object]) -> None:
+        server = await asyncio.start_server(self._link, sock=listener)
+        stopped = asyncio.ensure_future(stopping.wait())
+        while not stopped.done():
+            pulse()
+            await asyncio.wait([stopped], timeout=PULSE_S)
+        server.close()
+        await asyncio.to_thread(self._batcher.close)
+        for writer in self._links:
+            writer.close()
+        await asyncio.sleep(0.05)  # for the last answers to leave
+
+    async def _link(self, reader: StreamReader, writer: StreamWriter) -> None:
+        self._links.add(writer)
+        try:
+            async with asyncio.timeout(handshake.TIMEOUT_S):
+                await handshake.welcome(reader, writer, self._token, self._about)
+            uploads: defaultdict[int, list[bytes]] = defaultdict(list)
+            while True:
+                frame = await wire.read(reader)
+                try:
+                    self._handle(frame, writer, uploads)
+                except EncoderError as error:
+                    writer.write(wire.pack_error(frame.number, error))
+                await writer.drain()  # a client that reads no answers gets no more work done
+        except EncoderError as error:
+            log.warning("%s", error)
+            writer.write(wire.pack_error(0, error))
+        except OSError:
+            pass  # the client has gone, or was a port probe
+        except (TypeError, ValueError):
+            log.warning("A client of the encoder sent a malformed message, and was dropped")
+        finally:
+            self._batcher.cancel(lambda search: search.writer is writer)
+            self._links.discard(writer)
+            writer.close()
+
+    def _handle(self, frame: wire.Frame, writer: StreamWriter, uploads: defaultdict[int, list[bytes]]) -> None:
+        number = frame.number
+        match frame.kind:
+            case Kind.SEARCH:
+                index, query = wire.unpack_search(frame)
+                self._batcher.submit(_Search(writer, number, (index, query)))
+                self._loader.note_search(index, query.text)
+            case Kind.CANCEL:
+                self._batcher.cancel(lambda search: search.number == number and search.writer is writer)
+                uploads.pop(number, None)
+            case Kind.PING:
+                writer.write(wire.pack(Kind.PING))
+            case Kind.HOLDS:
+                writer.write(wire.pack(Kind.DONE, number, self._engine.holds(frame.value)))
+            case Kind.DOCUMENTS:
+                uploads[number].append(frame.blob)
+            case Kind.LOAD:
+                chunks = uploads.pop(number, [])
+                self._loader.start(number, frame.value, chunks, lambda data: self._send([(writer, data)]))
+            case _:
+                raise ValueError(frame.kind)
+
+    def _search(self, batch: list[_Search], left: int) -> None:
+        try:
+            answers = self._engine.search([search.request for search in batch])
+            frames = [_answer(search.number, answer, left) for search, answer in zip(batch, answers, strict=True)]
+        except Exception as error:
+            if len(batch) > 1:  # one bad search must not fail its neighbours
+                for search in batch:
+                    self._search([search], left)
+                return
+            log.exception("A search failed")
+            frames = [wire.pack_error(batch[0].number, EncoderError(f"The search failed: {type(error).__name__}."))]
+            self._exit_if_broken()
+        self._send([(search.writer, frame) for search, frame in zip(batch, frames, strict=True)])
+
+    def _exit_if_broken(self) -> None:
+        """After some CUDA faults nothing works in the process again. Ending it gets it restarted."""
+        try:
+            self._engine.search([("", Query(str(time.time_ns())))])
+        except Exception:
+            log.critical("The model no longer encodes anything, so the encoder is ending")
+            os._exit(1)
+
+    def _send(self, frames: list[tuple[StreamWriter, bytes]]) -> None:
+        """From any thread."""
+
+        def write() -> None:
+            for writer, frame in frames:
+                if not writer.is_closing():
+                    writer.write(frame)
+
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(write)
+
+
+def _answer(number: int, answer: Found | EncoderError, left: int) -> bytes:
+    if isinstance(answer, EncoderError):
+        return wire.pack_error(number, answer)
+    return wire.pack_found(number, replace(answer, queue_depth=left))

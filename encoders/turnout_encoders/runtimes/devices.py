@@ -1,0 +1,54 @@
+"""Which device a model runs on."""
+
+import ctypes
+import logging
+import re
+import sys
+
+from turnout_encoders.optional import has_torch, need_torch
+from turnout_encoders.types import ModelError
+
+log = logging.getLogger(__name__)
+
+
+def choose_device(wanted: str) -> str:
+    """`cpu` or `cuda:N`. `auto` takes a GPU that works, and says why if there is one that doesn't."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
+        raise ModelError(f"The device {wanted!r} is none of auto, cpu, cuda and cuda:N.")
+    # Asking torch costs seconds and hundreds of megabytes, so look for the driver first.
+    if wanted == "cpu" or (wanted == "auto" and not _has_driver()):
+        return "cpu"
+    if wanted != "auto":
+        need_torch(f"The device {wanted}")
+    number = int(wanted.partition(":")[2] or 0)
+    if not (obstacle := _obstacle(number)):
+        return f"cuda:{number}"
+    if wanted != "auto":
+        raise ModelError(f"The device {wanted} is not available: {obstacle}.")
+    log.warning("There is an NVIDIA driver, but the model runs on the CPU: %s.", obstacle)
+    return "cpu"
+
+
+def _has_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def _obstacle(number: int) -> str | None:
+    if not _has_driver():
+        return "no NVIDIA driver is on the library path"
+    if not has_torch():
+        return "torch is not installed"
+    try:
+        import torch
+
+        if not torch.version.cuda:
+            return "this build of torch has no CUDA"
+        torch.ones(1, device=f"cuda:{number}").add_(1).item()  # a card that the build has no kernels for fails here
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        return f"torch can't use GPU {number} ({cause})"
+    return None

@@ -1,0 +1,125 @@
+"""The CPU runtime: ONNX Runtime, one text to a core, or to several when it is the only one.
+
+A text of a dozen tokens already keeps a core's multipliers busy, so batches would gain nothing. Alone, a text needs
+no padding, and its int8 scales, and so its vector, don't depend on its neighbours.
+"""
+
+import hashlib
+import math
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from turnout_encoders.config import EncoderConfig
+from turnout_encoders.models import Model
+from turnout_encoders.models.hub import ONNX_EXPORT
+from turnout_encoders.models.network import read_network
+from turnout_encoders.models.recipe import Recipe, Unsupported, read_recipe
+from turnout_encoders.runtimes.calibration import SENTENCES, input_peaks
+from turnout_encoders.types import Vectors
+
+_GRAPH_FORMAT = 2  # raise it whenever onnx_graph builds something else
+_TEXTS_A_THREAD = 8  # fewer don't repay starting one
+_MAX_SPREAD = 4  # cores for one text
+_SPREAD_TOKENS = 16  # a shorter text is done before more cores would wake
+_CALM_S = 0.25  # after texts last overlapped, until one may take several cores again
+
+
+class OnnxRuntime:
+    max_batch = 4  # shares the hand-over between threads, at the price of waiting for three more texts
+
+    def __init__(self, model: Model, config: EncoderConfig) -> None:
+        self._recipe = read_recipe(model.folder)
+        self.workers = config.cores
+        try:
+            path, self._session = _compiled(model, self._recipe, config)
+            self.description = f"ONNX Runtime, {'int8' if config.quantize else 'fp32'}"
+        except Unsupported:
+            if not (path := self._recipe.folder / ONNX_EXPORT).is_file():
+                raise
+            self._session = _open(path)
+            self.description = "ONNX Runtime, the model's own export"
+        self._spread = _open(path, min(self.workers, _MAX_SPREAD)) if self.workers > 1 else self._session
+        self._traffic = _Traffic()
+        inputs = {each.name for each in self._session.get_inputs()}
+        self._constant_inputs = {n: v for n, v in (("attention_mask", 1), ("token_type_ids", 0)) if n in inputs}
+        self._output = [self._session.get_outputs()[0].name]
+
+    def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
+        texts = [prompt + text for text in texts]
+        threads = min(self.workers, len(texts) // _TEXTS_A_THREAD)
+        with self._traffic.entering(max(threads, 1)) as alone:
+            if threads < 2:
+                return np.array([self._vector(text, alone) for text in texts])
+            # New threads take their caller's priority, which is low while a catalog is indexed beside live searches.
+            with ThreadPoolExecutor(threads) as pool:
+                return np.array(list(pool.map(self._vector, texts)))
+
+    def _vector(self, text: str, alone: bool = False) -> Vectors:
+        recipe = self._recipe
+        ids = np.array(recipe.tokenize([text]), np.int64)
+        inputs = {"input_ids": ids} | {name: np.full_like(ids, v) for name, v in self._constant_inputs.items()}
+        session = self._spread if alone and ids.size >= _SPREAD_TOKENS else self._session
+        tokens = session.run(self._output, inputs)[0][0]
+        vector: Vectors = tokens[0] if recipe.pooling == "cls" else getattr(tokens, recipe.pooling)(axis=0)
+        for dense in recipe.dense:
+            vector = dense.weight @ vector + (0 if dense.bias is None else dense.bias)
+            vector = np.tanh(vector) if dense.tanh else vector
+        vector = vector[: recipe.width]
+        return vector / max(float(vector @ vector) ** 0.5, 1e-12)
+
+
+class _Traffic:
+    """Spreading a text over cores cuts its latency and costs throughput, so it is for when they would be idle."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._threads = 0
+        self._crowded_at = -math.inf
+
+    @contextmanager
+    def entering(self, threads: int) -> Iterator[bool]:
+        with self._lock:
+            self._threads += threads
+            if self._threads > 1:
+                self._crowded_at = time.monotonic()
+        try:
+            yield time.monotonic() - self._crowded_at > _CALM_S
+        finally:
+            with self._lock:
+                self._threads -= threads
+
+
+def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> tuple[Path, onnxruntime.InferenceSession]:
+    """The model's graph, from the cache or else built and put there."""
+    key = hashlib.sha256(model.identity.encode()).hexdigest()[:32]
+    path = config.cache / "graphs" / f"{key}-{'int8' if config.quantize else 'fp32'}-v{_GRAPH_FORMAT}.onnx"
+    with suppress(Exception):  # missing or damaged; ONNX Runtime's errors share no base class
+        return path, _open(path)
+    from turnout_encoders.runtimes.onnx_graph import build
+
+    network = read_network(recipe.folder, recipe.max_length, model.difference)
+    graph = build(network, input_peaks(network, recipe.tokenize(SENTENCES)) if config.quantize else None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # another process may be loading the same path
+        draft = Path(scratch) / path.name
+        draft.write_bytes(graph)
+        draft.replace(path)
+    return path, _open(path)
+
+
+def _open(path: Path, threads: int = 1) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Threads spin between a text's operators, which saves a quarter of its time. After it, the API needs the cores.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.enable_mem_pattern = False  # it would keep a plan for every length
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,86 @@
+"""A transformer as an ONNX graph of fused operators, for one text at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from turnout_encoders.models.network import Affine, Layer, Network
+from turnout_encoders.types import Vectors
+
+_FUSED = "com.microsoft"
+# Without VNNI, x86 adds pairs of u8 * s8 products in 16 bits. Weights within 64 can't overflow that.
+_WEIGHT_RANGE = 64
+_SMOOTHING = 0.6  # how much of an input channel's size moves into the weights
+
+
+class _Graph:
+    def __init__(self, network: Network, peaks: Sequence[Vectors] | None) -> None:
+        self.network, self.quantize = network, peaks is not None
+        self._peaks = iter(peaks or ())
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
+        """Add a node, and name its output. An input is another node's output or an array."""
+        output = f"{kind}{len(self.nodes)}"
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self.nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
+        return output
+
+    def _constant(self, value: Any) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
+        return str(self.constants[-1].name)
+
+    def linear(self, x: str, affine: Affine) -> str:
+        if not self.quantize:
+            return self.op("Add", self.op("MatMul", x, affine.weight.T), affine.bias)
+        # One scale serves a whole input, so its few large channels would leave the rest a handful of levels.
+        peaks = next(self._peaks)
+        shrink = np.maximum(peaks, np.median(peaks) + 1e-6) ** _SMOOTHING
+        shrink /= np.maximum(np.abs(affine.weight).max(axis=0), 1e-3) ** (1 - _SMOOTHING)
+        weight = affine.weight * shrink
+        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _WEIGHT_RANGE
+        levels = np.rint(weight.T / scale).astype(np.int8)
+        x = self.op("Mul", x, 1 / shrink)
+        return self.op("DynamicQuantizeMatMul", x, levels, scale, "", affine.bias, domain=_FUSED)
+
+    def add_and_norm(self, x: str, residual: str, norm: Affine) -> str:
+        return self.op("LayerNormalization", self.op("Add", x, residual), *norm, epsilon=self.network.epsilon)
+
+    def layer(self, x: str, layer: Layer, attention_bias: str) -> str:
+        qkv = self.linear(x, layer.qkv)
+        q, k, v = parts = [qkv + part for part in "qkv"]
+        self.nodes.append(helper.make_node("Split", [qkv], parts, axis=2))
+        heads = self.network.heads
+        attended = self.op("MultiHeadAttention", q, k, v, "", "", attention_bias, domain=_FUSED, num_heads=heads)
+        x = self.add_and_norm(self.linear(attended, layer.attended), x, layer.attended_norm)
+        inner = self.op("Gelu", self.linear(x, layer.up), domain=_FUSED)
+        return self.add_and_norm(self.linear(inner, layer.down), x, layer.down_norm)
+
+    def transformer(self, ids: str) -> str:
+        network = self.network
+        length = self.op("Shape", ids, start=1)
+        table = network.words.astype(np.float16) if self.quantize else network.words
+        words = self.op("Cast", self.op("Gather", table, ids), to=TensorProto.FLOAT)
+        x = self.add_and_norm(words, self.op("Slice", network.positions, [0], length, [0]), network.norm)
+        bias = ""
+        if network.attention_bias is not None:
+            bias = self.op("Slice", network.attention_bias, [0, 0], self.op("Concat", length, length, axis=0), [2, 3])
+        for layer in network.layers:
+            x = self.layer(x, layer, bias)
+        return x
+
+
+def build(network: Network, peaks: Sequence[Vectors] | None = None) -> bytes:
+    """From `input_ids` (1, length) to the tokens' vectors (1, length, hidden). In int8 if given the inputs' peaks."""
+    graph = _Graph(network, peaks)
+    ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "length"])
+    tokens = helper.make_tensor_value_info(graph.transformer(ids.name), TensorProto.FLOAT, [1, "length", None])
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "transformer", [ids], [tokens], graph.constants),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
+        ir_version=8,
+    )
+    return bytes(model.SerializeToString())

@@ -1,0 +1,85 @@
+"""BM25 over stems and pairs of neighbouring stems, built and searched in whole-array steps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turnout_encoders.search.terms import Terms
+
+K1, B = 1.2, 0.75
+PAIR_WEIGHT = 0.35  # a pair's stems have both been counted already
+LONG_QUERY = 100  # distinct stems and pairs; past this a query is scaled down, or chance matches would add up
+
+_POSTING = np.dtype([("row", np.uint32), ("weight", np.float32)])
+
+
+class LexicalIndex:
+    def __init__(self, documents: Sequence[Terms], counted: NDArray[np.bool_] | None = None) -> None:
+        """Only the `counted` documents say how rare a term is, so that the others change no score but their own."""
+        size = self._size = len(documents)
+        counted = np.ones(size, bool) if counted is None else counted
+        terms, rows, counts = _postings(documents)
+        starts = _run_starts(terms)
+        spread = np.diff(starts, append=len(terms))  # how many documents hold each term
+        self._vocabulary = terms[starts]
+        holders = np.add.reduceat(counted[rows], starts, dtype=np.uint32)
+        idf = np.log((counted.sum() + 1) / (holders + 0.5)) * np.where(self._vocabulary & 1, 1, PAIR_WEIGHT)
+        lengths = np.bincount(rows, counts, size)
+        saturation = (K1 * (1 - B + B * lengths / max(lengths[counted].mean(), 1))).astype(np.float32)
+        weights = np.repeat(idf.astype(np.float32), spread) * counts / (counts + saturation[rows])
+        self._postings = np.rec.fromarrays([rows, weights], _POSTING).data
+        self._spans = np.stack([starts, starts + spread], axis=1).astype(np.uint32)
+        # Adding a whole column is quicker than scattering a long list of postings.
+        self._columns: dict[int, NDArray[np.float32]] = {}
+        for start, end in self._spans[spread > max(size // 10, 256)].tolist():
+            column = self._columns[start] = np.zeros(size, np.float32)
+            column[rows[start:end]] = weights[start:end]
+
+    def scores(self, query: Terms) -> NDArray[np.float32]:
+        """Every document's score."""
+        scores = np.zeros(self._size, np.float32)
+        wanted = np.array(sorted({*query.tolist(), *_pairs(query).tolist()} - {0}), np.uint32)
+        if not len(self._vocabulary):
+            return scores
+        places = self._vocabulary.searchsorted(wanted)
+        places = places[self._vocabulary.take(places, mode="clip") == wanted]
+        lists = []
+        for start, end in self._spans[places].tolist():
+            if start in self._columns:
+                scores += self._columns[start]
+            else:
+                lists.append(self._postings[start:end])
+        postings = np.frombuffer(b"".join(lists), _POSTING)
+        np.add.at(scores, postings["row"].astype(np.intp), postings["weight"])
+        if len(wanted) > LONG_QUERY:
+            scores *= (LONG_QUERY / len(wanted)) ** 0.5
+        return scores
+
+
+def _pairs(stems: Terms) -> Terms:
+    """An even hash for each stem and the next, or 0 across the end of a field."""
+    first, second = stems[:-1], stems[1:]
+    pairs: Terms = (first * np.uint32(0x9E3779B1) + second) * (first & second & 1)
+    return pairs
+
+
+def _postings(documents: Sequence[Terms]) -> tuple[Terms, NDArray[np.uint32], NDArray[np.float32]]:
+    """Each (term, row, count), sorted by term and then by row."""
+    stems = np.concatenate(documents)
+    owners = np.repeat(np.arange(len(documents), dtype=np.uint32), [len(document) for document in documents])
+    keys = np.concatenate([stems, _pairs(stems)], dtype=np.uint64)
+    keys <<= 32
+    keys |= np.concatenate([owners, owners[:-1]])
+    keys.sort()
+    keys = keys[keys.searchsorted(np.uint64(1 << 32)) :]
+    starts = _run_starts(keys)
+    counts = np.diff(starts, append=len(keys)).astype(np.float32)
+    keys = keys[starts]
+    return (keys >> 32).astype(np.uint32), keys.astype(np.uint32), counts
+
+
+def _run_starts(values: NDArray[np.unsignedinteger]) -> NDArray[np.intp]:
+    new = np.ones(len(values), bool)
+    new[1:] = values[1:] != values[:-1]
+    return np.flatnonzero(new)

@@ -1,0 +1,68 @@
+"""Admission: try an action on a fork of a simulator, and let it through only if no violation is new or worse."""
+
+from turnout_gate.checking.checker import Check, Checker
+from turnout_gate.checking.reward import advantages, episode_return
+from turnout_gate.checking.training import ProcessReward
+from turnout_gate.databases import Database
+from turnout_gate.live.admission import Gate
+from turnout_gate.live.approvals import Approvals
+from turnout_gate.live.decision import Decision, Entry
+from turnout_gate.live.records import Storage
+from turnout_gate.live.system import System
+from turnout_gate.protocol.errors import (
+    Busy,
+    Conflict,
+    GateError,
+    InDoubt,
+    InvalidAction,
+    InvalidState,
+    NoSolution,
+    NotARead,
+    NotFound,
+    NotOwner,
+    Overtaken,
+    SimulatorFault,
+    UnknownSimulator,
+)
+from turnout_gate.protocol.in_place import Attempt, Change, InPlace
+from turnout_gate.protocol.plugins import Plugin
+from turnout_gate.protocol.simulator import Action, Family, Simulator, Trial, exactly
+from turnout_gate.simulators.deep_copy import DeepCopy
+
+__all__ = [
+    "Action",
+    "Approvals",
+    "Attempt",
+    "Busy",
+    "Change",
+    "Check",
+    "Checker",
+    "Conflict",
+    "Database",
+    "Decision",
+    "DeepCopy",
+    "Entry",
+    "Family",
+    "Gate",
+    "GateError",
+    "InDoubt",
+    "InPlace",
+    "InvalidAction",
+    "InvalidState",
+    "NoSolution",
+    "NotARead",
+    "NotFound",
+    "NotOwner",
+    "Overtaken",
+    "Plugin",
+    "ProcessReward",
+    "Simulator",
+    "SimulatorFault",
+    "Storage",
+    "System",
+    "Trial",
+    "UnknownSimulator",
+    "advantages",
+    "episode_return",
+    "exactly",
+]

@@ -1,0 +1,109 @@
+"""Find out whether a system tried in place keeps the promises that the gate relies on, and if not, exactly which."""
+
+import contextlib
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from turnout_gate.checking.checker import Declared, vector
+from turnout_gate.checking.conformance import Flaw
+from turnout_gate.checking.rule import Vector
+from turnout_gate.protocol.errors import Busy, describe
+from turnout_gate.protocol.in_place import Effects, InPlace, total
+from turnout_gate.protocol.simulator import Action, plain
+
+OVERLAP_S = 0.3  # how long a second exclusive attempt is given to begin wrongly
+
+
+def examine_in_place(
+    build: Callable[[], InPlace], actions: Sequence[Action], *, passed: Callable[[str], None] = lambda what: None
+) -> None:
+    """Raises a GateError for the first flaw. `build` is called twice, as by two replicas.
+
+    Nothing else may write to the system meanwhile. No action is committed: only receipts are.
+    """
+    with contextlib.closing(build()) as one, contextlib.closing(build()) as other:
+        declared = Declared(getattr(one, "actions", None), one.families)
+        with _step("starting"):
+            one.start()
+            start = vector(one.violations())
+        passed(f"starts, declares {', '.join(one.actions)}, and has {len(start)} violations now")
+        for action in actions:
+            if flaw := declared.flaw(action):
+                raise Flaw(f"the action {action.tool} {action.arguments} is not valid: {flaw}")
+        outcomes = []
+        for action in actions:
+            with _step(f"{action.tool} {action.arguments}"):
+                outcomes.append(_tried(one, other, action, start))
+        if all(after == start for _, after in outcomes):
+            raise Flaw("no action changed a violation: give one that does, or let an attempt see its own changes")
+        passed("counts each action's effects, sees them within the attempt, and shows them to no one else")
+        for action, outcome in zip(actions, outcomes, strict=True):
+            with _step(f"{action.tool} {action.arguments}"):
+                if (again := _tried(other, one, action, start)) != outcome:
+                    raise Flaw(f"{action.tool} {action.arguments} gave {outcome}, and then {again}")
+        passed("undoes each action, and gives the same result again")
+        with _step("two exclusive attempts"):
+            _excludes(one, other)
+        passed("makes an exclusive attempt wait for another")
+        with _step("a commit"):
+            _remembers(one, other)
+        passed("keeps a commit's receipt under each of its keys")
+
+
+def _tried(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple[Effects, Vector]:
+    with one.attempt(exclusive=True) as attempt:
+        effects, result = attempt.apply(action)
+        plain({"effects": effects, "result": result, "sample": attempt.sample()})
+        if not all(type(count) is int and count >= 0 for counts in effects.values() for count in counts.values()):
+            raise Flaw(f"effects must be counts, and {action.tool} gave {effects}")
+        after = vector(attempt.violations())
+        if after != start and not total(effects):
+            raise Flaw(f"{action.tool} {action.arguments} changed a violation, and its effects count nothing")
+        if vector(other.violations()) != start:
+            raise Flaw(f"others see {action.tool} {action.arguments} before it is committed")
+    if vector(one.violations()) != start:
+        raise Flaw(f"{action.tool} {action.arguments} was not undone when its attempt ended")
+    return effects, after
+
+
+def _excludes(one: InPlace, other: InPlace) -> None:
+    began = threading.Event()
+
+    def second() -> None:
+        with contextlib.suppress(Busy), other.attempt(exclusive=True):
+            began.set()
+
+    thread = threading.Thread(target=second, daemon=True)
+    with one.attempt(exclusive=True):
+        thread.start()
+        if began.wait(OVERLAP_S):
+            raise Flaw("two exclusive attempts ran at once")
+    thread.join(60)
+    if not began.is_set():
+        raise Flaw("an exclusive attempt didn't begin when the one before it had ended")
+
+
+def _remembers(one: InPlace, other: InPlace) -> None:
+    keys, receipt = [secrets.token_hex(16), secrets.token_hex(16)], "a conformance check"
+    with one.attempt(exclusive=True) as attempt:
+        if attempt.recall(keys[0]) is not None:
+            raise Flaw("recall gave a receipt for a key that was never committed")
+        attempt.commit(keys, receipt)
+    with other.attempt(exclusive=True) as attempt:
+        if any(attempt.recall(key) != receipt for key in keys):
+            raise Flaw("a receipt that one replica committed can't be recalled by another")
+        attempt.commit(keys, f"{receipt}, again")
+    with one.attempt(exclusive=True) as attempt:
+        if attempt.recall(keys[0]) != f"{receipt}, again":
+            raise Flaw("a later commit under the same key must replace its receipt")
+
+
+@contextlib.contextmanager
+def _step(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Flaw:
+        raise
+    except Exception as error:
+        raise Flaw(f"it failed on {what}: {describe(error)}") from error

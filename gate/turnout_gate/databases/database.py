@@ -1,0 +1,194 @@
+"""A database behind the gate: a URL, a few queries for its rules, and no code."""
+
+import contextlib
+import re
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from turnout_gate.databases.connection import LEDGER, Connection, Mode, NoLedger, Unreachable
+from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
+from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
+from turnout_gate.protocol.in_place import InPlace
+from turnout_gate.protocol.simulator import Action, Family, Json
+
+RULE = Family("past the rule", digits=12)
+_DESCRIPTION = (
+    "Run one SQL statement on a {kind} database. It is refused if it would break a business rule, or break one worse. "
+    "Put values in `parameters`, and mark their places with {mark}. An integer past 2^53 travels as a string of digits."
+)
+
+
+class Database(InPlace):
+    """PostgreSQL or SQLite, by its URL. Each rule's query returns the rows that break it: a key, and by how much.
+
+    `timeout_s` limits each statement, rule and lock wait. `functions` names PostgreSQL functions that statements may
+    call although the gate can't see into them. Nothing is connected until it is used.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        rules: Mapping[str, str] | None = None,
+        *,
+        max_rows: int | None = 1000,
+        approve_above: int | None = None,
+        timeout_s: float = 5.0,
+        functions: Collection[str] = (),
+    ) -> None:
+        scheme, _, rest = url.strip().partition("://")
+        self.kind = {"postgres": "postgresql"}.get(name := scheme.lower().partition("+")[0], name)
+        if self.kind not in ("postgresql", "sqlite"):
+            raise InvalidState("its url must start with postgresql:// or sqlite:///")
+        self._dialect = POSTGRESQL if self.kind == "postgresql" else SQLITE
+        self.rules = {name: self._rule(name, query) for name, query in (rules or {}).items()}
+        self.families = dict.fromkeys(self.rules, RULE)
+        self.max_rows, self.approve_above = max_rows, approve_above
+        self._connect: Callable[[], Connection]
+        if self.kind == "postgresql":
+            from turnout_gate.databases.postgres import Postgres
+            from turnout_gate.databases.postgres_link import Address
+
+            self._connect = partial(Postgres, Address(f"postgresql://{rest}"), self.rules, timeout_s, functions)
+            description = _DESCRIPTION.format(kind="PostgreSQL", mark="$1, $2")
+        else:
+            from turnout_gate.databases.sqlite import Sqlite, file_of
+
+            self._connect = partial(Sqlite, file_of(rest), self.rules, timeout_s)
+            description = _DESCRIPTION.format(kind="SQLite", mark="?")
+        arguments = {"statement": {"type": "string"}, "parameters": {"type": ["array", "null"]}}
+        schema = {"type": "object", "properties": arguments, "required": ["statement"], "additionalProperties": False}
+        self.actions = {"sql": {"description": description, **schema}}
+        self._idle: deque[Connection] = deque()  # as many as threads have used it at once
+        self._has_ledger = self._closed = False
+
+    @contextlib.contextmanager
+    def attempt(self, exclusive: bool) -> Iterator[Connection]:
+        if exclusive and not self._has_ledger:
+            with self._transaction("write") as connection:
+                connection.make_ledger()
+            self._has_ledger = True
+        try:
+            with self._transaction("write" if exclusive else "try") as connection:
+                yield connection
+        except NoLedger as error:  # as when the database was loaded afresh
+            self._has_ledger = False
+            raise Overtaken(str(error)) from None
+
+    def only_reads(self, action: Action) -> bool:
+        text = action.arguments.get("statement") if isinstance(action.arguments, dict) else None
+        with contextlib.suppress(InvalidAction):
+            return isinstance(text, str) and looks_like_a_read(text, self._dialect)
+        return False
+
+    def view(self) -> contextlib.AbstractContextManager[Connection]:
+        return self._transaction("view")
+
+    def query(self, statement: str, parameters: Sequence[Any] = ()) -> Json:
+        """Read, and change nothing: `{columns, rows, truncated}`. Raises InvalidAction, or another GateError.
+
+        It blocks. From asyncio: `await gate.read(name, lambda: database.query(...))`.
+        """
+        with self._transaction("read") as connection:
+            return connection.serve(statement, parameters).result or {}
+
+    def describe(self) -> Json:
+        """What a model needs to write statements: `{engine, tables, rules, max_rows, approve_above}`. It blocks.
+
+        Each table is `{name, kind, columns, constraints}`, with each column and constraint as its line of SQL.
+        """
+        with self._transaction("read") as connection:
+            tables = [table for table in connection.tables() if table["name"] != LEDGER]
+        limits = {"max_rows": self.max_rows, "approve_above": self.approve_above}
+        return {"engine": self.kind, "tables": tables, "rules": dict(self.rules), **limits}
+
+    def start(self) -> list[str]:
+        try:
+            with self._transaction("read") as connection:
+                self._check_rules(connection)
+        except GateError as error:
+            if isinstance(error, Busy) or (isinstance(error, Unreachable) and not error.lasts()):
+                return [f"its rules are unchecked, and it admits nothing until it answers: {error}"]
+            raise InvalidState(str(error)) from None
+        warnings = []
+        try:
+            with self.attempt(exclusive=True):
+                pass
+        except (Busy, Overtaken):
+            pass  # the first commit sees to the ledger
+        except GateError as error:
+            warnings.append(str(error))
+        if self.approve_above is not None and self.max_rows is not None and self.approve_above >= self.max_rows:
+            warnings.append(f"nobody will be asked, since max_rows refuses anything over {self.max_rows:,}")
+        return warnings
+
+    def close(self) -> None:
+        self._closed = True
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _rule(self, name: str, query: str) -> str:
+        if not re.fullmatch(r"[^:\s]+", name):
+            raise InvalidState(f"the rule {name!r} needs a name with no colon or space")
+        try:
+            statement = Statement(query, (), self._dialect)
+            if not statement.is_query:
+                raise InvalidAction("it must be a SELECT that changes and locks nothing")
+        except InvalidAction as error:
+            raise InvalidState(f"the rule {name} is wrong: {error}") from None
+        return statement.text
+
+    def _check_rules(self, connection: Connection) -> None:
+        for rule in self.rules:
+            self._check_rule(connection, rule)
+        for branch, amounts in connection.broken().items():
+            if min(amounts) < 0:
+                rule, _, key = branch.partition(":")
+                raise InvalidState(
+                    f"the rule {rule} gives {min(amounts):g} for {key}: it must return only the rows that break it, "
+                    "with amounts above zero"
+                )
+
+    def _check_rule(self, connection: Connection, rule: str) -> None:
+        query = self.rules[rule]
+        try:
+            shape = connection.run(Statement(f"select * from (\n{query}\n) as broken limit 0", (), self._dialect))
+            if len((shape.result or {})["columns"]) != 2:
+                raise InvalidAction("it must return two columns: a key, and by how much it breaks the rule")
+            connection.check_rule(query)
+        except InvalidAction as error:
+            raise InvalidState(f"the rule {rule} is wrong: {error}") from None
+
+    @contextlib.contextmanager
+    def _transaction(self, mode: Mode) -> Iterator[Connection]:
+        connection = self._begun(mode)
+        try:
+            yield connection
+        finally:
+            self._put_back(connection)
+
+    def _begun(self, mode: Mode) -> Connection:
+        while True:
+            try:
+                connection, used = self._idle.pop(), True
+            except IndexError:
+                connection, used = self._connect(), False
+            try:
+                connection.begin(mode)
+                return connection
+            except BaseException as error:
+                connection.close()
+                # One that lay idle may have been closed by the server. One that is silent isn't waited for twice.
+                if not used or type(error) is not SimulatorFault:
+                    raise
+
+    def _put_back(self, connection: Connection) -> None:
+        try:
+            connection.end()
+        except GateError:
+            return connection.close()
+        if self._closed:
+            return connection.close()
+        return self._idle.append(connection)

@@ -1,0 +1,233 @@
+"""PostgreSQL. An advisory lock makes an attempt exclusive among gates, and one snapshot serves both measurements.
+
+Nothing outlasts a transaction: no setting, lock or prepared statement. A pool may hand the connection to another client
+after each one.
+"""
+
+import contextlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import psycopg
+
+from turnout_gate.databases.connection import LEDGER, TURN, Connection, Mode, Rows, Unreachable
+from turnout_gate.databases.postgres_calls import Reach
+from turnout_gate.databases.postgres_counts import MATERIALIZED_READ, counts_query, effects_between
+from turnout_gate.databases.postgres_link import Address, Silent
+from turnout_gate.databases.postgres_role import check_role
+from turnout_gate.databases.postgres_rows import TOO_LARGE, checked_query, checked_write
+from turnout_gate.databases.postgres_sample import LOOK_BACK, MAY_LOOK_BACK, sample_of
+from turnout_gate.databases.postgres_values import WANTED, Wanted, as_wanted, literal
+from turnout_gate.databases.results import MOST_ROWS, ROW_TOO_LARGE, Result
+from turnout_gate.databases.statement import POSTGRESQL, Statement
+from turnout_gate.protocol.errors import Busy, GateError, InDoubt, InvalidAction, NotARead, Overtaken, SimulatorFault
+from turnout_gate.protocol.in_place import Change
+from turnout_gate.protocol.simulator import Json
+
+LOCK = 8700  # the advisory lock's key
+# A wait for a row ends just before the statement's own limit, so that the two can be told apart.
+_SETTINGS = """set local statement_timeout = {ms}; set local lock_timeout = {lock_ms};
+    set local idle_in_transaction_session_timeout = {ms}; set local standard_conforming_strings = on;
+    set local jit = off; set local cursor_tuple_fraction = 1"""
+_READ = f"begin isolation level repeatable read, read only; {_SETTINGS}"
+_BEGIN = {
+    "read": _READ,
+    "view": _READ,
+    "try": f"begin isolation level repeatable read, read write; {_SETTINGS}",
+    # The snapshot must be taken after the lock is won, and any SELECT takes one. So the session waits for the lock in
+    # one transaction, and hands it to the next. A pool can't come between: this is one message, and is never outside
+    # a transaction. If it fails midway the connection is closed, and a pool then closes its own.
+    "write": f"""begin isolation level serializable, read write; set local statement_timeout = 0;
+        set local lock_timeout = {{turn_ms}}; select pg_advisory_lock({LOCK}); commit and chain; {_SETTINGS};
+        select pg_advisory_xact_lock({LOCK}); select pg_advisory_unlock({LOCK})""",
+}
+_MARK, _UNDO = "savepoint turnout", "rollback to turnout"
+_STALE = "the materialized view {}, which a statement's changes don't reach; have it read the tables beneath"
+_HIDDEN = "Give the role BYPASSRLS, or have the rule read a view that belongs to the table's owner"
+_MISMATCH = (psycopg.errors.DatatypeMismatch, psycopg.errors.UndefinedFunction, psycopg.errors.CannotCoerce)
+_TABLES = """
+    select c.oid::regclass::text, case when c.relkind in ('v', 'm') then 'view' else 'table' end,
+        array(select quote_ident(attname) || ' ' || format_type(atttypid, atttypmod)
+                || case when attnotnull then ' NOT NULL' else '' end
+                || case when attidentity <> '' then ' GENERATED AS IDENTITY' else '' end
+                || coalesce(' DEFAULT ' || pg_get_expr(adbin, adrelid), '')
+            from pg_attribute left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
+            where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum),
+        array(select pg_get_constraintdef(oid) from pg_constraint
+            where conrelid = c.oid and contype in ('p', 'f', 'u', 'c') order by contype <> 'p', conname)
+    from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.relkind in ('r', 'p', 'v', 'm', 'f') and not c.relispartition and has_schema_privilege(n.oid, 'usage')
+        and n.nspname !~ '^(pg_|information_schema$)' and has_any_column_privilege(c.oid, 'select, insert, update')
+    order by 1"""
+
+
+class Postgres(Connection):
+    dialect, mark = POSTGRESQL, "%s"
+
+    def __init__(
+        self, address: Address, rules: Mapping[str, str], timeout_s: float, functions: Collection[str]
+    ) -> None:
+        super().__init__(rules, timeout_s)
+        self._functions = functions
+        self._link = address.connect(TURN * timeout_s + 2)
+        self._counts_query: str | None = None  # this and the next are known from the first transaction
+        self._may_look_back = self._looks_back = False
+        self._changed: dict[int, str] = {}  # the oid and the name of each table that the statement changed
+        self._materialized: Rows = []  # the materialized views that the statement read, as it may
+
+    def begin(self, mode: Mode) -> None:
+        super().begin(mode)
+        self._changed, self._materialized, self._looks_back = {}, [], False
+        self._say(_BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(TURN)))
+        if self._counts_query is None:
+            check_role(self.ask)
+            [[has_citus, self._may_look_back]] = self.ask(
+                f"select to_regclass('pg_dist_partition') > 0, {MAY_LOOK_BACK}"
+            )
+            self._counts_query = counts_query(has_citus)
+
+    def ask(self, query: str, *values: Any) -> Rows:
+        with self._translated():
+            cursor = self._link.execute(query.encode(), values or None)
+            return cursor.fetchall() if cursor.description is not None else []
+
+    def run(self, statement: Statement) -> Change:
+        reach = Reach(statement, self.ask, self._functions)
+        if self._mode == "view" and reach.writes:
+            raise NotARead("it writes, or calls a function that does")
+        first = [f"{self._counts_query}"]
+        if reach.asks_last_value:  # the connection's last one may be another caller's
+            first.append("discard sequences")
+        if self._mode == "write" and self._may_look_back and not self._looks_back:
+            first.append(LOOK_BACK)
+            self._looks_back = True
+        if statement.parameters:
+            first.append(_MARK)
+        [before] = self._say("; ".join(first))
+        with self._translated():
+            result, reported = self._execute_as_meant(statement, reach)
+        # What would fire at the commit is part of what is judged.
+        after, self._materialized = self._say(
+            f"set constraints all immediate; {self._counts_query}; {MATERIALIZED_READ}"
+        )
+        effects, self._changed = effects_between(before, after, 0 if reach.view_passes_on else reported)
+        return Change(effects, result.json())
+
+    def sample(self) -> Json:
+        with contextlib.suppress(GateError):  # a large table can outlast the time limit
+            return sample_of(self._changed, self.ask, looks_back=self._looks_back) if self._changed else {}
+        return {}
+
+    def check_rule(self, query: str) -> None:
+        try:
+            self.ask(f"select abs(amount) from (\n{query}\n) as broken(key, amount) limit 0")
+        except InvalidAction:
+            raise InvalidAction("its second column must be a number") from None
+        # A function that hasn't run yet has locked nothing, so its text is searched too.
+        sources = Reach(Statement(query, (), POSTGRESQL), self.ask, self._functions).sources
+        named = "select relname from pg_class where relkind = 'm' and relname = any(%s::name[])"
+        if stale := self._materialized or self.ask(named, list(sources)):
+            raise InvalidAction(f"it reads {_STALE.format(stale[0][0])}")
+
+    def finish(self) -> None:
+        try:
+            self._say("commit")
+        except SimulatorFault as error:
+            raise InDoubt(str(error)) from None
+
+    def end(self) -> None:
+        if self._link.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            self._say("rollback")
+
+    def close(self) -> None:
+        self._link.close()
+
+    def has_ledger(self) -> bool:
+        return bool(self.ask("select to_regclass(%s) is not null", LEDGER)[0][0])
+
+    def tables(self) -> list[Json]:
+        return [dict(zip(("name", "kind", "columns", "constraints"), row, strict=True)) for row in self.ask(_TABLES)]
+
+    def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
+        """With row security off, a policy that would hide rows is an error. The agent's statement still obeys it."""
+        commands = ["set local row_security = off", *queries, "set local row_security to default", MATERIALIZED_READ]
+        measured, failure = [], None
+        try:
+            with self._translated():
+                for rows in self._link.say("; ".join(commands)):
+                    measured.append(rows)
+        except InvalidAction as error:
+            failure = error
+        if not failure and (stale := set(measured.pop()) - set(self._materialized)):
+            raise SimulatorFault(f"a rule reads {_STALE.format(min(stale)[0])}")
+        yield from measured
+        if failure:
+            raise failure
+
+    def _execute_as_meant(self, statement: Statement, reach: Reach) -> tuple[Result, int]:
+        """Ask the server what each parameter's place wants: for a list or an object at once, else after a mismatch."""
+        given = statement.parameters
+        if not any(isinstance(value, list | dict) for value in given):
+            try:
+                return self._execute(statement, list(map(literal, given)), reach)
+            except _MISMATCH:  # as when a number goes into jsonb
+                if not given:
+                    raise
+                self._say(_UNDO)
+        return self._execute(statement, as_wanted(given, partial(self._wanted, statement.text)), reach)
+
+    def _wanted(self, text: str, settled: Sequence[Any]) -> list[Wanted] | None:
+        try:
+            types = self._link.parameter_types(text, settled)
+        except (psycopg.ProgrammingError, psycopg.DataError):
+            self._say(_UNDO)
+            return None
+        return [wanted for [wanted] in self.ask(WANTED, types)]
+
+    def _execute(self, statement: Statement, values: Sequence[Any], reach: Reach) -> tuple[Result, int]:
+        """The statement's rows, and how many it says that it changed."""
+        if statement.is_query and not reach.may_write:  # a cursor, so that the server stops at the limit on rows
+            self._link.stream(f"declare turnout_rows no scroll cursor for {checked_query(statement.text)}", values)
+            result = self._link.stream(f"fetch {MOST_ROWS + 1} from turnout_rows").result
+            self._say("close turnout_rows")
+            return result, 0
+        text, returns_changes = (statement.text, False) if reach.has_rules else checked_write(statement.text)
+        result, command, count = self._link.stream(text, values)
+        return result, count if returns_changes or command in ("INSERT", "UPDATE", "DELETE", "MERGE") else 0
+
+    def _say(self, commands: str) -> list[Rows]:
+        with self._translated():
+            return list(self._link.say(commands))
+
+    def _ms(self, share: float) -> int:
+        return max(1, int(self._timeout_s * share * 1000))
+
+    @contextlib.contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise InvalidAction("a parameter holds half a character") from None
+        except psycopg.Error as error:
+            state, diag = error.sqlstate or "", error.diag
+            parts = (diag.message_primary or str(error), diag.message_detail, diag.message_hint)
+            said = " ".join("; ".join(part.rstrip(".\n") for part in parts if part).split())[:1000]
+            unanswered = isinstance(error, psycopg.OperationalError) and not state
+            if unanswered or self._link.closed or diag.severity_nonlocalized in ("FATAL", "PANIC"):
+                self._link.close()
+                lost = Unreachable if isinstance(error, Silent) else SimulatorFault
+                raise lost(f"the connection to PostgreSQL was lost: {said}") from None
+            if state in ("40001", "40P01"):
+                raise Overtaken("other writers keep changing the same rows") from None
+            if state == "55P03":
+                raise Busy("another transaction has kept a lock that this needs") from None
+            if state == "22P02" and TOO_LARGE in said:
+                raise InvalidAction(ROW_TOO_LARGE) from None
+            if state == "42501" and "query would be affected by row-level security" in said:
+                raise InvalidAction(f"PostgreSQL says: {said}. {_HIDDEN}") from None
+            if state == "25006":
+                raise self._writes(f"PostgreSQL says: {said}") from None
+            if state == "57014":
+                raise self._too_slow() from None
+            raise (SimulatorFault if state[:2] in ("53", "58") else InvalidAction)(f"PostgreSQL says: {said}") from None

@@ -1,0 +1,155 @@
+"""A connection to PostgreSQL that never waits without a limit, and whose errors never hold the password."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import psycopg
+from psycopg import generators, pq
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.types.json import set_json_loads
+from psycopg.types.string import TextLoader
+
+from turnout_gate.databases.connection import Rows, Unreachable
+from turnout_gate.databases.postgres_values import Typed
+from turnout_gate.databases.results import Result, json_value
+from turnout_gate.protocol.errors import InvalidAction, InvalidState
+
+CONNECT_S = 3
+_NAME = re.compile(r"""(["']).*?\1|(?<=no such user):.*|(?<=no such database):.*""")  # PgBouncer doesn't quote
+_AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")  # Python has no infinite date
+
+
+class Silent(psycopg.OperationalError):
+    pass
+
+
+class Ran(NamedTuple):
+    result: Result
+    command: str  # such as UPDATE
+    rows: int  # how many the server says that the command changed, or returned
+
+
+class Address:
+    def __init__(self, url: str) -> None:
+        try:
+            given = conninfo_to_dict(url)
+        except (psycopg.Error, ValueError):  # its message quotes the URL
+            given = None
+        if given is None or _is_garbled(given):
+            raise InvalidState("its url can't be read; in a password, write @ as %40, / as %2F and % as %25")
+        defaults: dict[str, Any] = {"connect_timeout": CONNECT_S, "application_name": "turnout"}
+        self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})
+
+    def connect(self, patience_s: float) -> "Link":
+        try:
+            link = Link.connect(self._conninfo, autocommit=True, prepare_threshold=None)
+        except psycopg.Error as error:
+            said = _cause(error)
+            passing = isinstance(error, psycopg.errors.ConnectionTimeout) or "too many" in said
+            raise Unreachable(f"PostgreSQL can't be reached: {said}", lambda: not passing and self._is_up()) from None
+        link.patience_s = patience_s
+        set_json_loads(json_value, link)
+        for name in _AS_TEXT:
+            link.adapters.register_loader(name, TextLoader)
+        return link
+
+    def _is_up(self) -> bool:
+        """Only for the start: psycopg keeps the interpreter's lock while it pings, so every thread waits."""
+        return pq.PGconn.ping(self._conninfo.encode()) == pq.Ping.OK
+
+
+class Link(psycopg.Connection[tuple[Any, ...]]):
+    patience_s = 10.0  # the server's own time limits are shorter: this one is for a network that has gone silent
+
+    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().wait(self._within(gen), *args, **kwargs)
+
+    def _within(self, steps: Any) -> Any:
+        deadline = time.monotonic() + self.patience_s
+        try:
+            wanted = next(steps)
+            while True:
+                ready = yield wanted
+                if not ready and time.monotonic() > deadline:
+                    raise Silent(f"no answer in {self.patience_s:g} s")
+                wanted = steps.send(ready)
+        except StopIteration as end:
+            return end.value
+
+    def say(self, commands: str) -> Iterator[Rows]:
+        """Run commands of ours in one round trip, and yield the rows of each query among them."""
+        types = Transformer(self)
+        self.pgconn.send_query(commands.encode())
+        for part in self.wait(generators.execute(self.pgconn)):
+            if part.status == pq.ExecStatus.FATAL_ERROR:
+                raise psycopg.errors.error_from_result(part)
+            if part.status == pq.ExecStatus.TUPLES_OK:
+                types.set_pgresult(part)
+                yield types.load_rows(0, part.ntuples, tuple)
+
+    def stream(self, text: str, values: Sequence[Any] = ()) -> Ran:
+        """Run one statement: in this protocol the server refuses a second. Rows past the limit are never kept."""
+        types, result, tag, count = Transformer(self), Result(), b"", 0
+        failure: Exception | None = None
+        dumped, oids = self._dumped(values)
+        self.pgconn.send_query_params(text.encode(), dumped, param_types=oids)
+        self.pgconn.set_single_row_mode()
+        self.wait(generators.send(self.pgconn))
+        while (part := self.wait(generators.fetch(self.pgconn))) is not None:
+            tag, count = part.command_status or tag, part.command_tuples or count
+            if part.status == pq.ExecStatus.FATAL_ERROR:
+                failure = failure or psycopg.errors.error_from_result(part)
+            elif not result.truncated:
+                result.columns = result.columns or [part.fname(column).decode() for column in range(part.nfields)]
+                if part.ntuples:
+                    types.set_pgresult(part)
+                    result.truncated = True  # unless it can be read: JSON may be nested too deeply for Python
+                    try:
+                        result.add(types.load_row(0, tuple))
+                    except (RecursionError, ValueError):
+                        pass
+                    except InvalidAction as error:  # the server took its size while it was compressed
+                        failure = error
+        if failure:
+            raise failure
+        return Ran(result, tag.decode().partition(" ")[0], count)
+
+    def parameter_types(self, text: str, known: Sequence[Any]) -> list[int]:
+        """The oid that the server gives each parameter, where `known` has None. The statement isn't run."""
+        self.pgconn.send_prepare(b"", text.encode(), param_types=self._dumped(known)[1])  # unnamed, so it isn't kept
+        self._answer()
+        self.pgconn.send_describe_prepared(b"")
+        described = self._answer()
+        return [described.param_type(place) for place in range(described.nparams)]
+
+    def _dumped(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[int]]:
+        """Each value as the server reads it, and the oid of its type, which is 0 if the server is to choose."""
+        types = Transformer(self)
+        bare = [each.value if isinstance(each, Typed) else each for each in values]
+        dumped = types.dump_sequence(bare, [PyFormat.TEXT] * len(values))
+        oids = zip(values, types.types or (), strict=True)
+        return dumped, [each.oid if isinstance(each, Typed) else oid for each, oid in oids]
+
+    def _answer(self) -> Any:
+        [part] = self.wait(generators.execute(self.pgconn))
+        if part.status == pq.ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(part)
+        return part
+
+
+def _is_garbled(given: Mapping[str, Any]) -> bool:
+    """Whether a password has run over into another part of the URL."""
+    has_at = any("@" in str(given.get(part, "")) for part in ("host", "dbname"))
+    return has_at or not re.fullmatch(r"[0-9,]*", str(given.get("port", "")))
+
+
+def _cause(error: psycopg.Error) -> str:
+    """Why a connection failed, without the address and the names, since a password often equals one of them.
+
+    It never depends on the password: a mask in the place of a common word would give that word away.
+    """
+    first_line = str(error).strip().partition("\n")[0]
+    return " ".join(_NAME.sub("", first_line.rpartition("failed: ")[2]).split())

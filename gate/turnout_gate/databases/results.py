@@ -1,0 +1,86 @@
+"""Rows as JSON, within limits."""
+
+import json
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from turnout_gate.protocol.errors import InvalidAction
+from turnout_gate.protocol.numbers import is_wide, may_be_rounded
+from turnout_gate.protocol.simulator import Json
+
+MOST_ROWS, MOST_BYTES = 1000, 256 * 2**10
+MOST_ROW_BYTES = 64 * 2**20
+ROW_TOO_LARGE = f"a row of the result is over the limit of {MOST_ROW_BYTES // 2**20} MiB; select less"
+SAMPLE_ROWS, SAMPLE_COLUMNS, SAMPLE_LETTERS = 5, 50, 200
+
+
+class Result:
+    def __init__(self) -> None:
+        self.columns: list[str] = []
+        self.truncated = False
+        self._rows: list[list[Any]] = []
+        self._bytes = 0
+
+    def add(self, row: Sequence[Any]) -> None:
+        size = sum(len(value) for value in row if isinstance(value, str | bytes))
+        if size > MOST_ROW_BYTES:
+            raise InvalidAction(ROW_TOO_LARGE)
+        if size > MOST_BYTES:
+            self.truncated = True
+            return
+        values = [as_json(value) for value in row]
+        self._bytes += len(json.dumps(values))
+        self.truncated = len(self._rows) == MOST_ROWS or self._bytes > MOST_BYTES
+        if not self.truncated:
+            self._rows.append(values)
+
+    def json(self) -> Json:
+        return {"columns": self.columns, "rows": self._rows, "truncated": self.truncated}
+
+
+def as_json(value: Any) -> Any:
+    """Text for whatever a reader of JSON may have no exact value for."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(value) if is_wide(value) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) and not may_be_rounded(value) else str(value)
+    if isinstance(value, Decimal):
+        if not _fits_a_double(value):
+            return format(value, "f")
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, bytes):
+        return "\\x" + value[:MOST_BYTES].hex()
+    if isinstance(value, list | tuple):
+        return [as_json(each) for each in value]
+    return {key: as_json(each) for key, each in value.items()} if isinstance(value, dict) else str(value)
+
+
+def json_value(text: str | bytes) -> Any:
+    """Read a JSON column. One with a number that a double would round stays text, which can be written back."""
+
+    def exact(digits: str) -> Any:
+        if not _fits_a_double(Decimal(digits)):
+            raise OverflowError
+        return json.loads(digits)
+
+    try:
+        return json.loads(text, parse_int=exact, parse_float=exact)
+    except OverflowError:
+        return text if isinstance(text, str) else text.decode()
+
+
+def _fits_a_double(number: Decimal) -> bool:
+    return number.is_finite() and not is_wide(number) and Decimal(repr(float(number))) == number
+
+
+def sampled(columns: Sequence[str], row: Sequence[Any]) -> Json:
+    """A row for a person to read, with long values cut short."""
+    shown = {}
+    for column, value in zip(columns[:SAMPLE_COLUMNS], map(as_json, row), strict=False):
+        text = value if isinstance(value, str) else json.dumps(value)
+        shown[column] = value if len(text) <= SAMPLE_LETTERS else text[:SAMPLE_LETTERS] + "…"
+    return shown

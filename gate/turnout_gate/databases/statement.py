@@ -1,0 +1,139 @@
+"""An agent's statement, cut into tokens as its engine would cut it. Nothing here parses SQL: the engine does that."""
+
+import re
+import string
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from turnout_gate.protocol.errors import InvalidAction
+
+_LETTER = r"A-Za-z_\x80-\U0010ffff"
+_WORD = rf"(?P<word>[{_LETTER}][{_LETTER}0-9$]*+)"
+_REST = r"(?P<mark>\$\d+|%s\b|\?\d*) | \d+\.?\d*(?:[eE][-+]?\d+)? | %% | ."
+_GOES_ON = r"'(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:\s|--[^\n\r]*+[\n\r])*+'"  # a string continued on the next line
+_FLAGS = re.VERBOSE | re.DOTALL | re.ASCII
+POSTGRESQL = re.compile(
+    rf"""(?P<space>\s+|--[^\n\r]*+) | (?P<nested>/\*) | (?P<escaped>[uU]&")
+    | (?P<text>[eE]'(?:[^'\\]|\\.|''|{_GOES_ON})*+'? | '(?:[^']|'')*+'?
+        | (?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$).*?(?:(?P=tag)|\Z))
+    | (?P<quoted>"(?:[^"]|"")*+"?) | {_WORD} | {_REST}""",
+    _FLAGS,
+)
+SQLITE = re.compile(
+    rf"""(?P<space>\s+|--[^\n]*+|/\*.*?(?:\*/|\Z)) | (?P<text>'(?:[^']|'')*+'?)
+    | (?P<quoted>"(?:[^"]|"")*+"? | `(?:[^`]|``)*+`? | \[[^\]]*+\]?) | {_WORD} | {_REST}""",
+    _FLAGS,
+)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_READS, _WRITES = {"select", "with", "values", "table", "("}, {"insert", "update", "delete", "merge", "replace"}
+_CHANGES = _WRITES - {"replace"} | {"into"}  # `replace` is also a function, and REPLACE has an INTO
+_ALLOWED = _READS | _WRITES | {"explain", "show", "pragma"}
+_WHY_NOT = {
+    "begin start commit end rollback abort savepoint release": "the gate begins and ends the transaction itself",
+    "create alter drop grant revoke comment": "the gate doesn't change a database's definitions",
+    "truncate": "the rows that it removes can't be counted, so use DELETE",
+    "do call prepare execute copy": "the gate can't see what it would do",
+}
+
+
+class Token(NamedTuple):
+    kind: str | None  # word, quoted, text or mark; None for punctuation and numbers
+    value: str  # a word in lower case; a quoted name without its quotes
+    start: int
+    end: int
+
+
+def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[Token]:
+    position = 0
+    while found := dialect.match(text, position):
+        kind, value, position = found.lastgroup, found.group(), found.end()
+        if kind == "nested":
+            position = _comment_end(text, position)
+        elif kind == "escaped":
+            raise InvalidAction('write names without U&"..." escapes')
+        elif kind == "word":
+            yield Token(kind, value.translate(_ASCII_LOWER), found.start(), position)
+        elif kind == "quoted":
+            yield Token(kind, value[1:-1].replace(value[0] * 2, value[0]), found.start(), position)
+        elif kind != "space":
+            yield Token(kind, value, found.start(), position)
+
+
+def looks_like_a_read(text: str, dialect: re.Pattern[str]) -> bool:
+    """A quick guess, by its verb. The engine has the last word."""
+    words = (token.value for token in tokens(text.removeprefix("\ufeff"), dialect) if token.kind in ("word", None))
+    verb = next(words, None)
+    return not _CHANGES.intersection(words) if verb == "with" else verb in _ALLOWED - _WRITES
+
+
+def _comment_end(text: str, position: int) -> int:
+    depth = 1
+    for edge in _COMMENT_EDGE.finditer(text, position):
+        depth += 1 if edge.group() == "/*" else -1
+        if not depth:
+            return edge.end()
+    return len(text)
+
+
+class Statement:
+    """One statement of a kind that can be tried, with its placeholders as the engine wants them. Or InvalidAction."""
+
+    def __init__(self, text: str, parameters: Sequence[Any], dialect: re.Pattern[str]) -> None:
+        if re.search("[\0\ud800-\udfff]", text):
+            raise InvalidAction("the statement holds a NUL or half a character")
+        text = text.removeprefix("\ufeff")
+        found = list(tokens(text + "\n;", dialect))
+        if not found or found.pop()[:2] != (None, ";"):
+            raise InvalidAction("a quote or a comment is never closed")
+        while found and found[-1][:2] == (None, ";"):
+            text = text[: found.pop().start]
+        if not found:
+            raise InvalidAction("the statement is empty")
+        self.tokens, self.parameters = found, list(parameters)
+        self.words = {token.value for token in found if token.kind == "word"}
+        self.verb = found[0].value
+        if self.verb not in _ALLOWED:
+            why = next((why for verbs, why in _WHY_NOT.items() if self.verb in verbs.split()), None)
+            why = why or "only SELECT, INSERT, UPDATE, DELETE and the like can be tried and undone"
+            raise InvalidAction(f"{self.verb[:40].upper()} is refused: {why}")
+        if any(token[:2] == (None, ";") for token in found):
+            raise InvalidAction("send one statement at a time")
+        depths = list(accumulate((token[:2] == (None, "(")) - (token[:2] == (None, ")")) for token in found))
+        if min(depths) < 0 or depths[-1]:
+            raise InvalidAction("its brackets don't match")
+        self.text = self._numbered(text, "$" if dialect is POSTGRESQL else "?")
+
+    @property
+    def is_query(self) -> bool:
+        """Whether nothing in its own text writes."""
+        return self.verb in _READS and not self.words & _CHANGES
+
+    def _numbered(self, text: str, sign: str) -> str:
+        """Agents write `$1`, `%s` or `?`. The last two are also operators, so only the first style found counts."""
+        marks = [token for token in self.tokens if token.kind == "mark"]
+        style = next((each for each in "$%?" if any(mark.value[0] == each for mark in marks)), None)
+        if not self.parameters and style != "$":
+            return text
+        parts, position, highest = [], 0, 0
+        for token in self.tokens:
+            if token.kind == "mark" and token.value[0] == style:
+                number = int(token.value[1:9]) if token.value[1:].isdigit() else highest + 1
+                highest, spelt = max(highest, number), f" {sign}{number} "
+            elif style == "%" and "%%" in token.value:  # whoever writes %s doubles each other %, in quotes too
+                spelt = text[token.start : token.end].replace("%%", "%")
+            else:
+                continue
+            parts += [text[position : token.start], spelt]
+            position = token.end
+        if highest != len(self.parameters):
+            raise InvalidAction(
+                f"the statement takes {highest} parameters, and {len(self.parameters)} were given; "
+                "mark each with ?, $1 or %s, outside quotes"
+            )
+        return "".join(parts) + text[position:]
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,181 @@
+"""Decisions that wait for a person: asking, listing, answering, waiting, and using an approval once."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from turnout_gate.checking.checker import Check
+from turnout_gate.live.decision import DEFAULT_TEAM, Asked, Decision, Entry, Proposal, Queue
+from turnout_gate.live.journal import Journal
+from turnout_gate.live.records import (
+    QUEUE,
+    Storage,
+    Transaction,
+    action_digest,
+    asked_key,
+    attempts,
+    decision_key,
+    decode,
+    exact_text,
+    keys_to_read,
+)
+from turnout_gate.protocol.errors import Busy, Conflict, NotFound, NotOwner
+from turnout_gate.protocol.simulator import Action
+
+POLL_S = 0.25  # the answer may come through another replica
+USED = "the approval was already used: the action was admitted once, and a second time needs a new approval"
+
+
+class Approvals:
+    """`Gate.approvals`. In each entry, `decision.approval` says where it stands, and `review` has the rest."""
+
+    def __init__(self, storage: Storage, journal: Journal, announce: Callable[[Entry], object]) -> None:
+        self._storage, self._journal, self._announce = storage, journal, announce
+
+    async def ask(
+        self,
+        subject: str,
+        action: Action,
+        *,
+        owner: str | None = None,
+        team: str | None = None,
+        reason: str,
+        logged: Action | None = None,
+    ) -> Entry:
+        """Put to a person an action that has no system behind it, such as a tool's call.
+
+        `subject` stands where a system's name would. If `latest` finds an entry, that is returned and nobody is asked
+        again. The log, which lasts far longer than the question, keeps `logged` in the action's place, if it is given.
+        Raises Busy if too many of the owner's actions wait.
+        """
+        proposal = Proposal(subject, action, owner, team=team or DEFAULT_TEAM, logged=logged)
+        for change in attempts(self._storage):
+            if earlier := await self._latest(change, proposal):
+                if await change.commit():
+                    return earlier
+                continue
+            decision = Decision.of(held(Check("pass", None, ""), reason), None, dry_run=False)
+            entry = await self._journal.write(change, proposal, decision)
+            if entry.review is None:
+                raise Busy(entry.decision.reason)
+            if await change.commit():
+                break
+        self._announce(entry)
+        return entry
+
+    async def latest(
+        self, subject: str, action: Action, *, owner: str | None = None, team: str | None = None
+    ) -> Entry | None:
+        """The owner's last decision on this very action that waited for a person, unless it has expired or is used."""
+        return await self._latest(
+            Transaction(self._storage), Proposal(subject, action, owner, team=team or DEFAULT_TEAM)
+        )
+
+    async def use(self, decision_id: str) -> bool:
+        """Take the answer to `ask`. True for one caller only, and only if it is approved.
+
+        A denial is used up too, so that `latest` no longer finds it. `Gate.admit` uses its own approvals.
+        """
+        for change in attempts(self._storage):
+            entry = await self._read(change, decision_id)
+            assert entry.review
+            if entry.review.used or entry.decision.approval not in ("approved", "denied"):
+                return False
+            self.spend(change, entry)
+            if await change.commit():
+                break
+        return entry.decision.approval == "approved"
+
+    async def waiting(self) -> list[Entry]:
+        """Oldest first."""
+        keys = [decision_key(each) for each, _, _ in await self._journal.queue(Transaction(self._storage))]
+        stored = await self._storage.get(keys) if keys else []
+        entries = [decode(Entry, value).at(self._journal.clock()) for _, value in stored if value]
+        return [entry for entry in entries if entry.decision.approval == "waiting"]
+
+    async def answer(self, decision_id: str, approve: bool, *, by: str | None = None, note: str | None = None) -> Entry:
+        """Raises NotOwner if `by` is who asked, and Conflict unless the decision waits."""
+        for change in attempts(self._storage):
+            entry = await self._read(change, decision_id)
+            assert entry.review
+            if by is not None and by == entry.owner:
+                raise NotOwner("no token may answer its own request")
+            if entry.decision.approval != "waiting":
+                raise Conflict(f"this decision no longer waits: it is {entry.decision.approval}")
+            now = self._journal.clock()
+            until = now + self._journal.approval_s
+            review = replace(entry.review, approved=approve, note=note, answered_by=by, expires_at=until)
+            entry = replace(entry, review=review).at(now)
+            self._journal.keep(change, entry)
+            change.write(QUEUE, Queue([each for each in await self._journal.queue(change) if each[0] != decision_id]))
+            if await change.commit():
+                break
+        return entry
+
+    async def wait(self, decision_id: str, timeout_s: float) -> Entry:
+        """The entry once it no longer waits, or as it is after `timeout_s`."""
+        entry = await self._read(Transaction(self._storage), decision_id)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while entry.decision.approval == "waiting":
+                    await asyncio.sleep(POLL_S)
+                    entry = await self._read(Transaction(self._storage), decision_id)
+        return entry
+
+    async def presented(self, change: Transaction, proposal: Proposal) -> Entry | None:
+        """The approval that came with a proposal, in whatever state. Raises if it isn't for this owner and action.
+
+        One that differs only in a number's spelling, as 2.0 from 2, is passed over, so that a person is asked again.
+        """
+        if proposal.approval is None:
+            return None
+        entry = await self._read(change, proposal.approval)
+        if entry.owner != proposal.owner or not proposal.is_of(entry.team):
+            raise NotOwner("approval: it belongs to another caller")
+        if (entry.system, action_digest(entry.action)) != (proposal.system, action_digest(proposal.action)):
+            raise Conflict("approval: it is for a different action")
+        return entry if exact_text(entry.action) == exact_text(proposal.action) else None
+
+    def spend(self, change: Transaction, entry: Entry) -> None:
+        assert entry.review
+        self._journal.keep(change, replace(entry, review=replace(entry.review, used=True)))
+
+    async def _read(self, change: Transaction, decision_id: str) -> Entry:
+        entry = await change.read(Entry, decision_key(decision_id))
+        if entry is None:
+            raise NotFound(f"no decision with the id {decision_id[:64]!r} needs approval")
+        if entry.review is None:
+            raise Conflict(f"this decision's verdict is {entry.decision.verdict}; only needs_approval can be approved")
+        return entry.at(self._journal.clock())
+
+    async def _latest(self, change: Transaction, proposal: Proposal) -> Entry | None:
+        now = self._journal.clock()
+        for key in keys_to_read(asked_key, proposal):
+            asked = await change.read(Asked, key)
+            entry = await change.read(Entry, decision_key(asked.decision_id)) if asked else None
+            if entry is None or entry.review is None or entry.review.used or now >= entry.review.expires_at:
+                continue
+            if proposal.is_of(entry.team) and exact_text(entry.action) == exact_text(proposal.action):
+                return entry.at(now)
+        return None
+
+
+def held(check: Check, why: str) -> Check:
+    """An admitted check, kept back for a person."""
+    return check._replace(verdict="needs_approval", reason=f"a person must approve this: {why}", result=None)
+
+
+def refusal(approval: Entry | None) -> Check | None:
+    """What an approval that was denied, has expired or is used gets."""
+    if approval is None or approval.review is None:
+        return None
+    if approval.decision.approval == "denied":
+        reason = "a person denied this" + (f": {approval.review.note}" if approval.review.note else "")
+    elif approval.decision.approval == "expired":
+        reason = "the approval has expired; ask again without it"
+    elif approval.review.used:
+        reason = USED
+    else:
+        return None
+    return Check("error", "not_approved", reason)

@@ -1,0 +1,165 @@
+"""A request to the gate, its answer, and the records that are kept of them."""
+
+import secrets
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from turnout_gate.checking.checker import Check, Code, Verdict
+from turnout_gate.checking.rule import Vector
+from turnout_gate.protocol.in_place import Effects
+from turnout_gate.protocol.simulator import Action, Json
+
+ApprovalState = Literal["waiting", "approved", "denied", "expired"]
+DEFAULT_TEAM = ""  # in a record, None means that it was stored before teams were
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """One action, as someone put it to the gate."""
+
+    system: str
+    action: Action
+    owner: str | None = None
+    dry_run: bool = False
+    request_id: str | None = None
+    approval: str | None = None  # the id of a decision that a person has approved
+    ask: str | None = None  # why a person must see it, whatever its system says
+    team: str = DEFAULT_TEAM  # the owner's. Owners of one name in two teams share nothing.
+    unless_repeated: bool = False  # its caller gave no request id, so the same write a moment ago was this one
+    exact_numbers: bool = True  # not where its JSON may have passed through JavaScript
+    runner: str | None = None  # a random name for the one block of code that will run it
+    logged: Action | None = None  # what the log keeps in the action's place
+
+    def is_of(self, team: str | None) -> bool:
+        """Whether a record of this owner's name, which holds this team, is this owner's."""
+        return team in (None, self.team)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The gate's answer to one action."""
+
+    admitted: bool
+    verdict: Verdict
+    code: Code | None
+    reason: str
+    before: Vector | None
+    after: Vector | None
+    worsened: list[str]
+    reward: float | None
+    applied: Action | None
+    version: int | None  # of the snapshot that the action was tried on
+    decision_id: str
+    dry_run: bool
+    replayed: bool = False
+    lease_expires_at: float | None = None
+    advantage: float | None = None  # in a batch
+    effects: Effects | None = None  # these three: on a system tried in place
+    executed: bool = False
+    result: Json | None = None
+    approval: ApprovalState | None = None
+
+    @classmethod
+    def of(cls, check: Check, version: int | None, dry_run: bool) -> "Decision":
+        return cls(
+            admitted=check.admitted,
+            verdict=check.verdict,
+            code=check.code,
+            reason=check.reason,
+            before=check.before,
+            after=check.after,
+            worsened=list(check.worsened),
+            reward=check.reward,
+            applied=check.applied,
+            version=version,
+            decision_id=secrets.token_hex(16),
+            dry_run=dry_run,
+            effects=check.effects,
+        )
+
+
+@dataclass(frozen=True)
+class Review:
+    """A person's part in a decision."""
+
+    expires_at: float  # of the wait; once approved, of the approval
+    sample: Json | None = None
+    approved: bool | None = None
+    note: str | None = None
+    answered_by: str | None = None
+    used: bool = False
+
+    def state(self, now: float) -> ApprovalState:
+        if self.approved is False:
+            return "denied"
+        if now >= self.expires_at and not self.used:
+            return "expired"
+        return "approved" if self.approved else "waiting"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A decision, with what was asked and by whom."""
+
+    system: str
+    action: Action
+    decided_at: float
+    decision: Decision
+    outcome: str | None = None  # how an admission's lease ended, for as long as that is kept
+    owner: str | None = None
+    review: Review | None = None
+    team: str | None = None
+
+    def at(self, now: float) -> "Entry":
+        """Every reader works out what has expired, so no timer has to survive a crash."""
+        return replace(self, decision=replace(self.decision, approval=self.review.state(now))) if self.review else self
+
+
+@dataclass(frozen=True)
+class Admission:
+    """Kept for each admitted action, so that its outcome can be reported twice and applied once."""
+
+    system: str
+    expires_at: float
+    outcome: str | None
+    assumed: bool = False  # it had no lease, so it was counted as executed without a report
+    late: str | None = None  # what was reported after its lease had ended in doubt
+    owner: str | None = None
+    team: str | None = None
+
+    def is_news(self, outcome: str) -> bool:
+        """Whether this report, after the lease has ended, says for the first time that the action ran until now."""
+        known = (self.outcome, self.late)
+        return outcome in ("executed", "unknown") and not {outcome, "executed", "not_executed"}.intersection(known)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a `request_id` was first used for."""
+
+    action_digest: str
+    decided_at: float
+    decision: Decision
+    runner: str | None = None
+    team: str | None = None
+
+
+@dataclass(frozen=True)
+class Begun:
+    """A request that may be committing. One that is still there later was cut off, or runs elsewhere."""
+
+    token: str
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The decisions that wait for a person, oldest first: each one's id, its owner, and when it expires."""
+
+    waiting: list[tuple[str, str | None, float]]
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The last decision in which one owner's action waited for a person."""
+
+    decision_id: str

@@ -1,0 +1,179 @@
+"""One proposal on a system in place, from its first attempt to its commit. It blocks, and knows no store.
+
+The system's own receipts are what keeps a request, or an approval, from being committed twice: they are written in the
+same step as the action, so they are right whatever dies, and when.
+"""
+
+import logging
+import random
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from turnout_gate.checking.checker import Check
+from turnout_gate.checking.trying import Trier, in_words, invalid
+from turnout_gate.live import approvals
+from turnout_gate.live.decision import Decision, Entry, Proposal, Request
+from turnout_gate.live.journal import replay
+from turnout_gate.live.records import action_digest, decision_key, decode, encode, keys_to_read, request_key, write_key
+from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
+from turnout_gate.protocol.in_place import Attempt, Effects, total
+from turnout_gate.protocol.numbers import doubt_about
+from turnout_gate.protocol.simulator import Json
+
+RETRY_S = 5.0  # for starting again after other writers got in the way
+PATIENCE_S = 60.0  # for a system that doesn't limit its own time; nothing is committed after it
+REPEAT_S = 60.0  # for this long, the same write with no request id is taken for a retry
+
+logger = logging.getLogger(__name__)
+
+
+class Tried(NamedTuple):
+    decision: Decision
+    sample: Json | None = None
+
+
+class Execution:
+    def __init__(
+        self,
+        trier: Trier,
+        proposal: Proposal,
+        approval: Entry | None,
+        clock: Callable[[], float],
+        *,
+        doubt: bool,
+        refusal: Check | None = None,
+    ) -> None:
+        """`doubt`: an earlier request under this id may have been committed. `refusal`: the answer if none was."""
+        self._trier, self._proposal, self._approval, self._clock = trier, proposal, approval, clock
+        self._doubt = doubt
+        self._refusal = refusal or approvals.refusal(approval)
+        if not proposal.exact_numbers and (doubted := doubt_about(proposal.action.arguments)):
+            self._refusal = self._refusal or invalid(doubted)
+        # Without a request id a receipt still tells whether a commit that lost its answer has happened.
+        self._request_id = secrets.token_hex(16) if proposal.request_id is None else proposal.request_id
+        self._keys = keys_to_read(request_key, replace(proposal, request_id=self._request_id))
+        self._sent: set[str] = set()  # the decisions that it has tried to commit
+        self._started = 0.0
+
+    @property
+    def how_to_find_out(self) -> str:
+        """The reason of a decision that is `in_doubt`."""
+        under = f"the request_id {self._request_id}" if self._proposal.request_id is None else "the same request_id"
+        return f"the gate can't tell whether this was committed; send it again under {under} to find out"
+
+    def run(self) -> Tried:
+        """Raises only Conflict."""
+        system, interrupted, self._started = self._trier.system, False, time.monotonic()
+        reads = system.only_reads(self._proposal.action)
+        while True:
+            try:
+                with system.view() if reads else system.attempt(exclusive=not self._proposal.dry_run) as attempt:
+                    return self._attempt(attempt, commits=not (reads or self._proposal.dry_run))
+            except Conflict:
+                raise
+            except NotARead as error:
+                if not reads:
+                    return self._fault(error)
+                reads = False
+            except InvalidAction as error:  # at the commit
+                return self._refuse(invalid(str(error)))
+            except InDoubt as error:
+                if interrupted:
+                    return self._fault(error)
+                interrupted = True
+            except Overtaken as error:
+                if time.monotonic() - self._started > RETRY_S:
+                    return self._refuse(Check("error", "busy", f"{error}; try again"))
+                time.sleep(random.uniform(0, 0.01))
+            except Busy as error:
+                return self._refuse(Check("error", "busy", f"{error}; try again"))
+            except Exception as error:
+                return self._fault(error)
+
+    def _attempt(self, attempt: Attempt, *, commits: bool) -> Tried:
+        proposal = self._proposal
+        if (commits or self._doubt) and (first := self._first(attempt)):
+            decision = replay(first, proposal)
+            return Tried(replace(decision, replayed=decision.decision_id not in self._sent))
+        self._doubt = False
+        if refusal := self._refusal or (self._already_done(attempt) if commits else None):
+            return self._refuse(refusal)
+
+        check = self._trier.check(attempt, proposal.action)
+        if check.admitted and (why := self._why_ask(check.effects or {})):
+            return Tried(self._decision(approvals.held(check, why)), None if proposal.dry_run else attempt.sample())
+        if proposal.dry_run or not check.admitted:
+            return Tried(self._decision(check))
+
+        decision = replace(self._decision(check), applied=check.applied, executed=True, result=check.result)
+        if commits:
+            self._commit(attempt, decision)
+        elif total(check.effects or {}):
+            raise NotARead("it changed something")
+        return Tried(decision)
+
+    def _first(self, attempt: Attempt) -> Request | None:
+        """The receipt of an earlier commit under this request id."""
+        receipts = (_receipt(attempt, key) for key in self._keys)
+        return next((each for each in receipts if each and self._proposal.is_of(each.team)), None)
+
+    def _already_done(self, attempt: Attempt) -> Check | None:
+        """The refusal, if an earlier commit used this approval, or was this very write a moment ago."""
+        if self._approval and attempt.recall(decision_key(self._approval.decision.decision_id)):
+            return Check("error", "not_approved", approvals.USED)
+        last = _receipt(attempt, write_key(self._proposal)) if self._proposal.unless_repeated else None
+        if last is None or (age_s := self._clock() - last.decided_at) >= REPEAT_S:
+            return None
+        reason = (
+            f"the same write was committed {max(0.0, age_s):.0f} s ago, as decision {last.decision.decision_id}, "
+            "so this one was not run; to make it a second time, send it with a new request_id"
+        )
+        return Check("error", "repeated", reason)
+
+    def _commit(self, attempt: Attempt, decision: Decision) -> None:
+        if time.monotonic() - self._started > PATIENCE_S:
+            raise Busy(f"the trial took more than {PATIENCE_S:g} s")
+        keys = self._keys[:1]
+        if self._approval:
+            keys.append(decision_key(self._approval.decision.decision_id))
+        if total(decision.effects or {}):  # one that changed nothing may be tried again at once
+            keys.append(write_key(self._proposal))
+        self._sent.add(decision.decision_id)
+        receipt = Request(action_digest(self._proposal.action), self._clock(), decision, team=self._proposal.team)
+        try:
+            attempt.commit(keys, encode(receipt).decode())
+        except InDoubt:
+            self._doubt = True
+            raise
+        self._doubt = True  # so that a fault on leaving the attempt isn't taken to mean that nothing happened
+
+    def _why_ask(self, effects: Effects) -> str | None:
+        if self._approval is None:
+            return self._trier.why_ask(self._proposal.action, effects) or self._proposal.ask
+        seen = self._approval.decision.effects or {}
+        if any(n > seen.get(part, {}).get(how, 0) for part, counts in effects.items() for how, n in counts.items()):
+            return f"it would now change {in_words(effects)}, where {in_words(seen)} were approved"
+        return None
+
+    def _decision(self, check: Check) -> Decision:
+        """With no `applied`: what was only tried is no leave to run the action elsewhere."""
+        return Decision.of(check._replace(applied=None), None, self._proposal.dry_run)
+
+    def _refuse(self, check: Check) -> Tried:
+        return Tried(
+            self._decision(
+                Check("error", "in_doubt", f"{self.how_to_find_out} ({check.reason})") if self._doubt else check
+            )
+        )
+
+    def _fault(self, error: Exception) -> Tried:
+        logger.warning("The gate refused for a fault of %s: %s", self._proposal.system, type(error).__name__)
+        return self._refuse(Check("error", "fault", describe(error)))
+
+
+def _receipt(attempt: Attempt, key: str) -> Request | None:
+    receipt = attempt.recall(key)
+    return decode(Request, receipt.encode()) if receipt else None

@@ -1,0 +1,68 @@
+"""Take a system's lease for an admitted action, and end it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from turnout_gate.checking.checker import Check
+from turnout_gate.live.decision import Admission, Decision, Proposal
+from turnout_gate.live.journal import KEEP_S
+from turnout_gate.live.records import Storage, Transaction, admission_key, attempts, system_key
+from turnout_gate.live.system import LATE, UNKNOWN, Lease, LeaseOutcome, System
+from turnout_gate.protocol.errors import Conflict, NotFound, NotOwner
+
+
+def take(
+    change: Transaction, system: System, check: Check, decision: Decision, proposal: Proposal, now: float
+) -> Decision:
+    assert check.state is not None and check.after is not None and check.rises is not None
+    lease = Lease(decision.decision_id, now + system.lease_s, check.state, check.after, check.rises)
+    system = replace(system, lease=lease)
+    if system.lease_s:
+        decision = replace(decision, lease_expires_at=lease.expires_at)
+    else:
+        system = system.end_lease("executed", now)
+    change.write(system_key(system.name), system)
+    outcome = None if system.lease else "executed"
+    admission = Admission(
+        system.name, lease.expires_at, outcome, assumed=not system.lease, owner=proposal.owner, team=proposal.team
+    )
+    change.write(admission_key(decision.decision_id), admission, system.lease_s + KEEP_S)
+    return decision
+
+
+async def end(
+    storage: Storage, clock: Callable[[], float], decision_id: str, outcome: LeaseOutcome, by: str | None
+) -> None:
+    for change in attempts(storage):
+        admission = await admitted(change, decision_id)
+        if by is not None and admission.owner not in (None, by):
+            raise NotOwner("this lease belongs to another caller")
+        system = await change.read(System, system_key(admission.system))
+        now = clock()
+        if system and system.at(now).pending == decision_id:
+            system = system.end_lease(outcome, now)
+        elif system and admission.assumed and outcome == "unknown":
+            system = system.lose_track(UNKNOWN, now)
+        else:
+            admission = await admitted(change, decision_id)  # it may have ended between the reads
+            if admission.is_news(outcome):
+                if system:
+                    change.write(system_key(system.name), system.at(now).lose_track(LATE, now))
+                change.write(admission_key(decision_id), replace(admission, late=outcome), KEEP_S)
+            if not await change.commit():
+                continue
+            ended = admission.outcome
+            if outcome == (ended or "unknown"):
+                return
+            how = f"as {ended}" if ended else "with none: it ran out, or the system was replaced"
+            raise Conflict(f"outcome: this decision's lease has already ended {how}")
+        change.write(system_key(system.name), system)
+        change.write(admission_key(decision_id), replace(admission, outcome=outcome, assumed=False), KEEP_S)
+        if await change.commit():
+            return
+
+
+async def admitted(change: Transaction, decision_id: str) -> Admission:
+    if admission := await change.read(Admission, admission_key(decision_id)):
+        return admission
+    raise NotFound(f"no lease has the decision id {decision_id!r}; refusals, dry runs and commits take no outcome")

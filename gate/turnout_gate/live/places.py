@@ -1,0 +1,149 @@
+"""A live system that is tried in place: its threads, its queue, and the records of what was decided on it."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+from turnout_gate.checking.checker import Check, vector
+from turnout_gate.checking.trying import Trier
+from turnout_gate.live.approvals import Approvals
+from turnout_gate.live.decision import Begun, Decision, Entry, Proposal
+from turnout_gate.live.execution import PATIENCE_S, Execution, Tried
+from turnout_gate.live.journal import KEEP_S, Journal
+from turnout_gate.live.records import Storage, attempts, begun_key
+from turnout_gate.live.system import System
+from turnout_gate.protocol.errors import Conflict, NotFound, NotOwner
+from turnout_gate.protocol.in_place import InPlace
+
+T = TypeVar("T")
+
+QUEUE_S = 30.0  # the longest wait behind this process's other actions
+READERS = 4  # dry runs and reads at a time
+
+logger = logging.getLogger(__name__)
+
+
+class Place:
+    def __init__(self, name: str, system: InPlace, storage: Storage, journal: Journal, approvals: Approvals) -> None:
+        self.name, self.system, self._trier = name, system, Trier(system)
+        self._storage, self._journal, self._approvals = storage, journal, approvals
+        self._threads = ThreadPoolExecutor(READERS + 1, thread_name_prefix=f"gate-{name}")
+        # Safety rests on the system's exclusive attempts. Queueing here keeps its own queue to one for each process.
+        self._writer, self._readers = asyncio.Semaphore(1), asyncio.Semaphore(READERS)
+        self._running: set[asyncio.Task[Entry | Decision]] = set()
+
+    async def now(self) -> System:
+        try:
+            violations = vector(await self.read(self.system.violations))
+        except Exception as error:
+            logger.warning("The violations of %s can't be read: %s", self.name, error)
+            violations = None
+        now = self._journal.clock()
+        approve = list(self.system.approve)
+        return System(self.name, self.system.kind, 0.0, None, 0.0, 0, {}, violations, now, now, approve=approve)
+
+    async def read(self, call: Callable[[], T]) -> T:
+        async with asyncio.timeout(QUEUE_S + PATIENCE_S), self._readers:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+
+    async def decide(self, proposal: Proposal) -> Entry | Decision:
+        """A new entry, or an earlier decision. A caller that goes away doesn't stop a commit from being logged."""
+        task = asyncio.create_task(self._decide(proposal))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return await asyncio.shield(task)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._running, return_exceptions=True)
+        self._threads.shutdown(wait=False)
+        self.system.close()
+
+    async def _decide(self, proposal: Proposal) -> Entry | Decision:
+        begun = Begun(secrets.token_hex(8))
+        try:
+            opening = await self._open(proposal, begun)
+        except (Conflict, NotFound, NotOwner):
+            raise
+        except Exception as error:
+            if proposal.request_id is None:
+                raise
+            # Nothing new is committed without the store. The system's receipts still say if this request was before.
+            fault = Check("error", "fault", f"the gate can't tell: {error}")
+            return (await self._try(proposal, None, doubt=True, refusal=fault)).decision
+        if isinstance(opening, Decision):
+            return opening
+        approval, doubt = opening
+        tried = await self._try(proposal, approval, doubt=doubt)
+        try:
+            return await self._record(proposal, tried, None if doubt else begun)
+        except Exception as error:
+            if not (tried.decision.executed or tried.decision.code == "in_doubt"):
+                raise
+            logger.error("Decision %s on %s is missing from the log: %s", tried.decision.decision_id, self.name, error)
+            return Entry(proposal.system, proposal.action, self._journal.clock(), tried.decision)
+
+    async def _open(self, proposal: Proposal, begun: Begun) -> Decision | tuple[Entry | None, bool]:
+        """The answer that it already has. Or its approval, and whether it may have been committed before."""
+        answer: Decision | tuple[Entry | None, bool]
+        for change in attempts(self._storage):
+            first = await self._journal.first(change, proposal)
+            settled = first and first.code != "in_doubt"
+            approval = None if settled else await self._approvals.presented(change, proposal)
+            if first and settled:
+                answer = first
+            elif approval and approval.decision.approval == "waiting":
+                answer = replace(approval.decision, replayed=True)
+            elif proposal.request_id is None:
+                answer = approval, False
+            else:
+                answer = approval, bool(await change.read(Begun, begun_key(proposal)) or first)
+                change.write(begun_key(proposal), begun, KEEP_S)
+            if (proposal.request_id, proposal.approval) == (None, None) or await change.commit():
+                break
+        return answer
+
+    async def _try(
+        self, proposal: Proposal, approval: Entry | None, *, doubt: bool, refusal: Check | None = None
+    ) -> Tried:
+        check = Check("error", "busy", f"earlier actions have kept it waiting for {QUEUE_S:g} s; try again")
+        execution = Execution(self._trier, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
+        queue = self._readers if proposal.dry_run or self.system.only_reads(proposal.action) else self._writer
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(QUEUE_S) as limit, queue:
+                loop = asyncio.get_running_loop()
+                limit.reschedule(loop.time() + PATIENCE_S)
+                check = Check("error", "fault", f"the system gave no answer in {PATIENCE_S:g} s")
+                doubt = not proposal.dry_run
+                return await loop.run_in_executor(self._threads, execution.run)
+        if doubt:
+            check = Check("error", "in_doubt", execution.how_to_find_out)
+        return Tried(Decision.of(check, None, proposal.dry_run))
+
+    async def _record(self, proposal: Proposal, tried: Tried, begun: Begun | None) -> Entry | Decision:
+        """`begun` is this request's mark, if it was the only one under its id."""
+        decision = tried.decision
+        for change in attempts(self._storage):
+            try:
+                twin = await self._journal.first(change, proposal)
+            except Conflict:
+                if not decision.executed:
+                    raise
+                twin = None
+            same = twin is not None and twin.decision_id == decision.decision_id
+            if twin and (same or (twin.code != "in_doubt" and not decision.executed)):
+                if await change.commit():
+                    return decision if same else twin
+                continue
+            if proposal.request_id is not None and begun and begun == await change.read(Begun, begun_key(proposal)):
+                change.write(begun_key(proposal), None)
+            if decision.executed and (approval := await self._approvals.presented(change, proposal)):
+                self._approvals.spend(change, approval)
+            entry = await self._journal.write(change, proposal, decision, tried.sample)
+            if await change.commit():
+                break
+        return entry

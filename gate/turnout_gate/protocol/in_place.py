@@ -1,0 +1,90 @@
+"""What a system tried in place is: one that reads its own state, and can undo an action until it commits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from turnout_gate.protocol.simulator import Action, Family, Json
+
+Effects = dict[str, dict[str, int]]  # for each part that changed, such as a table: how many were `inserted`, and so on
+
+
+class Change(NamedTuple):
+    """What an action did within an attempt, and what it answered."""
+
+    effects: Effects
+    result: Json | None = None
+
+
+class Attempt(ABC):
+    """A private view of the system, such as a transaction. All its calls come from one thread.
+
+    Any of them may raise `Overtaken`, and the gate then starts again on a new attempt.
+    """
+
+    @abstractmethod
+    def violations(self) -> Mapping[str, float]:
+        """How far each branch is past its limit, with this attempt's own changes."""
+
+    @abstractmethod
+    def apply(self, action: Action) -> Change:
+        """Run an action that fits its schema, or raise InvalidAction."""
+
+    @abstractmethod
+    def commit(self, keys: Sequence[str], receipt: str) -> None:
+        """Make the changes last, and in the same atomic step keep the receipt under each key, in place of any there.
+
+        Raise InDoubt where that may or may not have happened. Any other error says that it hasn't.
+        """
+
+    @abstractmethod
+    def recall(self, key: str) -> str | None:
+        """The receipt that an earlier commit kept under this key."""
+
+    def sample(self) -> Json | None:
+        """For a person to see: `{part: {"before": [...], "after": [...]}}`, a few of the items that changed."""
+        return None
+
+
+class InPlace(ABC):
+    """A system with no snapshot and no lease. Its methods block, are called from threads, and limit their own time."""
+
+    actions: Mapping[str, Json]  # for each tool, the JSON Schema of its arguments
+    families: Mapping[str, Family] = {}
+    kind: str = "in-place"  # shown where another system has its simulator's name
+    max_rows: int | None = None  # an action whose effects add up to more is refused
+    approve_above: int | None = None  # one whose effects add up to more needs a person
+    approve: Collection[str] = ()  # tools that always need a person
+
+    @abstractmethod
+    def attempt(self, exclusive: bool) -> AbstractContextManager[Attempt]:
+        """Leaving the block undoes whatever wasn't committed.
+
+        Only an exclusive attempt is ever committed. It begins once the last one, in any process, has ended, and sees
+        what that committed. Raise Busy if the wait is too long.
+        """
+
+    def only_reads(self, action: Action) -> bool:
+        """Whether to try this action on a `view` first, where it keeps no writer waiting. It must not block."""
+        return False
+
+    def view(self) -> AbstractContextManager[Attempt]:
+        """An attempt that is never committed, and need not be able to write: its `apply` may raise NotARead."""
+        return self.attempt(exclusive=False)
+
+    def violations(self) -> Mapping[str, float]:
+        """The violations now."""
+        with self.view() as attempt:
+            return attempt.violations()
+
+    def start(self) -> Sequence[str]:
+        """Raise InvalidState if it is set up wrongly. Return anything that the operator should be warned of."""
+        return ()
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of connections and the like."""
+
+
+def total(effects: Effects) -> int:
+    return sum(count for counts in effects.values() for count in counts.values())

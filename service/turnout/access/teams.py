@@ -1,0 +1,46 @@
+"""Who owns what a token asks of the gate, and who may see it."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+from turnout.access.caller import DEFINITIONS_OWNER, Caller
+from turnout.config.settings import Token
+from turnout.errors import Forbidden
+from turnout_gate import Entry
+from turnout_gate.live.decision import DEFAULT_TEAM, Admission
+
+
+class Teams:
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        self._of_owner: dict[str | None, set[str | None]] = defaultdict(set)
+        for token in tokens:
+            self._of_owner[owner_of(token)].add(token.team)
+
+    def sees(self, caller: Caller, record: Entry | Admission) -> bool:
+        """Whether a decision or a lease is the caller's team's, and about a server that its token may use."""
+        if record.owner == DEFINITIONS_OWNER:  # a server's definitions are shared, as a catalog is
+            return caller.sees_source(record.system) and (caller.team is None or caller.sources is not None)
+        is_a_call = isinstance(record, Entry) and record.action.tool.startswith(f"{record.system}/")
+        if is_a_call and not caller.sees_source(record.system):
+            return False
+        if caller.oversees_all:
+            return True
+        if record.team is not None:
+            return record.team == (caller.team or DEFAULT_TEAM)
+        # It was stored without its team. A name that several teams have doesn't tell which.
+        return record.owner == caller.owner or self._of_owner.get(record.owner, {None}) == {caller.team}
+
+    def check(self, caller: Caller, record: Entry | Admission) -> None:
+        if not self.sees(caller, record):
+            raise Forbidden("this decision belongs to another team, or to a source that the token may not use")
+
+
+def owner_of(token: Token) -> str:
+    """Name a token's owner. It goes by `name`, so that a named token can be replaced."""
+    return token.name or f"token:{digest(token.token.get_secret_value())[:8]}"
+
+
+def digest(secret: str) -> str:
+    """Its first eight digits tell tokens apart in the store, and are too few to confirm a guess at one."""
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,76 @@
+"""From an Authorization header to a caller, within the token's rate."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+
+from turnout.access.caller import ANONYMOUS, ANYONE, Caller
+from turnout.access.teams import digest, owner_of
+from turnout.config.settings import Token
+from turnout.errors import RateLimited, Unauthenticated
+from turnout_bandit.stores.contract import Store, StoreError
+
+_ALONE_S = 5.0
+
+
+class _Rate:
+    """A limit that all workers and replicas share through the store; with the store down, each keeps it alone.
+
+    The state is one number: the time by which the requests allowed so far are paid off. A second's worth may be owed.
+    """
+
+    def __init__(self, key: str, per_s: float, clock: Callable[[], float]) -> None:
+        self._key = key
+        self._per_s = per_s
+        self._clock = clock
+        self._due = self._alone_until = 0.0
+        self._turn = asyncio.Lock()
+
+    async def spend(self, store: Store | None) -> None:
+        async with self._turn:
+            due = self._after_one_more()  # refuses a flood without touching the store
+            try:
+                while store and self._clock() >= self._alone_until:
+                    [(version, record)] = await store.get([self._key])
+                    self._due = max(self._due, float(record or 0))
+                    due = self._after_one_more()
+                    lifetime = {self._key: due - self._clock() + 60}
+                    if await store.swap({self._key: version}, {self._key: repr(due).encode()}, ttl_s=lifetime):
+                        break
+            except StoreError:  # or each waiting request would sit out a time-out of its own
+                self._alone_until = self._clock() + _ALONE_S
+            self._due = due
+
+    def _after_one_more(self) -> float:
+        now, cost = self._clock(), 1 / self._per_s
+        wait_s = self._due - now - max(0.0, 1 - cost)
+        if wait_s > 1e-4:  # rounding must not cost a burst its last request
+            raise RateLimited(f"the token is limited to {self._per_s:g} requests a second", wait_s)
+        return max(self._due, now) + cost
+
+
+class Tokens:
+    def __init__(self, tokens: Sequence[Token], clock: Callable[[], float] = time.time, key: str | None = None) -> None:
+        """`key` is the approver's key, which counts only where there are no tokens."""
+        # Looked up by digest, so that the time a look-up takes says nothing of any token.
+        self._callers: dict[str, tuple[Caller, _Rate | None]] = {}
+        self._key = digest(key) if key else None
+        for token in tokens:
+            hashed = digest(token.token.get_secret_value())
+            rate = _Rate(f"rate:{hashed[:8]}", token.rate_per_s, clock) if token.rate_per_s else None
+            caller = Caller(token.role, token.name, token.sources, token.systems, owner_of(token), token.team)
+            self._callers[hashed] = caller, rate
+
+    async def admit(self, authorization: str, store: Store | None) -> Caller:
+        """The caller behind an Authorization header, who is charged for one request."""
+        scheme, _, secret = authorization.partition(" ")
+        if not self._callers:
+            return ANYONE if scheme.lower() == "bearer" and digest(secret.strip()) == self._key else ANONYMOUS
+        if scheme.lower() != "bearer":
+            raise Unauthenticated("Authorization: send a token, as Bearer <token>")
+        if (known := self._callers.get(digest(secret.strip()))) is None:
+            raise Unauthenticated("Authorization: unknown token")
+        caller, rate = known
+        if rate:
+            await rate.spend(store)
+        return caller

@@ -1,0 +1,166 @@
+"""What the operator decides about the gateway: the `[gateway]` table of the config file."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from turnout.secrets.declared import values_named
+
+MAX_RESULT_BYTES = 32 << 20
+
+
+def source_of(tool_id: str) -> str:
+    return tool_id.partition("/")[0]
+
+
+def _tool_id(text: str) -> str:
+    source, _, name = text.partition("/")
+    if not source or not name:
+        raise ValueError(f"{text!r} is not a tool id, which is <server>/<tool>")
+    return text
+
+
+def _pattern(text: str) -> str:
+    """A server's bare name stands for all its tools."""
+    return text if "/" in text or "*" in text else f"{text}/*"
+
+
+def _absolute(path: Path) -> Path:
+    # A desktop client starts the gateway in a folder of its own choosing.
+    if not path.expanduser().is_absolute():
+        raise ValueError(f"{path} is not an absolute path")
+    return path.expanduser()
+
+
+ToolId = Annotated[str, AfterValidator(_tool_id)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def matches(tool_id: str, pattern: str) -> bool:
+    """Only `*` is special: a server's name may hold brackets or a question mark."""
+    return fnmatchcase(tool_id, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+class _Table(BaseModel):
+    # A misspelt key would otherwise leave a tool ungated.
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Tie(_Table):
+    """The system that gates a tool. In the file, the system's name alone will do."""
+
+    system: str = Field(min_length=1)
+    action: str | None = Field(None, description="The simulator's name for the action, if it isn't the tool's")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"system": value} if isinstance(value, str) else value
+
+
+class Observer(_Table):
+    """The read-only tool whose result is a system's state. In the file, the tool's id alone will do."""
+
+    tool: ToolId
+    arguments: dict[str, Any] = Field(default={}, repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_id(cls, value: Any) -> Any:
+        return {"tool": value} if isinstance(value, str) else value
+
+
+class Binding(_Table):
+    """A local command offered as a tool."""
+
+    command: tuple[str, ...] = Field(
+        min_length=1, description="No shell reads it. A bare name is looked up in `/usr/local/bin`, `/usr/bin`, `/bin`."
+    )
+    description: str = ""
+    input_schema: dict[str, Any] = {"type": "object"}
+    output_schema: dict[str, Any] | None = None
+    read_only: bool = False
+    paths: tuple[Annotated[Path, AfterValidator(_absolute)], ...] = Field((), description="Absolute paths it may read")
+    env: dict[str, str] = Field({}, repr=False, description="Besides `PATH`, `HOME` and `LANG`")
+    secret: tuple[str, ...] = Field((), repr=False, description="Names or values in `env` and `command` to mask")
+    plain: tuple[str, ...] = Field((), repr=False, description="Those never to mask")
+    timeout_s: Seconds = 10
+    memory_mb: int = Field(512, gt=0, description="For all its processes. Its `/tmp` holds as much again.")
+    output_kb: int = Field(1024, gt=0, description="Standard output and error together")
+
+    def declared(self, items: Iterable[str]) -> set[str]:
+        """The values that items of `secret` or `plain` stand for."""
+        return {value for item in items for value in values_named(item, [self.env], self.command[1:])}
+
+    @model_validator(mode="after")
+    def _declares_what_it_has(self) -> Self:
+        if not all(self.declared([item]) for item in self.secret + self.plain):
+            raise ValueError("an item of secret or plain is no name or value in env or command")
+        return self
+
+
+class GatewayConfig(_Table):
+    pin: tuple[ToolId, ...] = Field((), description="Ids of tools that are always listed")
+    allow: tuple[Pattern, ...] | None = Field(None, description="Ids, patterns with `*`, or servers. Without it, all.")
+    deny: tuple[Pattern, ...] = Field((), description="Those that are never found or run")
+    approve: tuple[Pattern, ...] = Field((), description="Those that wait for a person")
+    ask_in_client: bool | None = Field(
+        None, description="Ask in the agent's client; else only over stdio, or if it has the key"
+    )
+    gates: dict[ToolId, Tie] = Field({}, description="Ties a tool to a [system](gateway-gates.md).")
+    exempt: tuple[Pattern, ...] = Field((), description="A gated server's tools that need no gate")
+    observe: dict[str, Observer] = Field({}, description="The read-only tool whose result is a system's state.")
+    local: dict[ToolId, Binding] = Field({}, description="A [local command](local-tools.md) as a tool.")
+    results: int = Field(5, ge=1, le=100, description="Tools that a search returns")
+    publish: bool = Field(True, description="List the tools in the catalog `gateway-<server>`, for the console")
+    call_timeout_s: Seconds = Field(60, description="Without an answer or progress")
+    max_call_s: Seconds = Field(3600, description="The ceiling, with progress or a question open")
+    max_result_bytes: int = Field(
+        MAX_RESULT_BYTES, gt=0, le=MAX_RESULT_BYTES, description="Past it, text is cut, and anything else is an error."
+    )
+    connect_timeout_s: Seconds = Field(120, description="For a server to start, which npx may first download")
+    start_wait_s: Seconds = Field(10, description="How long the first searches wait for servers")
+    refresh_s: Seconds = Field(30, description="The longest gap between listings, or tries at a dead server")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for pattern in self.exempt:
+            if not any(matches(source_of(tool_id), source_of(pattern)) for tool_id in self.gates):
+                raise ValueError(f"{pattern} is exempt, but no tool of {source_of(pattern)} is under gates")
+        for system in self.observe:
+            if all(tie.system != system for tie in self.gates.values()):
+                raise ValueError(f"{system} is under observe, but no tool under gates is tied to it")
+        for tool_id in self.pin:
+            if refusal := self.refusal(tool_id, read_only=True):
+                raise ValueError(f"{tool_id} is pinned, but {refusal}")
+        return self
+
+    def gated(self, source: str) -> bool:
+        return any(source_of(tool_id) == source for tool_id in self.gates)
+
+    def admits_whole(self, source: str) -> bool:
+        """Whether `allow` and `deny` let the server through as a whole, as its prompts and resources need."""
+        whole = f"{source}/*"
+        denied = any(matches(whole.casefold(), pattern.casefold()) for pattern in self.deny)
+        return not denied and (self.allow is None or any(matches(whole, pattern) for pattern in self.allow))
+
+    def asks(self, tool_id: str) -> bool:
+        """Whether each call of the tool needs a person."""
+        return any(matches(tool_id, pattern) for pattern in self.approve)
+
+    def refusal(self, tool_id: str, *, read_only: bool = False) -> str | None:
+        """Why the tool is neither found nor called, if so."""
+        if any(matches(tool_id, pattern) for pattern in self.deny):
+            return "it is on the deny list"
+        if self.allow is not None and not any(matches(tool_id, pattern) for pattern in self.allow):
+            return "it is not on the allow list"
+        if self.gated(source_of(tool_id)) and tool_id not in self.gates:
+            covering = [pattern for pattern in self.exempt if matches(tool_id, pattern)]
+            if not any(read_only or "*" not in pattern for pattern in covering):
+                why = f" ({covering[0]} covers only tools that are marked read-only)" if covering else ""
+                return f"its server is gated, and it is neither tied to a system nor exempt{why}"
+        return None

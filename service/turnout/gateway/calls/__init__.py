@@ -1,0 +1,1 @@
+"""Runs a tool call, and records how it went."""

@@ -1,0 +1,46 @@
+"""Leaves an audit record, a log line and a span for each call, however it ends."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from turnout.access.caller import Caller
+from turnout.errors import Problem
+from turnout.runtime import Runtime
+from turnout_bandit.learning.availability import FAILURES
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Audit:
+    """What the call says of itself as it goes."""
+
+    outcome: str | None = None
+    started: float = field(default_factory=time.perf_counter)  # set again when it is sent: a person's wait is no part
+
+
+@contextmanager
+def audited(runtime: Runtime, caller: Caller, who: str, tool_id: str, arguments: Mapping[str, Any]) -> Iterator[Audit]:
+    audit, unsaid = Audit(), "success"
+    attributes: dict[str, Any] = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool_id}
+    with runtime.tracing.span("turnout.call", attributes):
+        try:
+            yield audit
+        except BaseException as error:
+            unsaid = "refused" if isinstance(error, Problem) else "error"
+            if isinstance(error, asyncio.CancelledError):
+                unsaid = "cancelled"
+            raise
+        finally:
+            outcome, ms = audit.outcome or unsaid, 1000 * (time.perf_counter() - audit.started)
+            attributes |= {
+                "turnout.outcome": outcome,
+                "error.type": outcome if outcome in (*FAILURES, "refused") else None,
+            }
+            runtime.traffic.called(caller, who, tool_id, outcome, ms, arguments)
+            log.info("call", extra={"fields": {"caller": who, "tool": tool_id, "outcome": outcome, "ms": round(ms, 2)}})

@@ -1,0 +1,182 @@
+"""One call, from its arguments to its outcome: checked, admitted if it is gated, run, and judged."""
+
+import json
+import logging
+import math
+import time
+from functools import partial
+from typing import Any, Literal
+
+import anyio
+from mcp import types
+
+from turnout.access.caller import Caller
+from turnout.config.gateway import Tie
+from turnout.errors import Invalid, Problem
+from turnout.gateway.calls.audit import Audit
+from turnout.gateway.calls.outcomes import Outcomes
+from turnout.gateway.gating.clearance import Clearance
+from turnout.gateway.offers.toolbox import Offer
+from turnout.gateway.providers.provider import LEASE_OVER, Down, Exchange, Failure, Reply
+from turnout.gateway.providers.sizes import was_cut
+from turnout.schemas.checking import BrokenSchema, violation
+from turnout_bandit import Outcome, StoreError
+from turnout_gate import Action, Decision, Gate, GateError
+
+_REPORT_S = 0.25  # of a lease, kept for reporting its outcome
+
+log = logging.getLogger(__name__)
+
+
+def error_result(message: str) -> types.CallToolResult:
+    """An error that the model reads. A protocol error would stop at its client."""
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+class Call:
+    def __init__(self, offer: Offer, outcomes: Outcomes, route_id: str | None, caller: Caller, audit: Audit) -> None:
+        self._offer, self._route_id, self._audit = offer, route_id, audit
+        self._report = partial(outcomes.record, caller)
+        self._id = offer.tool.id
+        self._lease_outcome: Literal["executed", "not_executed", "unknown"] = "not_executed"
+
+    async def plain(self, arguments: dict[str, Any], exchange: Exchange) -> Reply:
+        await self._check(arguments)
+        return await self._run(arguments, exchange, repeatable=self._offer.tool.read_only)
+
+    async def approved(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance) -> Reply:
+        await self._check(arguments)
+        if down := self._down():
+            return down
+        await clearance.approve(arguments)
+        # Not in rounds: each would be a new call, and need an approval of its own.
+        once = Exchange(exchange.progress, channel=exchange.channel)
+        return await self._run(arguments, once, repeatable=self._offer.tool.read_only)
+
+    async def gated(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance, tie: Tie) -> Reply:
+        await self._check(arguments)
+        if down := self._down():
+            return down
+        decision = await clearance.admit(tie.system, Action(tie.action or self._offer.listed.name, arguments))
+        if not decision.admitted or decision.applied is None:
+            raise Invalid(f"{self._id} was refused by the gate of {tie.system} ({decision.code}): {decision.reason}")
+        try:
+            applied = dict(decision.applied.arguments)
+            if applied != arguments and (broken := await _violation(self._offer.listed.input_schema, applied)):
+                raise Invalid(f"{self._id} was not run: the action that the gate admitted doesn't fit it: {broken}")
+            # No answers go with it: they could make it another action than the one simulated.
+            reply = await self._run(
+                applied, Exchange(exchange.progress, deadline=_deadline(decision)), repeatable=False
+            )
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._end_lease(clearance.gate, decision, tie.system)
+        if isinstance(reply, types.CallToolResult) and applied != arguments:
+            note = f"The gate changed the arguments, and {self._id} ran with {json.dumps(applied)}"
+            reply.content.append(types.TextContent(text=note))
+        return reply
+
+    def _record(self, outcome: Outcome, retry_after_s: float | None = None, **said: Any) -> None:
+        self._audit.outcome = outcome
+        self._report(self._route_id, self._offer.tool, outcome, retry_after_s, **said)
+
+    def _record_down(self) -> None:
+        """Kept off the tool's arm, so that it has its old rank once its server is back."""
+        self._audit.outcome = "error"
+        self._report(None, self._offer.tool, "error")
+
+    def _down(self) -> types.CallToolResult | None:
+        """Asked before a lease is taken or an approval used, so that neither is lost to a dead server."""
+        if problem := self._offer.provider.problem:
+            self._record_down()
+            return error_result(f"{self._id} was not run: its server is down ({problem})")
+        return None
+
+    async def _end_lease(self, gate: Gate, decision: Decision, system: str) -> None:
+        outcome = self._lease_outcome
+        if decision.lease_expires_at is None:  # with no lease the snapshot already shows the action
+            if outcome == "executed":
+                return
+            outcome = "unknown"
+        try:
+            await gate.report(decision.decision_id, outcome)
+        except (GateError, StoreError) as error:
+            log.warning("The lease on %s was not ended as %s: %s", system, outcome, error)
+
+    async def _check(self, arguments: dict[str, Any]) -> None:
+        if broken := await _violation(self._offer.listed.input_schema, arguments):
+            self._record("bad_arguments")
+            raise Invalid(f"{self._id} was not run, as its arguments are wrong: {broken}")
+
+    async def _run(self, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
+        offer = self._offer
+        self._lease_outcome, self._audit.started = "unknown", time.perf_counter()
+        try:
+            reply = await self._send(arguments, exchange, repeatable=repeatable)
+        except Failure as failure:
+            if isinstance(failure, Down):
+                self._record_down()
+            else:
+                self._record(failure.outcome, failure.retry_after_s)
+            if not failure.started:
+                self._lease_outcome = "not_executed"
+                return error_result(f"{self._id} was not run: {failure}")
+            unsure = failure.outcome in ("error", "timeout") and not offer.tool.read_only
+            return error_result(f"{self._id} failed{', and may or may not have acted' if unsure else ''}: {failure}")
+        except anyio.get_cancelled_exc_class():
+            self._record("cancelled")
+            raise
+        if isinstance(reply, types.CallToolResult):
+            return await self._judged(reply, arguments)
+        if exchange.askable is not None:
+            return reply  # no outcome yet: the client comes back with its answers
+        self._record("cancelled")
+        return error_result(f"{self._id} didn't finish: it needs an answer from the user, which this call can't carry")
+
+    async def _send(self, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
+        send = partial(self._offer.provider.call, self._offer.listed.name, arguments, exchange, repeatable=repeatable)
+        if exchange.deadline == math.inf:
+            return await send()
+        if anyio.current_time() >= exchange.deadline:
+            raise Failure("cancelled", LEASE_OVER, started=False)
+        with anyio.CancelScope(deadline=exchange.deadline):
+            return await send()
+        raise Failure("timeout", LEASE_OVER)
+
+    async def _judged(self, result: types.CallToolResult, arguments: dict[str, Any]) -> types.CallToolResult:
+        if result.is_error:
+            said = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
+            self._record("rejected", message=said, arguments=arguments)
+            return result
+        if (schema := self._offer.listed.output_schema) is not None and not was_cut(result):
+            if "structured_content" not in result.model_fields_set:
+                # Before 2026-07-28 nothing but an object could be sent as structured content.
+                broken = "it has no structured content" if schema.get("type") == "object" else None
+            else:
+                try:
+                    broken = await _violation(schema, result.structured_content)
+                except Problem as error:  # our limit, not the tool's fault: the result stands, and teaches nothing
+                    log.warning("A result of %s was not checked: %s", self._id, error)
+                    return result
+            if broken:
+                self._record("error")
+                failed = error_result(f"{self._id} ran, but its output breaks its schema: {broken}")
+                failed.content += result.content
+                return failed
+        self._record("success")
+        self._lease_outcome = "executed"
+        return result
+
+
+def _deadline(decision: Decision) -> float:
+    if decision.lease_expires_at is None:
+        return math.inf
+    left_s = decision.lease_expires_at - time.time()
+    return anyio.current_time() + left_s - min(_REPORT_S, left_s / 10)
+
+
+async def _violation(schema: dict[str, Any], value: Any) -> str | None:
+    try:
+        return await violation(schema, value)
+    except BrokenSchema:  # a direct call would work, so this one does
+        return None

@@ -1,0 +1,101 @@
+"""Ties a call to the search that found its tool, and records how it went."""
+
+import asyncio
+import logging
+import os
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from contextvars import Context, copy_context
+from typing import Any
+
+from turnout.access.caller import Caller
+from turnout.catalog.tool import Tool
+from turnout.errors import Invalid, NotFound
+from turnout.routing.messages import FeedbackRequest
+from turnout.routing.router import Router
+from turnout_bandit import Outcome, StoreError
+
+MAX_REMEMBERED = 50_000  # (agent, tool) pairs
+# The result goes out first, and a burst's outcomes are written together, which costs less.
+_LULL_S = 0.05
+_MOST_WAITING = 16
+_FLUSH_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Outcomes:
+    """MCP has no sessions, and a model can't be trusted to pass a route id on. So a call belongs to the same agent's
+    latest search that returned its tool. A call with no such search tells whether the tool works, and no more.
+    """
+
+    def __init__(self, router: Router) -> None:
+        self._router = router
+        self._routes: OrderedDict[tuple[Hashable, str], str] = OrderedDict()
+        self._writing: set[asyncio.Task[None]] = set()
+        self._waiting: list[tuple[FeedbackRequest, Tool, Caller, Context]] = []
+        self._lull: asyncio.TimerHandle | None = None
+
+    def searched(self, agent: Hashable, route_id: str | None, tool_ids: Iterable[str]) -> None:
+        for tool_id in tool_ids:
+            self._routes.pop((agent, tool_id), None)
+            if route_id:
+                self._routes[agent, tool_id] = route_id
+        while len(self._routes) > MAX_REMEMBERED:
+            self._routes.popitem(last=False)
+
+    def route_of(self, agent: Hashable, tool_id: str) -> str | None:
+        return self._routes.get((agent, tool_id))
+
+    def record(
+        self,
+        caller: Caller,
+        route_id: str | None,
+        tool: Tool,
+        outcome: Outcome,
+        retry_after_s: float | None = None,
+        *,
+        message: str | None = None,
+        arguments: dict[str, Any] | None = None,
+    ) -> None:
+        """Returns at once: the agent's result doesn't wait for the store."""
+        report = FeedbackRequest.model_construct(
+            route_id=route_id or "",
+            tool=tool.id,
+            outcome=outcome,
+            call_id=os.urandom(8).hex(),
+            retry_after_s=retry_after_s,
+            message=message,
+            arguments=arguments,
+        )
+        self._waiting.append((report, tool, caller, copy_context()))
+        if len(self._waiting) <= _MOST_WAITING:  # after that, further calls don't put the writing off
+            if self._lull:
+                self._lull.cancel()
+            self._lull = asyncio.get_running_loop().call_later(_LULL_S, self._write_waiting)
+
+    def _write_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for report, tool, caller, context in waiting:
+            task = asyncio.create_task(self._write(report, tool, caller), context=context)
+            self._writing.add(task)
+            task.add_done_callback(self._writing.discard)
+
+    async def flush(self) -> None:
+        """Wait for the outcomes so far, so that a search knows of the calls before it."""
+        self._write_waiting()
+        if self._writing:
+            await asyncio.wait(set(self._writing), timeout=_FLUSH_S)
+
+    async def _write(self, report: FeedbackRequest, tool: Tool, caller: Caller) -> None:
+        try:
+            if report.route_id:
+                with suppress(NotFound, Invalid):  # the route has expired, or has had all the calls that it takes
+                    await self._router.feedback(report, caller)
+                    return
+            await self._router.observe(
+                tool, report.outcome, report.retry_after_s, caller, message=report.message, arguments=report.arguments
+            )
+        except StoreError as error:
+            log.warning("An outcome of %s was not recorded: %s", tool.id, error)

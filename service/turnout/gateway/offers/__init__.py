@@ -1,0 +1,1 @@
+"""What the gateway offers: its servers' tools, prompts and resources, under the names that agents see."""

@@ -1,0 +1,79 @@
+"""Holds the names in the `[gateway]` table to the servers and tools that there really are."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+
+from mcp import types
+
+from turnout.config.gateway import GatewayConfig, matches, source_of
+from turnout.errors import Invalid
+from turnout.gateway.providers.provider import Provider
+
+_PATTERNS = ("allow", "deny", "exempt", "approve")
+
+
+def check_servers(config: GatewayConfig, servers: Sequence[str], databases: Collection[str]) -> None:
+    """A misspelt server under `gates`, `approve` or `deny` would leave the real one open, so the start stops."""
+    local = set(map(source_of, config.local))
+    if clash := sorted(local.intersection(servers)):
+        raise Invalid(f"gateway.local: {clash[0]!r} is also a server's name; give the local tools another")
+    for name in databases:
+        if name in local or name in servers:
+            raise Invalid(f"databases: {name!r} is also a server's name; give one of them another")
+        if not name or "/" in name or name != name.strip() or not name.isprintable():
+            raise Invalid(f"databases: {name!r} can't be a server's name; leave out slashes and outer spaces")
+        if config.gated(name):
+            raise Invalid(f"gateway.gates: {name} is a database, whose writes go through its own gate; leave it out")
+    sources = sorted(local.union(servers, databases))
+    if not sources:
+        raise Invalid(
+            "there is nothing to serve: pass --servers with a file that lists some, or put a database or a local tool "
+            "in the config"
+        )
+    for key, entry in _entries(config, "pin", "gates", *_PATTERNS):
+        named = source_of(entry)
+        if named not in sources and not (key in _PATTERNS and "*" in named):
+            hint = _with_server(entry, sources)
+            raise Invalid(f"gateway.{key}: {entry!r} names no server; there are {', '.join(sources)}. Write {hint}")
+
+
+def _with_server(entry: str, sources: Sequence[str]) -> str:
+    """The id that an entry may stand for, if its server is misspelt or is joined to its tool as a client would."""
+    written = entry.removesuffix("/*").removeprefix("mcp__")
+    server, *tool = re.split(r"/|__|[:.]", written, maxsplit=1)
+    by_case = {source.casefold(): source for source in sources}
+    if close := get_close_matches(server.casefold(), by_case, 1):
+        return "/".join([by_case[close[0]], *tool])
+    return f"<server>/{tool[0] if tool else written}"
+
+
+def unmatched(config: GatewayConfig, providers: Mapping[str, Provider], starting: Collection[str]) -> Iterator[str]:
+    """Warnings of the names that grant something, and match no tool. Those that hold a tool back are `Guards`'."""
+    for key, entry in _entries(config, "pin", "allow", "exempt"):
+        if "*" in (source := source_of(entry)):
+            named = [] if starting else list(providers.values())
+        else:
+            named = [providers[source]] if source in providers else []
+        if not any(provider.tools for provider in named):
+            continue
+        found = [tool for one in named for name, tool in one.tools.items() if matches(f"{one.name}/{name}", entry)]
+        reads_only = key == "observe" or (key == "exempt" and "*" in entry)
+        if not found:
+            who = "no server lists such a" if "*" in source else f"{source} lists no such"
+            yield f"gateway.{key} names {entry}, but {who} tool."
+        elif reads_only and not any(map(_marked_read_only, found)):
+            yield f"gateway.{key} names {entry}, but no such tool is marked read-only, so that has no effect."
+
+
+def _marked_read_only(tool: types.Tool | None) -> bool:
+    return bool(tool and tool.annotations and tool.annotations.read_only_hint)
+
+
+def _entries(config: GatewayConfig, *keys: str) -> Iterator[tuple[str, str]]:
+    """Those under these keys, and the observers."""
+    for key in keys:
+        for entry in getattr(config, key) or ():
+            yield key, entry
+    for observer in config.observe.values():
+        yield "observe", observer.tool

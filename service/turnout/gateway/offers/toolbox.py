@@ -1,0 +1,221 @@
+"""The tools that this gateway may call, and who provides each."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import anyio
+from mcp import types
+
+from turnout.catalog.importers.formats import mcp_tool
+from turnout.catalog.tool import Tool
+from turnout.config.gateway import GatewayConfig, source_of
+from turnout.errors import Problem
+from turnout.gateway.definitions.acceptance import Acceptance
+from turnout.gateway.definitions.comparing import Definitions, definition_of, standing
+from turnout.gateway.gating.guards import Guards
+from turnout.gateway.gating.strays import Names
+from turnout.gateway.offers.names import check_servers, unmatched
+from turnout.gateway.offers.secrets import Secrets
+from turnout.gateway.providers.database import DatabaseServer
+from turnout.gateway.providers.local import LocalTools
+from turnout.gateway.providers.provider import Provider
+from turnout.gateway.providers.rest.api import RestApi
+from turnout.gateway.providers.sizes import shortened, shown_schema
+from turnout.gateway.providers.upstream import Upstream
+from turnout.gateway.servers import Server
+from turnout.gateway.servers.permissions import Verdict
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    tool: Tool  # as it was accepted, without secrets, and cut if huge: this is what is searched, shown and stored
+    listed: types.Tool  # its name at its provider, and the schemas that a call is held to
+    provider: Provider
+    instructions: str | None = None  # its server's, likewise as accepted
+    asks: str | None = None  # why each call needs a person, if it does
+    changed: bool = False  # its server now defines it in another way
+    moved: bool = False  # a REST call would go to another place, or by another method, than was accepted
+
+
+class Toolbox:
+    def __init__(
+        self, config: GatewayConfig, servers: Sequence[Server], databases: Sequence[DatabaseServer] = ()
+    ) -> None:
+        check_servers(config, [server.name for server in servers], [database.name for database in databases])
+        self._config, self._servers = config, {server.name: server for server in servers}
+        self.secrets = Secrets.of(servers, config.local.values())
+        self.guards = Guards(config, servers)
+        self.providers: dict[str, Provider] = {}
+        self.acceptances: dict[str, Acceptance] = {}  # local tools and databases are the operator's own, and need none
+        for server in servers:
+            if server.left_out:
+                log.warning("Server %s is left out: %s.", server.name, server.left_out)
+            else:
+                self.providers[server.name] = self._provider_of(server)
+                self.acceptances[server.name] = Acceptance(server, self.secrets, partial(self._offer, [server.name]))
+        for source in dict.fromkeys(map(source_of, config.local)):
+            bound = {id.partition("/")[2]: binding for id, binding in config.local.items() if source_of(id) == source}
+            self.providers[source] = LocalTools(source, bound)
+        self.providers |= {database.name: database for database in databases}
+        self._warnings: list[str] = []
+        self.offers: dict[str, Offer] = {}  # by tool id
+        self.refusals: dict[str, str] = {}  # by the id of each other tool that is listed: why it isn't offered
+        self.on_change: list[Callable[[], None]] = []  # called when the offers change
+        self._live: dict[str, Mapping[str, Tool]] = {}  # by provider and name: the tools as they are defined now
+        self._names = Names({}, {}, frozenset())
+        self._started = {name: anyio.Event() for name in self.providers}
+        self._deadline = anyio.current_time() + config.start_wait_s
+
+    def _provider_of(self, server: Server) -> Provider:
+        if not server.openapi:
+            return Upstream(server, self._config, self.secrets)
+        api = RestApi(server, self._config, self.secrets)
+        api.is_guarded = self._is_guarded
+        return api
+
+    def _is_guarded(self, tool_id: str) -> bool:
+        """Whether a call of the tool is refused, or must first pass a person or a gate."""
+        offer = self.offers.get(tool_id)
+        return offer is None or offer.moved or offer.asks is not None or tool_id in self._config.gates
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            for provider in self.providers.values():
+                tasks.start_soon(provider.run, partial(self._changed, provider))
+
+    def watch(self) -> asyncio.Event:
+        """An event that is set now, and again whenever the offers change."""
+        changed = asyncio.Event()
+        changed.set()
+        self.on_change.append(changed.set)
+        return changed
+
+    @property
+    def starting(self) -> bool:
+        """Whether searches still wait for some server."""
+        return anyio.current_time() < self._deadline and not all(event.is_set() for event in self._started.values())
+
+    async def started(self, sources: Iterable[str], *, patient: bool = False) -> None:
+        """Wait until each has come up or failed once; unless `patient`, only while the gateway is new."""
+        starting = [event for name in sources if (event := self._started.get(name)) and not event.is_set()]
+        if starting:
+            with anyio.CancelScope(deadline=float("inf") if patient else self._deadline):
+                for event in starting:
+                    await event.wait()
+
+    def standing(self, source: str, name: str) -> Tool | None:
+        """A listed tool as it was accepted, whether or not agents may call it."""
+        live, acceptance = self._live.get(source, {}).get(name), self.acceptances.get(source)
+        return standing(live, acceptance.accepted.tools[name]) if live and acceptance else live
+
+    def unaccepted(self, source: str) -> str:
+        """What to tell an agent of a server's changes that nobody has accepted. Empty if there are none."""
+        if (acceptance := self.acceptances.get(source)) is None or acceptance.changes == Definitions():
+            return ""
+        note = (
+            f"The server {source} has changed its definitions, and the earlier ones stand until a person accepts that."
+        )
+        if acceptance.decision_id:
+            note += f" Tell the user, who can see the changes with `turnout approvals show {acceptance.decision_id}`."
+        return note
+
+    def _changed(self, provider: Provider) -> None:
+        tools = self._live[provider.name] = dict(self._described(provider))
+        if acceptance := self.acceptances.get(provider.name):
+            acceptance.see(
+                Definitions({name: definition_of(one) for name, one in tools.items()}, self._about(provider))
+            )
+        self._started[provider.name].set()
+        starting = [name for name, started in self._started.items() if not started.is_set()]
+        self._offer(list(self._live) if self._review_guards(starting) else [provider.name])
+        before, self._warnings = self._warnings, list(unmatched(self._config, self.providers, starting))
+        for warning in self._warnings:
+            if warning not in before:
+                log.warning("%s", warning)
+
+    def _described(self, provider: Provider) -> Iterator[tuple[str, Tool]]:
+        if isinstance(provider, RestApi):
+            yield from provider.described.items()
+            return
+        for name, listed in provider.tools.items():
+            entry = self.secrets.for_reply(listed).model_dump(by_alias=True, mode="json", exclude_none=True)
+            try:
+                tool = mcp_tool(shortened(entry), provider.name)
+                yield name, replace(tool, input_schema=shown_schema(tool.input_schema or {}))
+            except Problem as error:
+                log.warning("A tool of %s is left out: %s.", provider.name, self.secrets.for_log(str(error)))
+
+    def _about(self, provider: Provider) -> dict[str, str | None]:
+        """What a server says besides its tools. A REST document may say where the entry's key is to be sent."""
+        about = {"instructions": shortened(self.secrets.for_reply(provider.instructions or None))}
+        server = self._servers[provider.name]
+        if isinstance(provider, RestApi) and not server.base_url:
+            bases = {
+                (f"{one.base.scheme}://{one.base.netloc.decode()}", one.base.path)
+                for one in provider.endpoints.values()
+            }
+            # The document's own host is the entry's choice, but a path there is the document's.
+            places = {path if server.openapi.startswith(f"{site}/") else site + path for site, path in bases}
+            about["address"] = " ".join(sorted(places))
+        return about
+
+    def _review_guards(self, starting: Collection[str]) -> bool:
+        """Returns whether a guard has begun, or ceased, to name no tool."""
+        listed: dict[str, frozenset[str]] = dict.fromkeys(self._servers, frozenset())
+        listed |= {name: frozenset(_names_in(provider)) for name, provider in self.providers.items()}
+        former = {
+            source: {name: one["read_only"] for name, one in acceptance.accepted.tools.items()}
+            for source, acceptance in self.acceptances.items()
+        }
+        before, self._names = self._names, Names(listed, former, frozenset(starting))
+        return self._names != before and self.guards.review(self._names)
+
+    def _offer(self, sources: Collection[str]) -> None:
+        """Work out these providers' offers afresh."""
+        offers = {id: offer for id, offer in self.offers.items() if offer.provider.name not in sources}
+        self.refusals = {id: why for id, why in self.refusals.items() if source_of(id) not in sources}
+        for provider in map(self.providers.__getitem__, sources):
+            for name in _names_in(provider):
+                tool = self.standing(provider.name, name)
+                read_only = tool is not None and tool.read_only
+                ruling = self.guards.ruling(provider.name, name, read_only=read_only)
+                if ruling.verdict == Verdict.DENY:
+                    self.refusals[f"{provider.name}/{name}"] = ruling.why
+                elif tool:
+                    asks = ruling.why if ruling.asks(read_only=read_only) else None
+                    offers[tool.id] = self._as_accepted(Offer(tool, provider.tools[name], provider, asks=asks))
+        if offers != self.offers:
+            self.offers = offers
+            for listener in self.on_change:
+                listener()
+
+    def _as_accepted(self, offer: Offer) -> Offer:
+        """A changed tool's call is held to the schemas that the agent was shown: a new one's errors would quote it."""
+        source, name, listed = offer.provider.name, offer.listed.name, offer.listed
+        if not (acceptance := self.acceptances.get(source)):
+            return replace(offer, instructions=offer.provider.instructions)
+        live = self._live[source][name]
+        if live.input_schema != offer.tool.input_schema:
+            listed = listed.model_copy(update={"input_schema": offer.tool.input_schema or {}})
+        if live.output_schema != offer.tool.output_schema:
+            listed = listed.model_copy(update={"output_schema": None})  # it has run by then, so its result is passed on
+        moved = live.http != offer.tool.http or "address" in acceptance.changes.about
+        return replace(
+            offer,
+            listed=listed,
+            instructions=acceptance.accepted.about.get("instructions"),
+            changed=name in acceptance.changes.tools,
+            moved=moved,
+        )
+
+
+def _names_in(provider: Provider) -> Collection[str]:
+    """With the tools that the servers file denies."""
+    if isinstance(provider, RestApi):
+        return provider.endpoints.keys()
+    return provider.names if isinstance(provider, Upstream) else provider.tools.keys()

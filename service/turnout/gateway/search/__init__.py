@@ -1,0 +1,1 @@
+"""Finds tools for a query, and words the reply for the agent."""

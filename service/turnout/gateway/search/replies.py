@@ -1,0 +1,64 @@
+"""What a search tells the agent, and what a call by a wrong name does."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from turnout.gateway.offers.toolbox import Offer, Toolbox
+from turnout.gateway.providers.provider import Provider
+from turnout.routing.messages import RouteReply
+
+_NEAREST = 5
+_SEPARATORS = re.compile(r"[\W_]+")
+
+
+def search_reply(route: RouteReply | None, toolbox: Toolbox, providers: Mapping[str, Provider]) -> dict[str, Any]:
+    """`providers` are those that the agent may use. There is no route when none that it asked for is up."""
+    found = [tool for tool in route.tools if tool.id in toolbox.offers] if route else []
+    offers = [toolbox.offers[tool.id] for tool in found]
+    entries = [_entry(offer, tool.description) for offer, tool in zip(offers, found, strict=True)]
+    reply: dict[str, Any] = {"match": route.match if route and offers else "none", "tools": entries}
+    if guides := {offer.provider.name: offer.instructions for offer in offers if offer.instructions}:
+        reply["instructions"] = guides
+    if route and route.unavailable:
+        reply["unavailable"] = [held.model_dump() for held in route.unavailable]
+    # The agent should know when the tool that it wants may exist, but is out of reach.
+    if down := {name: provider.problem for name, provider in providers.items() if provider.problem}:
+        reply["servers_down"] = down
+    if reply["match"] == "none":
+        counts = Counter(offer.provider.name for offer in toolbox.offers.values())
+        reply["servers"] = {name: counts[name] for name in providers}
+        reply["note"] = "Probably no tool serves this. Try other words or one of these servers, or tell the user so."
+    if route and route.note and route.match != "none":
+        reply["note"] = route.note
+    return reply
+
+
+def _entry(offer: Offer, description: str) -> dict[str, Any]:
+    """`description` is the route's, which is the operator's if there is a note."""
+    tool = offer.tool
+    schema = {key: value for key, value in (tool.input_schema or {}).items() if key != "$schema"}
+    entry: dict[str, Any] = {"id": tool.id, "description": description, "input_schema": schema}
+    if tool.read_only:
+        entry["read_only"] = True
+    if tool.annotations:
+        entry["annotations"] = tool.annotations
+    return entry
+
+
+def nearest(name: str, ids: Collection[str]) -> list[str]:
+    """The ids that a name may stand for: without its server, with other separators or another server, or misspelt."""
+    by_form: dict[str, list[str]] = {}
+    for id in ids:
+        for form in {_folded(id), _folded(id.partition("/")[2])}:
+            by_form.setdefault(form, []).append(id)
+    whole, own = _folded(name[:200]), _folded(name[:200].rpartition("/")[2])
+    forms = [form for form in (whole, own) if form in by_form]
+    forms = forms or [form for one in (whole, own) for form in difflib.get_close_matches(one, by_form, _NEAREST, 0.7)]
+    return list(dict.fromkeys(id for form in forms for id in by_form[form]))[:_NEAREST]
+
+
+def _folded(name: str) -> str:
+    return _SEPARATORS.sub("", name).casefold()

@@ -1,0 +1,40 @@
+import asyncio
+from contextlib import suppress
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from turnout.access.tokens import Tokens
+from turnout.config.settings import Token
+from turnout.errors import RateLimited
+from turnout_bandit import StoreError, open_store
+
+SECRET = "0123456789abcdef"
+
+
+@given(st.sampled_from([0.5, 1, 3, 10]), st.lists(st.tuples(st.floats(0, 0.4), st.integers(0, 1)), max_size=60))
+async def test_replicas_share_one_rate(rate, arrivals):
+    now = start = 1.8e9
+    store = await open_store("sqlite:///:memory:")
+    replicas = [Tokens([Token(token=SECRET, role="agent", rate_per_s=rate)], lambda: now) for _ in range(2)]
+    allowed = 0
+    for gap_s, replica in arrivals:
+        now += gap_s
+        with suppress(RateLimited):
+            await replicas[replica].admit(f"Bearer {SECRET}", store)
+            allowed += 1
+    await store.close()
+    assert min(len(arrivals), int(max(1, rate))) <= allowed <= max(1, rate) + rate * (now - start) + 0.01
+
+
+async def test_with_the_store_down_the_rate_is_kept_alone_after_one_try():
+    class Down:
+        tries = 0
+
+        async def get(self, keys):
+            self.tries += 1
+            raise StoreError("down")
+
+    store, tokens = Down(), Tokens([Token(token=SECRET, role="agent", rate_per_s=5)], lambda: 1.8e9)
+    answers = await asyncio.gather(*(tokens.admit(f"Bearer {SECRET}", store) for _ in range(8)), return_exceptions=True)
+    assert (sum(isinstance(answer, RateLimited) for answer in answers), store.tries) == (3, 1)
