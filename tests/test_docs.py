@@ -1,23 +1,53 @@
-"""The manual's Python examples that stand alone, run as they are written."""
+"""The manual's Python examples, run as they are written."""
 
 import doctest
 import re
 import runpy
+from contextlib import ExitStack
 
 import pytest
 
 from tests.support.machine import ROOT
 from tests.support.pages import blocks
+from tests.support.server import Server, turnout
 from turnout_bandit import bandit
 from turnout_gate.simulators import deep_copy
 
+NOT_RUN_HERE = {
+    "docs/approval.md",  # needs a person: tests/gate/test_guide.py plays one
+    "docs/frameworks.md",  # needs a language model: tests/client/adapters/test_every_framework.py scripts one
+    "docs/rewards.md",  # needs TRL and a language model to train
+}
+# What the examples leave to the reader.
+READERS_FUNCTIONS = {"refund": lambda order: {"refund_id": "r1"}, "set_generator": lambda device, p, q: None}
 
-@pytest.mark.parametrize("page", ["route-for-an-agent.md", "learning.md"])
-def test_the_examples_print_what_their_comments_say(page, capsys, tmp_path, monkeypatch):
+
+def programs():
+    """Join each page's Python blocks into one program, by the page's path."""
+    pages = [ROOT / "README.md", ROOT / "client" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    code = {page.relative_to(ROOT).as_posix(): "\n".join(blocks(page, "python")) for page in pages}
+    return {page: program for page, program in code.items() if program and page not in NOT_RUN_HERE}
+
+
+@pytest.mark.parametrize(("page", "program"), programs().items(), ids=programs())
+def test_the_examples_print_what_their_comments_say(page, program, capsys, tmp_path, monkeypatch):
+    """In a comment, `...` stands for any text."""
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(blocks(page, "python"))
-    exec(code, {"__name__": "example"})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print.*  # (.*)", code)
+    with ExitStack() as stack:
+        if "Client(" in program:
+            server = stack.enter_context(Server("--demo"))
+            monkeypatch.setenv("TURNOUT_URL", server.url)
+            program = program.replace(":8700", f":{server.port}")
+        exec(compile(program, page, "exec"), {"__name__": "example", **READERS_FUNCTIONS})
+    promised = re.findall(r"print.*  # (.*)", program)
+    for comment, printed in zip(promised, capsys.readouterr().out.splitlines(), strict=True):
+        assert doctest.OutputChecker().check_output(comment, printed, doctest.ELLIPSIS), printed
+
+
+def test_the_manuals_simulator_passes_the_check(tmp_path):
+    (tmp_path / "my_cluster.py").write_text(blocks("simulators.md", "python")[0])
+    checked = turnout("check-simulator", f"{tmp_path / 'my_cluster.py'}:Cluster")
+    assert checked.returncode == 0, checked.stdout + checked.stderr
 
 
 @pytest.mark.parametrize("module", [bandit, deep_copy])

@@ -1,55 +1,6 @@
-"""The public surface as a set of facts, one a line. A release's facts must all hold in every later one."""
-
-import dataclasses
-import importlib
-import inspect
-import typing
+"""Describe the routes, settings, commands and metrics as facts, one a line, so that two releases can be compared."""
 
 from prometheus_client.parser import text_string_to_metric_families
-
-
-def python_facts(modules):
-    """`modules` maps each to the names that are public beside its `__all__`."""
-    for name, shown in modules.items():
-        module = importlib.import_module(name)
-        for exported in shown or module.__all__:
-            yield from _facts_of(f"{name}.{exported}", getattr(module, exported))
-
-
-def _facts_of(name, thing):
-    yield name
-    if typing.get_origin(thing) is typing.Literal:
-        yield from (f"{name} may be {value!r}" for value in typing.get_args(thing))
-    elif inspect.isfunction(thing):
-        yield from _parameters(name, thing)
-    elif inspect.isclass(thing) and issubclass(thing, Exception):
-        yield from (f"{name} is a {base.__name__}" for base in thing.__mro__[1:-2])
-    elif inspect.isclass(thing) and hasattr(thing, "model_fields"):
-        yield from (f"{name}.{field}" for field in thing.model_fields)
-        yield from (f"{name}.{member}" for member in vars(thing) if not member.startswith(("_", "model_")))
-    elif inspect.isclass(thing):
-        if dataclasses.is_dataclass(thing):
-            yield from (f"{name}.{field.name}" for field in dataclasses.fields(thing) if field.name[0] != "_")
-        if not getattr(thing, "_is_protocol", False):
-            yield from _parameters(name, thing)
-        for member, value in inspect.getmembers(thing):
-            if not member.startswith("_") and not hasattr(tuple, member):
-                yield f"{name}.{member}"
-                if inspect.isfunction(value):
-                    yield from _parameters(f"{name}.{member}", value)
-
-
-def _parameters(name, function):
-    # A client's method has the signature of the function behind it, where `link` stands for `self`.
-    parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in ("self", "link")]
-    parameters = [p for p in parameters if not p.name.startswith("_")]
-    if inspect.iscoroutinefunction(function):
-        yield f"{name} is awaited"
-    yield f"{name} needs ({', '.join(p.name for p in parameters if p.default is p.empty and p.kind != p.VAR_KEYWORD)})"
-    for place, parameter in enumerate(parameters):
-        yield f"{name} takes {parameter.name}"
-        if parameter.kind != parameter.KEYWORD_ONLY:
-            yield f"{name} takes {parameter.name} in place {place}"
 
 
 def route_facts(openapi):

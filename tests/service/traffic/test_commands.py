@@ -2,12 +2,10 @@
 
 import csv
 import json
-import re
 
 import pytest
 
 import turnout
-from tests.support.machine import ROOT
 from tests.support.server import turnout as command
 from turnout.catalog.importers.files import read_catalogs
 from turnout.evaluation import read_queries
@@ -127,12 +125,6 @@ def test_without_record_queries_there_are_counts_and_no_text(tmp_path):
     assert (report.routes, report.missed, report.misses) == (2, 1, [])
     assert report.overrides == [{"first": REFUND, "picked": TRACK, "count": 1, "example": None}]
     assert "record_queries" in command("traffic", tmp_path / "q.csv", "--store", url).stderr
-
-
-def test_the_manuals_example_prints_what_its_comments_say(capsys):
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/traffic.md").read_text(), re.DOTALL)[0]
-    exec(code, {"__name__": "example"})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print.*  # (.*)", code)
 
 
 def test_notes_on_a_misspelt_id_get_one_warning(caplog):
