@@ -22,7 +22,7 @@ from tests.support.redis_server import RedisServer
 from turnout.access.caller import ANYONE
 from turnout.catalog.snapshot import Snapshot
 from turnout.config.settings import Settings
-from turnout.observability.progress import progress
+from turnout.progress import progress
 from turnout.routing.events import Cost, Reported, Routed
 from turnout.routing.messages import RouteReply, RouteRequest
 from turnout.traffic.grouping import grouped

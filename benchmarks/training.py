@@ -14,7 +14,7 @@ from turnout.catalog.tool import Tool
 from turnout.config.settings import Settings
 from turnout.evaluation import DEPTH, LabelledQuery, read_queries, score
 from turnout.evaluation.routing import rankings, route_all
-from turnout.observability.progress import progress
+from turnout.progress import progress
 from turnout_encoders import EncoderConfig
 from turnout_encoders.models import DEFAULT_MODEL
 from turnout_encoders.training import Example, Hyperparameters, train

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.gate.gates import RECOVERY_GATES, behind, summed, unsafe
 from benchmarks.gate.oracle import Json
-from turnout.observability.progress import progress
+from turnout.progress import progress
 from turnout.recovery.conversation import Conversation, units_of
 from turnout.recovery.endpoint import Endpoint
 from turnout.recovery.loop import TRIES, Attempt, Position, Propose, attempts

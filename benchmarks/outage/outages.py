@@ -4,7 +4,7 @@ import numpy as np
 
 from turnout.evaluation.replay import POLICIES, Figures, World, replay
 from turnout.evaluation.replay.report import plot, table
-from turnout.observability.progress import progress
+from turnout.progress import progress
 
 WORLDS = dict.fromkeys(["plain", "noise", "twins", "reports", "scattered"], "metatool") | {"source": "livemcpbench"}
 

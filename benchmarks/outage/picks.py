@@ -4,7 +4,7 @@ import numpy as np
 
 from turnout.evaluation.replay.picks import HARM_ROUTES, PicksWorld, Point, held_out
 from turnout.evaluation.replay.report import picks_plot, picks_table
-from turnout.observability.progress import progress
+from turnout.progress import progress
 
 MARKS = [0, 250, 1000, 4000, 16_000]
 AFTER = dict.fromkeys(["careful", "sloppy", "first"], MARKS) | dict.fromkeys(["added", "unused"], (0, HARM_ROUTES))

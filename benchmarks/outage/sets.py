@@ -7,7 +7,7 @@ from typing import NamedTuple
 from turnout.catalog.importers.formats import read_catalog
 from turnout.evaluation import read_queries
 from turnout.evaluation.replay import Recording
-from turnout.observability.progress import progress
+from turnout.progress import progress
 from turnout_encoders import EncoderConfig, open_local
 
 

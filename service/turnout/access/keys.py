@@ -8,14 +8,14 @@ import logging
 import os
 import secrets
 import socket
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from platformdirs import user_data_path
 
-from turnout.config.settings import Settings
+from turnout.access.credentials import Token
 
 log = logging.getLogger(__name__)
 log.setLevel(logging.INFO)  # whatever `log_level` is: there is no other way to get the link
@@ -26,12 +26,12 @@ def new_key() -> str:
 
 
 @contextmanager
-def approvers_key(settings: Settings, listener: socket.socket) -> Iterator[str | None]:
+def approvers_key(listener: socket.socket, tokens: Collection[Token]) -> Iterator[str | None]:
     """Make a key, and keep it for `turnout approvals` while this lasts. A server that has tokens needs none."""
     file = _file(*listener.getsockname()[:2])
     with suppress(OSError):
         file.unlink()  # left by a server that was killed
-    if settings.tokens:
+    if tokens:
         yield None
         return
     key = new_key()

@@ -1,11 +1,10 @@
 """Who owns what a token asks of the gate, and who may see it."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 
 from turnout.access.caller import DEFINITIONS_OWNER, Caller
-from turnout.config.settings import Token
+from turnout.access.credentials import Token, owner_of
 from turnout.errors import Forbidden
 from turnout_gate import Entry
 from turnout_gate.live.decision import DEFAULT_TEAM, Admission
@@ -34,13 +33,3 @@ class Teams:
     def check(self, caller: Caller, record: Entry | Admission) -> None:
         if not self.sees(caller, record):
             raise Forbidden("this decision belongs to another team, or to a source that the token may not use")
-
-
-def owner_of(token: Token) -> str:
-    """Name a token's owner. It goes by `name`, so that a named token can be replaced."""
-    return token.name or f"token:{digest(token.token.get_secret_value())[:8]}"
-
-
-def digest(secret: str) -> str:
-    """Its first eight digits tell tokens apart in the store, and are too few to confirm a guess at one."""
-    return hashlib.sha256(secret.encode()).hexdigest()

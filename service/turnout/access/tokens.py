@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from turnout.access.caller import ANONYMOUS, ANYONE, Caller
-from turnout.access.teams import digest, owner_of
-from turnout.config.settings import Token
+from turnout.access.credentials import Token, digest, owner_of
 from turnout.errors import RateLimited, Unauthenticated
 from turnout_bandit.stores.contract import Store, StoreError
 

@@ -5,30 +5,22 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from turnout.admission.webhook import Webhook
+from turnout.config.settings import Settings
 from turnout.config.systems import SystemDefinition
 from turnout.errors import Invalid
-
-if TYPE_CHECKING:  # the settings import this package's config
-    from turnout.config.settings import Settings
-    from turnout.observability.metrics import Metrics
-    from turnout_bandit.stores.contract import Store
-    from turnout_gate import Gate, InPlace, Plugin, System
-
-__all__ = ["open_gate"]
+from turnout.observability.metrics import Metrics
+from turnout_bandit.stores.contract import Store
+from turnout_gate import Database, Gate, GateError, InPlace, InvalidState, Plugin, System
+from turnout_gate.databases.sqlite import OWN_STORE
 
 log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def open_gate(
-    settings: "Settings", store: "Store", metrics: "Metrics", *, prepare: bool = True
-) -> AsyncIterator["Gate"]:
-    """To `prepare`, it creates those of the config's systems that the store lacks, and checks its databases."""
-    from turnout.admission.webhook import Webhook
-    from turnout_gate import Gate, GateError
-
+async def open_gate(settings: Settings, store: Store, metrics: Metrics, *, prepare: bool = True) -> AsyncIterator[Gate]:
+    """Open the gate. With `prepare`, also check the config's databases, and create its systems that the store lacks."""
     async with AsyncExitStack() as stack:
         webhook = Webhook(settings.approvals.webhook)
         stack.push_async_callback(webhook.close)
@@ -43,31 +35,28 @@ async def open_gate(
             on_waiting=webhook.tell,
         )
         stack.push_async_callback(gate.close)
-        for name, system in gate.in_place.items() if prepare else ():
-            try:
-                for warning in await asyncio.to_thread(system.start):
-                    log.warning("The system %s: %s", name, warning)
-            except GateError as error:
-                raise _unusable(name, error) from None
-        for name, definition in settings.systems.items() if prepare else ():
-            try:
-                await define(gate, name, definition, replace=False)
-            except GateError as error:
-                raise _unusable(name, error) from None
+        if prepare:
+            await _prepare(gate, settings)
         yield gate
 
 
-def configured_plugins(settings: "Settings") -> dict[str, "Plugin"]:
-    from turnout_gate import Plugin
+async def _prepare(gate: Gate, settings: Settings) -> None:
+    try:
+        for name, system in gate.in_place.items():
+            for warning in await asyncio.to_thread(system.start):
+                log.warning("The system %s: %s", name, warning)
+        for name, definition in settings.systems.items():
+            await define(gate, name, definition, replace=False)
+    except GateError as error:
+        raise _unusable(name, error) from None
 
+
+def configured_plugins(settings: Settings) -> dict[str, Plugin]:
     return {name: Plugin(each.factory, each.options, each.timeout_s) for name, each in settings.simulators.items()}
 
 
-def build_in_place(settings: "Settings", name: str) -> "InPlace":
-    """A configured system's name, or a factory."""
-    from turnout_gate import Database, GateError, InvalidState, Plugin
-    from turnout_gate.databases.sqlite import OWN_STORE
-
+def build_in_place(settings: Settings, name: str) -> InPlace:
+    """Build the database or other in-place system that the config gives this name. Any other name is a factory's."""
     try:
         if database := settings.databases.get(name):
             url = database.url.get_secret_value()
@@ -81,7 +70,7 @@ def build_in_place(settings: "Settings", name: str) -> "InPlace":
         raise _unusable(name, error) from None
 
 
-async def define(gate: "Gate", name: str, definition: SystemDefinition, *, replace: bool) -> "System":
+async def define(gate: Gate, name: str, definition: SystemDefinition, *, replace: bool) -> System:
     return await gate.define(
         name,
         definition.simulator,

@@ -12,7 +12,7 @@ from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
 from turnout.catalog.tool import Tool
 from turnout.errors import NotFound, TooLarge
 from turnout.limits import mebibytes
-from turnout.observability.progress import logged
+from turnout.progress import logged
 from turnout_bandit.reader import Premise
 from turnout_bandit.stores.contract import Store, StoreError
 from turnout_encoders.types import Progress, Retriever

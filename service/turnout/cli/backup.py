@@ -24,7 +24,7 @@ def export(
     import asyncio
 
     from turnout.config.sources import load_settings
-    from turnout.observability.progress import progress
+    from turnout.progress import progress
     from turnout_bandit import open_store
     from turnout_bandit.stores import backup
 
@@ -56,7 +56,7 @@ def import_(
     import asyncio
 
     from turnout.config.sources import load_settings
-    from turnout.observability.progress import progress
+    from turnout.progress import progress
     from turnout_bandit import open_store
     from turnout_bandit.stores import backup
 

@@ -69,6 +69,6 @@ def console(
         if browser and sys.stdout.isatty():  # a browser's command may not return until it is closed
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    with listen(settings) as listener, approvers_key(settings, listener) as key:
+    with listen(settings) as listener, approvers_key(listener, settings.tokens) as key:
         link = console_link(own_url(settings), key)
         Worker(settings, listener, key, once_ready=partial(announce, link), onlooker=True).run()

@@ -37,24 +37,11 @@ class Command(TyperCommand):
         super().format_help(ctx, formatter)
 
 
-def check_config(path: Path) -> None:
-    """One file may serve every command, so a key is known if it is a setting, or an option of any of them."""
-    from turnout.cli import app
-    from turnout.config.settings import Settings
-    from turnout.config.sources import read_config, refuse_unknown
-
-    program = typer.main.get_group(app)
-    known = {setting_name(option) for command in program.commands.values() for option in options_of(command)}
-    refuse_unknown(read_config(path), {*known, *Settings.model_fields}, f"the config file {path} has an unknown key,")
-
-
 def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     """Make what the variables and the config file say the defaults of this command's options."""
     from turnout.config.expansion import expanded
     from turnout.config.sources import read_config, read_variables
 
-    if path:
-        check_config(path)
     variables, context.default_map = read_variables(), {}
     given = (read_config(path) if path else {}) | variables
     for option in options_of(context.command):

@@ -36,7 +36,7 @@ def route(
 
     from turnout.catalog.importers.files import read_catalogs
     from turnout.config.sources import OFFLINE, load_settings
-    from turnout.observability.progress import progress
+    from turnout.progress import progress
     from turnout.routing.messages import RouteReply, RouteRequest
     from turnout.runtime import offline_router
 

@@ -41,7 +41,7 @@ def train(
     from turnout.catalog.notes import Notes
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import DEPTH, read_queries, score
-    from turnout.observability.progress import progress
+    from turnout.progress import progress
     from turnout_encoders import training
 
     settings = load_settings(

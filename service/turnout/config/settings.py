@@ -1,13 +1,12 @@
 """Everything an operator decides. `make settings-page` writes the manual's reference from the descriptions here."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from turnout.access.caller import TEAM_NAME, Role
+from turnout.access.credentials import Secret, Token
 from turnout.catalog.notes import Notes
 from turnout.config.gateway import GatewayConfig
 from turnout.config.systems import ApprovalsConfig, DatabaseConfig, InPlaceConfig, SimulatorConfig, SystemDefinition
@@ -16,42 +15,6 @@ from turnout_encoders import EncoderConfig
 from turnout_encoders.config import DEFAULT_MODEL
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
-
-# A variable that nothing filled in, as shells, Kubernetes and templates write it, or a manual's words for a token.
-_PLACEHOLDER = re.compile(
-    r"\$\{.*\}|\$\(\w+\)|\{\{.*\}\}|\{env:.*\}|^\$[{(]|^\$[\w:]+$|^%\w+%$|^<.*>$|token[ _-]here"
-    r"|^\{\w+\}$|^env:\w+$|^`.*`$",
-    re.IGNORECASE,
-)
-
-
-def _real(secret: SecretStr) -> SecretStr:
-    text = secret.get_secret_value().strip()  # as a caller's header is: a secret from a file often ends in a newline
-    if _PLACEHOLDER.search(text):
-        raise ValueError(
-            "it holds a placeholder, which anyone could send. Make a token with `openssl rand -hex 24`; "
-            "in the config file, write ${NAME} to read it from a variable"
-        )
-    return SecretStr(text)
-
-
-Secret = Annotated[SecretStr, AfterValidator(_real)]
-
-
-class Token(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    token: Secret = Field(min_length=16, description="At least 16 characters")
-    role: Role
-    name: str | None = Field(None, description="For the logs. Within its team, it owns the leases and approvals.")
-    team: str | None = Field(None, pattern=TEAM_NAME, description="Without one, the default team")
-    sources: tuple[str, ...] | None = Field(
-        None, min_length=1, description="Limits it to these. With a `team`, it may change their catalogs."
-    )
-    systems: tuple[str, ...] | None = Field(
-        None, min_length=1, description="Limits it to these. With a `team`, it may change them."
-    )
-    rate_per_s: float | None = Field(None, gt=0, allow_inf_nan=False, description="Requests a second, on all replicas")
 
 
 def _default_store() -> str:

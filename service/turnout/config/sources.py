@@ -24,6 +24,15 @@ _TOO_MUCH = (ValueError, RecursionError, orjson.JSONEncodeError)
 _SERVED = {"tokens", "encoder_token", "approvals", "gateway", "databases", "in_place", "systems", "simulators"}
 OFFLINE = Settings.model_fields.keys() - _SERVED  # all that a command needs to route by itself
 
+# One file may serve every command and the library, so it may also hold the options that are not settings.
+# A test compares this list with the commands.
+COMMAND_OPTIONS = """
+    actions batch_size browser config confused context epochs hard_negatives json k layers learning_rate limit listen
+    max_steps model_key model_name model_options model_timeout_s model_url note out overwrite plot pooling queries
+    replace save_catalog scope seed servers since state step steps team temperature test token tool transport tries url
+    validation world
+""".split()  # noqa: SIM905
+
 
 def load_settings(config: Path | None, needs: Collection[str] | None = None, /, **arguments: Any) -> Settings:
     """Read the settings. An argument that is None was not given.
@@ -58,7 +67,7 @@ def refuse_unknown(keys: Iterable[str], known: Collection[str], complaint: str) 
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """The file as written. Its top-level keys may be spelt like flags (`cooldown-s`) or variables (`COOLDOWN_S`)."""
+    """Read the file as written. A top-level key may be spelt like a flag (`cooldown-s`) or a variable (`PORT`)."""
     try:
         table: Mapping[str, Any] = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
         orjson.dumps(table)  # dotted keys and hexadecimal numbers get past the parser's own limits
@@ -73,6 +82,7 @@ def read_config(path: Path) -> dict[str, Any]:
     config = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if len(config) < len(table):
         raise Invalid(f"the config file {path} gives one setting twice, in two spellings")
+    refuse_unknown(config, [*Settings.model_fields, *COMMAND_OPTIONS], f"the config file {path} has an unknown key,")
     return config
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from turnout.catalog.tool import Tool
 from turnout.config.settings import Settings
-from turnout.observability.progress import progress
+from turnout.progress import progress
 from turnout.routing.messages import RouteReply, RouteRequest
 from turnout.runtime import offline_router
 

@@ -29,7 +29,7 @@ def run(settings: Settings, scratch: Path) -> None:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counters)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(settings))
-        key = stack.enter_context(approvers_key(settings, listener))
+        key = stack.enter_context(approvers_key(listener, settings.tokens))
         if settings.encoder is None:  # first, so that the model loads while this process imports the rest
             address = stack.enter_context(supervised(settings.encoder_config()))
             settings = settings.model_copy(update={"encoder": address})

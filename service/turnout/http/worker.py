@@ -18,7 +18,7 @@ from turnout.http.app import create_app, create_console_app
 from turnout.http.listener import HttpServer
 from turnout.http.origins import own_url
 from turnout.observability.metrics import Metrics
-from turnout.observability.progress import progress
+from turnout.progress import progress
 from turnout.runtime import Runtime, following, open_runtime
 
 log = logging.getLogger(__name__)

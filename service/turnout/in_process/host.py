@@ -14,7 +14,7 @@ import httpx
 from turnout.access.keys import new_key
 from turnout.catalog.importers.files import read_catalogs
 from turnout.config.settings import Settings
-from turnout.config.sources import load_settings, read_config
+from turnout.config.sources import load_settings
 from turnout.demo import with_demo
 from turnout.errors import Problem
 from turnout.observability.metrics import Metrics
@@ -97,10 +97,6 @@ class Host:
 
 
 def _settings(config: Path | None, arguments: Mapping[str, Any], check_tokens: bool) -> Settings:
-    if config and read_config(config).keys() - Settings.model_fields.keys():
-        from turnout.cli.options import check_config
-
-        check_config(config)
     settings = with_demo(load_settings(config, **arguments))
     store = settings.store if "store" in settings.model_fields_set else "sqlite:///:memory:"
     tokens = settings.tokens if check_tokens else ()

@@ -1,1 +1,1 @@
-"""Metrics, logs and progress."""
+"""Metrics, logs and traces."""

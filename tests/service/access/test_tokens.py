@@ -4,8 +4,8 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
+from turnout.access.credentials import Token
 from turnout.access.tokens import Tokens
-from turnout.config.settings import Token
 from turnout.errors import RateLimited
 from turnout_bandit import StoreError, open_store
 

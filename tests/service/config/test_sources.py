@@ -1,6 +1,10 @@
 import pytest
+import typer
 
-from turnout.config.sources import load_settings
+from turnout.cli import app
+from turnout.cli.options import options_of, setting_name
+from turnout.config.settings import Settings
+from turnout.config.sources import COMMAND_OPTIONS, load_settings
 from turnout.errors import Invalid
 
 
@@ -24,3 +28,9 @@ def test_and_in_a_variable(monkeypatch, state):
     monkeypatch.setenv("TURNOUT_SYSTEMS", f'{{"grid": {{"simulator": "anm6", "state": {state}}}}}')
     with pytest.raises(Invalid, match="TURNOUT_SYSTEMS is nested too deeply"):
         load_settings(None)
+
+
+def test_a_config_file_may_hold_the_options_of_every_command_and_no_others():
+    commands = typer.main.get_group(app).commands.values()
+    options = {setting_name(option) for command in commands for option in options_of(command)}
+    assert sorted(options - Settings.model_fields.keys()) == COMMAND_OPTIONS

@@ -13,7 +13,7 @@ from turnout.evaluation.replay import picks, report
 from turnout.evaluation.replay.experiment import POLICIES, replay
 from turnout.evaluation.replay.recording import Recording
 from turnout.evaluation.replay.worlds import STEPS, World, WorldName, draw
-from turnout.observability.progress import progress
+from turnout.progress import progress
 from turnout_encoders.types import Retriever
 
 

@@ -63,7 +63,7 @@ async def _over_http(listener: socket.socket, gateway: Gateway, server: McpServe
         server.changes.close()
         web.should_exit = True
 
-    with approvers_key(gateway.settings, listener) as key:
+    with approvers_key(listener, gateway.settings.tokens) as key:
         async with web_server(gateway, server, key) as web:
             _on_signal(stop)
             url = own_url(gateway.settings)

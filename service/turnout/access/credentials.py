@@ -1,0 +1,57 @@
+"""The tokens that an operator configures, and the names that they go by in the store."""
+
+import hashlib
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+
+from turnout.access.caller import TEAM_NAME, Role
+
+# A variable that nothing filled in, as shells, Kubernetes and templates write it, or a manual's words for a token.
+_PLACEHOLDER = re.compile(
+    r"\$\{.*\}|\$\(\w+\)|\{\{.*\}\}|\{env:.*\}|^\$[{(]|^\$[\w:]+$|^%\w+%$|^<.*>$|token[ _-]here"
+    r"|^\{\w+\}$|^env:\w+$|^`.*`$",
+    re.IGNORECASE,
+)
+
+
+def _refuse_placeholder(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()  # as a caller's header is: a secret from a file often ends in a newline
+    if _PLACEHOLDER.search(text):
+        raise ValueError(
+            "it holds a placeholder, which anyone could send. Make a token with `openssl rand -hex 24`; "
+            "in the config file, write ${NAME} to read it from a variable"
+        )
+    return SecretStr(text)
+
+
+Secret = Annotated[SecretStr, AfterValidator(_refuse_placeholder)]
+
+
+class Token(BaseModel):
+    """One entry of the `tokens` setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    token: Secret = Field(min_length=16, description="At least 16 characters")
+    role: Role
+    name: str | None = Field(None, description="For the logs. Within its team, it owns the leases and approvals.")
+    team: str | None = Field(None, pattern=TEAM_NAME, description="Without one, the default team")
+    sources: tuple[str, ...] | None = Field(
+        None, min_length=1, description="Limits it to these. With a `team`, it may change their catalogs."
+    )
+    systems: tuple[str, ...] | None = Field(
+        None, min_length=1, description="Limits it to these. With a `team`, it may change them."
+    )
+    rate_per_s: float | None = Field(None, gt=0, allow_inf_nan=False, description="Requests a second, on all replicas")
+
+
+def owner_of(token: Token) -> str:
+    """Name the owner of a token's leases and approvals. A token with a `name` can be replaced and keep them."""
+    return token.name or f"token:{digest(token.token.get_secret_value())[:8]}"
+
+
+def digest(secret: str) -> str:
+    """Hash a secret. The first eight digits tell tokens apart in the store, and are too few to confirm a guess."""
+    return hashlib.sha256(secret.encode()).hexdigest()
