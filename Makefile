@@ -8,7 +8,7 @@ export SHARED
 # Installs skip compiling, so Python must keep what it compiles on import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint settings-page install install-full install-dev install-extras
+.PHONY: run test lint settings-page install install-train install-dev install-extras
 
 run: install  ## Serve the demo
 	$(BIN)/turnout serve --demo $(ARGS)
@@ -31,8 +31,8 @@ bench-%: install-extras
 
 HAS_GPU := $(shell nvidia-smi --list-gpus 2>/dev/null | head -n 1)
 
-install: $(if $(HAS_GPU),.venv/installed-full,.venv/installed)  ## turnout-slim, unless the machine has a GPU
-install-full: .venv/installed-full
+install: .venv/installed $(if $(HAS_GPU),.venv/installed-gpu)  ## The small install, and the GPU's extra if the machine has one
+install-train: .venv/installed-train
 install-dev: .venv/installed-dev
 install-extras: .venv/installed-extras  ## Also gym-anm and pandapower
 
@@ -44,14 +44,14 @@ $(BIN)/pip:
 	$(PIP_INSTALL) --editable .
 	touch $@
 
-# Each of these holds the ones before it. The two distributions own the same files, so the slim one goes first.
-.venv/installed-full: PROJECT := .
-.venv/installed-dev: PROJECT := .[dev]
-.venv/installed-extras: PROJECT := .[dev,gym-anm,pandapower]
-.venv/installed-dev: HOLDS := .venv/installed-full
-.venv/installed-extras: HOLDS := .venv/installed-full .venv/installed-dev
-.venv/installed-full .venv/installed-dev .venv/installed-extras: | $(BIN)/pip
-	$(PIP_INSTALL) --editable '$(PROJECT)'
+# Each of these holds the ones before it.
+.venv/installed-train: EXTRAS := train
+.venv/installed-dev: EXTRAS := train,dev
+.venv/installed-extras: EXTRAS := train,dev,gym-anm,pandapower
+.venv/installed-dev: HOLDS := .venv/installed-train
+.venv/installed-extras: HOLDS := .venv/installed-train .venv/installed-dev
+.venv/installed-train .venv/installed-dev .venv/installed-extras: | $(BIN)/pip
+	$(PIP_INSTALL) --editable '.[$(EXTRAS)]'
 	touch .venv/installed $(HOLDS) $@
 
 include mk/*.mk

@@ -1,4 +1,4 @@
-# turnout-slim with the oldest version of each dependency that it allows, for tests/test_lowest.py.
+# The small install with the oldest version of each dependency that it allows, for tests/test_lowest.py.
 LOWEST := build/lowest
 
 .PHONY: lowest

@@ -5,11 +5,11 @@ import os
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.support.machine import ROOT, missing
+from tests.support.machine import PACKAGES, ROOT, missing
 from tests.support.server import Server, lines
 
 PYTHON = ROOT / "build" / "lowest" / "bin" / "python"
-SOURCE = {"PYTHONPATH": ":".join(str(ROOT / folder) for folder in ("service", "encoders", "bandit_store", "gate", "client"))}
+SOURCE = {"PYTHONPATH": os.pathsep.join(str(package.parent) for package in PACKAGES)}
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PACKAGES = sorted(path.parent for path in ROOT.glob("*/turnout*/__init__.py"))
 SHARED = Path(os.environ.get("SHARED", ROOT.parent / "shared")).resolve()
 
 

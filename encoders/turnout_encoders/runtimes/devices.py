@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 
-from turnout_encoders.optional import has_torch, need_torch
+from turnout_base.extras import missing_extra
 from turnout_encoders.types import ModelError
 
 log = logging.getLogger(__name__)
@@ -18,8 +18,11 @@ def choose_device(wanted: str) -> str:
     # Asking torch costs seconds and hundreds of megabytes, so look for the driver first.
     if wanted == "cpu" or (wanted == "auto" and not _has_driver()):
         return "cpu"
-    if wanted != "auto":
-        need_torch(f"The device {wanted}")
+    if advice := missing_extra("A GPU", "torch", "gpu"):
+        if wanted != "auto":
+            raise ModelError(advice)
+        log.warning("There is an NVIDIA driver, but the model runs on the CPU. %s", advice)
+        return "cpu"
     number = int(wanted.partition(":")[2] or 0)
     if not (obstacle := _obstacle(number)):
         return f"cuda:{number}"
@@ -40,8 +43,6 @@ def _has_driver() -> bool:
 def _obstacle(number: int) -> str | None:
     if not _has_driver():
         return "no NVIDIA driver is on the library path"
-    if not has_torch():
-        return "torch is not installed"
     try:
         import torch
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from turnout_base.extras import missing_extra
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.models import Model, resolve
 from turnout_encoders.models.recipe import Unsupported, read_prompts
-from turnout_encoders.optional import need_torch
 from turnout_encoders.runtimes.devices import choose_device
 from turnout_encoders.types import ModelError, Vectors
 
@@ -92,7 +92,8 @@ def _runtime(model: Model, config: EncoderConfig, device: str) -> ModelRuntime:
 
         return CudaRuntime(model, device)
     except Unsupported:
-        need_torch(f"The model {model.name}")
+        if advice := missing_extra(f"The model {model.name}", "sentence_transformers", "train"):
+            raise ModelError(advice) from None
         from turnout_encoders.runtimes.reference import ReferenceRuntime
 
         return ReferenceRuntime(model, config, device)

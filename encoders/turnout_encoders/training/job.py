@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+from turnout_base.extras import missing_extra
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.models import resolve
 from turnout_encoders.models.recipe import read_prompts
-from turnout_encoders.optional import need_torch
 from turnout_encoders.runtimes.devices import choose_device
 from turnout_encoders.training import folder
 from turnout_encoders.training.splits import split
@@ -44,7 +44,8 @@ def train(
     `test` holds queries that must not be trained or validated on. `stage` is entered with the title of each long
     piece of work, and gives what to report its progress to.
     """
-    need_torch("Training")
+    if advice := missing_extra("Training", "sentence_transformers", "train"):
+        raise ModelError(advice)
     examples, validation = split(examples, validation, test, hyperparameters.seed)
     _check_tools(documents, [*examples, *validation])
     # A tool that answers no query would only ever be pushed away, until nothing found it. So it takes no part.

@@ -9,6 +9,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from turnout_base.extras import missing_extra
 from turnout_gate.protocol.errors import SimulatorFault, UnknownSimulator, describe
 from turnout_gate.protocol.in_place import InPlace
 from turnout_gate.protocol.simulator import Simulator
@@ -59,9 +60,9 @@ class Plugin:
         try:
             return _resolve(target)(**self.options)
         except Exception as error:
-            module = error.name if isinstance(error, ModuleNotFoundError) else None
-            if extra := EXTRAS.get((module or "").partition(".")[0]):
-                raise SimulatorFault(f"{extra} is not installed: run pip install {extra}") from error
+            module = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+            if module in EXTRAS and (advice := missing_extra("this simulator", module, EXTRAS[module])):
+                raise SimulatorFault(advice) from error
             raise SimulatorFault(f"the simulator {self.factory} can't be started: {describe(error)}") from error
 
 

@@ -1,7 +1,6 @@
 """`turnout replay`"""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,8 +8,7 @@ import typer
 
 from turnout.cli.options import AsJson, Config, Cooldown, Model, ToolModel
 from turnout.errors import Invalid
-
-_NO_PLOT = "the plot needs a package that turnout-slim leaves out: run pip install matplotlib"
+from turnout_base.extras import missing_extra
 
 
 def replay(
@@ -52,9 +50,9 @@ def replay(
     from turnout.evaluation.replay import studies
     from turnout_encoders import open_local
 
-    can_draw = find_spec("matplotlib") is not None
-    if plot and not can_draw:
-        raise Invalid(_NO_PLOT)
+    cannot_draw = missing_extra("the plot", "matplotlib", "train")
+    if plot and cannot_draw:
+        raise Invalid(cannot_draw)
     if test and world != "picks":
         raise Invalid("--test goes with --world picks")
     settings = load_settings(
@@ -71,8 +69,8 @@ def replay(
     else:
         study = studies.of_outage(retriever, tools, labelled, world, seed, steps, settings.cooldown_s)
     print(json.dumps(study.figures, indent=2) if as_json else study.table)
-    if not (can_draw or as_json):
-        print(f"turnout: {_NO_PLOT}", file=sys.stderr)
+    if cannot_draw and not as_json:
+        print(f"turnout: {cannot_draw}", file=sys.stderr)
     elif plot or not as_json:
         path = plot or Path(f"replay-{world}.png")
         try:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 
@@ -21,7 +23,6 @@ def a_card_without_kernels(monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
-        ((devices, "has_torch", bool), "torch is not installed"),
         ((torch.version, "cuda", None), "no CUDA"),
         ((), NO_KERNEL),
     ],
@@ -31,6 +32,12 @@ def test_auto_takes_the_cpu_and_says_why(fault, reason, monkeypatch, caplog):
         monkeypatch.setattr(*fault)
     assert devices.choose_device("auto") == "cpu"
     assert reason in caplog.text
+
+
+def test_without_torch_auto_takes_the_cpu_and_gives_the_command(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert devices.choose_device("auto") == "cpu"
+    assert caplog.text.endswith("pip install torch\n")
 
 
 def test_a_gpu_that_was_asked_for_is_an_error():

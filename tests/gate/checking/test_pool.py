@@ -99,4 +99,4 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(SimulatorFault) as raised:
         Plugin(name, {"network": "grid.json"}).build()
-    assert str(raised.value) == f"{name} is not installed: run pip install {name}"
+    assert str(raised.value).endswith(f"[{name}] extra: run {sys.executable} -m pip install {name}")

@@ -25,7 +25,7 @@ def installers(folder):
     turnout = {"command": sys.executable, "args": ["-m", "turnout"]}
     script = f"""#!/bin/sh
     case "$(basename "$0") $*" in
-        "uvx --from git+REPOSITORY_URL#subdirectory=slim turnout "*) shift 3; {run(turnout)};;
+        "uvx --from git+REPOSITORY_URL turnout "*) shift 3; {run(turnout)};;
         "uvx mcp-server-time") shift; {run(third_party("time"))};;
         "npx -y @modelcontextprotocol/server-filesystem "*) shift 2; {run(third_party("filesystem"))};;
     esac
