@@ -1,50 +1,24 @@
-"""What a release stored opens whole.
+"""A store from 639f372 opens whole.
 
 `store-639f372.db` was written by that commit's server with its default model; then its routes were dropped and expiry
 was moved to the year 2100. `store-639f372.json` is what that server answered from it. Never write them again.
 """
 
-import json
-import shutil
-import sqlite3
-import time
-from contextlib import closing
-from pathlib import Path
+from datetime import datetime
 
 import pytest
 
-from tests.support.redis_server import RedisServer
-from tests.support.server import Server, ids, problem, turnout
+from tests.release.upgrade import answers, serving, within
+from tests.support.server import ids, problem
 
-SAID = json.loads(Path(__file__).with_name("store-639f372.json").read_bytes())
+SAID = answers("639f372")
 
 
 @pytest.fixture(scope="module", params=["sqlite", "redis"])
 def upgraded(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    copy = shutil.copy(Path(__file__).with_name("store-639f372.db"), folder)
-    with closing(sqlite3.connect(copy)) as db, db:  # a request_id lasts for a day, so date it today
-        today = "cast(json_replace(cast(value as text), '$.record.decided_at', ?) as blob)"
-        db.execute(f"update records set value = {today} where key like 'gate:request:%'", [time.time()])
-    url = f"sqlite:///{copy}"
-    if request.param == "sqlite":
-        with Server(store=url) as server:
-            yield server
-        return
-    with RedisServer(folder / "redis") as redis:
-        assert turnout("export", folder / "backup", "--store", url).returncode == 0
-        assert turnout("import", folder / "backup", "--store", redis.url).returncode == 0
-        with Server(store=redis.url) as server:
-            yield server
-
-
-def within(old, new):
-    """`new` without the fields that were added since `old`."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {key: within(old[key], new[key]) for key in old if key in new}
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return [within(*pair) for pair in zip(old, new, strict=True)]
-    return new
+    an_hour_later = datetime.fromisoformat(SAID["decisions"][0]["decided_at"]).timestamp() + 3600
+    with serving("639f372", request.param, tmp_path_factory.mktemp("released"), an_hour_later) as server:
+        yield server
 
 
 def test_tools_keep_their_definitions_and_counts(upgraded):
