@@ -21,7 +21,7 @@ from turnout_bandit.learning.ranking import Choice, Ranking
 from turnout_bandit.learning.routes import NotListed, Pick, SavedRoute, UnknownRoute
 from turnout_bandit.reader import Premise, Reader
 from turnout_bandit.stores.contract import Store
-from turnout_bandit.teams import Records
+from turnout_bandit.teams import TeamStore
 from turnout_bandit.updates import Once, swap_in_parts, update
 
 ROUTE_ID = re.compile(r"[0-9a-f]{32}")
@@ -88,7 +88,7 @@ class Bandit:
         if policy not in POLICIES:
             raise ValueError(f"the policy must be one of {', '.join(POLICIES)}, not {policy!r}")
         self._whole_store, self._policy, self._clock, self._route_ttl_s = store, policy, clock, route_ttl_s
-        self._store, self._rules = Records(store, None), replace(POLICIES[policy].rules, cooldown_s=cooldown_s)
+        self._store, self._rules = TeamStore(store, None), replace(POLICIES[policy].rules, cooldown_s=cooldown_s)
         self._reader = Reader(self._store, POLICIES[policy], records.space_key(policy, space), self._rules, clock)
         # One tool's updates queue here, so that only those of other processes can make a swap fail.
         self._turns = [asyncio.Lock() for _ in range(64)]
@@ -100,7 +100,7 @@ class Bandit:
         if team is None and not self._store.prefix:
             return self
         other = copy.copy(self)
-        other._store = Records(self._whole_store, team)
+        other._store = TeamStore(self._whole_store, team)
         other._reader = replace(self._reader, store=other._store)
         return other
 

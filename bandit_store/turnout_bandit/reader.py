@@ -13,7 +13,7 @@ from turnout_bandit.learning.policies import Candidate, Estimate, Policy, estima
 from turnout_bandit.learning.preference import SHOWN, Leaning, Picks, Preference, leanings, load_preference
 from turnout_bandit.learning.ranking import WIDEST, Choice, Ranking, choose
 from turnout_bandit.learning.rules import Rules
-from turnout_bandit.teams import Records
+from turnout_bandit.teams import TeamStore
 
 
 class Premise(NamedTuple):
@@ -29,7 +29,7 @@ class Outdated(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    store: Records
+    store: TeamStore
     policy: Policy
     space: str
     rules: Rules

@@ -5,19 +5,15 @@ time, so there a change is made in parts.
 """
 
 import asyncio
-import random
-import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from turnout_bandit.learning import records
 from turnout_bandit.learning.changes import Values
-from turnout_bandit.stores.contract import StoreError
-from turnout_bandit.stores.groups import subject_of
-from turnout_bandit.teams import Records
-
-UPDATE_WAIT_S = 10.0
+from turnout_bandit.stores.contract import too_busy
+from turnout_bandit.teams import TeamStore, subject_of
+from turnout_base.attempts import Attempts
 
 
 class Once(NamedTuple):
@@ -32,7 +28,7 @@ class Once(NamedTuple):
     ttl_s: float
 
 
-async def swap_in_parts(store: Records, expect: Mapping[str, int], put: Values, ttl_s: Mapping[str, float]) -> bool:
+async def swap_in_parts(store: TeamStore, expect: Mapping[str, int], put: Values, ttl_s: Mapping[str, float]) -> bool:
     """In the order of `put`, as far as the first part that someone else has changed."""
     for keys in _parts(store, put).values():
         versions = {key: expect[key] for key in keys if key in expect}
@@ -42,7 +38,7 @@ async def swap_in_parts(store: Records, expect: Mapping[str, int], put: Values, 
 
 
 async def update(
-    store: Records,
+    store: TeamStore,
     keys: Sequence[str],
     change: Callable[[Values], Values],
     ttl_s: Mapping[str, float],
@@ -64,8 +60,7 @@ async def update(
             done.add(part)
         return written
 
-    deadline, pause_s = time.monotonic() + UPDATE_WAIT_S, 0.001
-    while time.monotonic() < deadline:
+    async for _ in Attempts(too_busy):
         # A part that is written stays as it was read, so that the rest is worked out as if all went at once.
         wanted = [key for part, some in read.items() if part not in done for key in some]
         wanted += [mark for part, mark in marks.items() if part not in done]
@@ -83,17 +78,15 @@ async def update(
             if not await _all([write(part, left[part]) for part in step]):
                 break
         else:
-            return True
-        await asyncio.sleep(random.uniform(0, pause_s))
-        pause_s = min(2 * pause_s, 0.05)
-    raise StoreError("The store is too busy to take this update.")
+            break
+    return True
 
 
-def _subject(store: Records, key: str) -> str:
+def _subject(store: TeamStore, key: str) -> str:
     return subject_of(key) if store.sharded else ""
 
 
-def _parts(store: Records, keys: Iterable[str]) -> dict[str, list[str]]:
+def _parts(store: TeamStore, keys: Iterable[str]) -> dict[str, list[str]]:
     if not store.sharded:
         return {"": [*keys]}
     parts = defaultdict(list)

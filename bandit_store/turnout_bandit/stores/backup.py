@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from turnout_bandit.stores.contract import FORMAT, Contents, Record, Store, StoreError, newer_format
-from turnout_bandit.stores.groups import group_in
+from turnout_bandit.stores.contract import FORMAT, Contents, Durability, Record, Store, StoreError, newer_format
+from turnout_bandit.stores.groups import SubjectOf, group_of
 
 Progress = Callable[[int, int], None]  # (done, total)
 
@@ -78,10 +78,17 @@ def _checked(value: Any, kind: Any) -> Any:
     return value
 
 
-async def restore(store: Store, contents: Contents, *, replace: bool = False) -> int:
-    """Make the store hold `contents` and nothing else, in one swap for each group of keys.
+async def restore(
+    store: Store,
+    contents: Contents,
+    subject_of: SubjectOf,
+    *,
+    replace: bool = False,
+    needs_replicas: Callable[[str], bool] = lambda key: True,
+) -> int:
+    """Make the store hold `contents` and nothing else, in one swap for each group. Return how many records are live.
 
-    Returns how many records hadn't expired.
+    A backup holds only keys, so `subject_of` and `needs_replicas` must say of each what its owner would.
     """
     old = await store.dump()
     if (old.records or old.logs) and not replace:
@@ -95,11 +102,14 @@ async def restore(store: Store, contents: Contents, *, replace: bool = False) ->
     puts: dict[int, dict[str, bytes | None]] = defaultdict(dict)
     appends = defaultdict(list)
     for key, value in put.items():
-        puts[group_in(store, key)][key] = value
-    for entry in append:
-        appends[group_in(store, entry[0])].append(entry)
+        puts[group_of(key, subject_of) if store.sharded else 0][key] = value
+    for log, entry, keep in append:
+        appends[group_of(log) if store.sharded else 0].append((log, entry, keep))
     for group in {*puts, *appends}:
         expect = {} if replace else dict.fromkeys(puts[group], 0)
-        if not await store.swap(expect, puts[group], ttl_s=ttl_s, append=appends[group]):
+        durability: Durability = "replicated" if any(map(needs_replicas, puts[group])) else "synced"
+        if not await store.swap(
+            expect, puts[group], ttl_s=ttl_s, append=appends[group], subject_of=subject_of, durability=durability
+        ):
             raise NotEmpty("The store was written to during the import.")
     return len(live)

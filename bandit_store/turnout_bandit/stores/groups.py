@@ -1,38 +1,29 @@
-"""Which keys a store in shards keeps together. It swaps atomically only within one group."""
+"""Groups of keys, which are a Redis Cluster's hash tags. A sharded store swaps atomically only within one group.
 
-import re
+A key's owner says what the key is about: its subject. Keys of one subject are in one group. The owner must give the
+same subject on every read and write, in every release, since that is how a stored record is found.
+"""
+
 import zlib
+from collections.abc import Callable
 from functools import lru_cache
 
-from turnout_bandit.stores.contract import Store
+SubjectOf = Callable[[str], str]
 
-GROUPS = 256  # enough to spread evenly over dozens of shards. Stored keys depend on it, and on the pattern below.
-
-# What a key is about. For the many small records that is one route, tool or source; for the rest, their first word.
-_SUBJECT = re.compile(
-    r"""(?:team:[^:]*:)?
-    (?: (?: bandit:(?:arm|kinds|preference|mark):[^:]*: | bandit:\w+: | rate: | traffic: ) (.*)
-      | ([^:]*):.*
-      | ().* )""",
-    re.DOTALL | re.VERBOSE,
-)
+GROUPS = 256  # enough to spread evenly over dozens of shards. Stored keys depend on it.
 
 
-def subject_of(key: str) -> str:
-    subject = _SUBJECT.match(key)
-    assert subject  # the last choice matches anything
-    return subject[subject.lastindex or 0]
+def first_word(key: str) -> str:
+    """Keep all the keys that start with the same `word:` together. The default, and the rule for logs."""
+    word, colon, _ = key.partition(":")
+    return word if colon else ""
+
+
+def after_first_word(key: str) -> str:
+    """Spread the keys that start with the same `word:` over the shards."""
+    return key.partition(":")[2]
 
 
 @lru_cache(maxsize=16384)
-def group_of(key: str) -> int:
+def group_of(key: str, subject_of: SubjectOf = first_word) -> int:
     return zlib.crc32(subject_of(key).encode(errors="surrogatepass")) % GROUPS
-
-
-def is_sharded(store: Store) -> bool:
-    return getattr(store, "sharded", False)
-
-
-def group_in(store: Store, key: str) -> int:
-    """All the keys of a store that isn't in shards are one group."""
-    return group_of(key) if is_sharded(store) else 0

@@ -12,20 +12,20 @@ from typing import Any, Self
 
 from redis.exceptions import NoScriptError
 
-from turnout_bandit.stores.contract import FORMAT, Contents, Record, StoreError, new_version, newer_format
-from turnout_bandit.stores.groups import group_of
+from turnout_bandit.stores.contract import FORMAT, Contents, Durability, Record, StoreError, new_version, newer_format
+from turnout_bandit.stores.groups import SubjectOf, first_word, group_of
 from turnout_bandit.stores.redis_address import kind_of
 from turnout_bandit.stores.redis_link import Link
 from turnout_bandit.stores.redis_topology import Single
 
 RECORD, LOG = "record:", "log:"
+NAME = re.compile(r"(?P<prefix>turnout:(?:\{\d+\}:)?)(?P<rest>.*)", re.DOTALL)
 VERSION_BYTES = 8
 DUMP_KEYS = 5000  # read at one instant, during which Redis serves nobody else
-# A lease, an approval or a request id that a failover lost could let an action run twice.
-REPLICATED = ("gate:", "gateway:open:")
 REPLICA_WAIT_MS = 1000
+MARKED_GROUP = 71  # every release reads this group's format on opening a cluster, so a later format must mark it
 
-SWAP = files("turnout_bandit.stores").joinpath("swap.lua").read_text()
+SWAP = files("turnout_bandit.stores").joinpath("swap.lua").read_text(encoding="utf-8")
 SWAP_DIGEST = hashlib.sha1(SWAP.encode()).hexdigest()
 READ_WITH_EXPIRY = """
 local found = {}
@@ -45,7 +45,7 @@ class RedisStore:
     async def open(cls, url: str, create: bool) -> Self:
         store = cls(link := Link(url), sharded=kind_of(url) == "cluster")
         try:
-            found = await link.call(lambda redis: redis.send("GET", store._home("catalog:") + "format"))
+            found = await link.call(lambda redis: redis.send("GET", store._prefix(MARKED_GROUP) + "format"))
             if found not in (None, b"%d" % FORMAT):
                 raise newer_format(link.name, found.decode(errors="replace"))
             if create:  # so what such a Redis holds can still be exported
@@ -55,9 +55,9 @@ class RedisStore:
             raise
         return store
 
-    async def get(self, keys: Sequence[str]) -> list[tuple[int, bytes | None]]:
-        groups = self._grouped(keys)
-        commands = [("MGET", *[home + RECORD + key for key in some]) for home, some in groups.items()]
+    async def get(self, keys: Sequence[str], *, subject_of: SubjectOf = first_word) -> list[tuple[int, bytes | None]]:
+        groups = self._by_prefix(keys, subject_of)
+        commands = [("MGET", *[prefix + RECORD + key for key in some]) for prefix, some in groups.items()]
         answers = await self._link.call(lambda redis: redis.send_soon(commands))
         found = dict(zip(chain(*groups.values()), chain(*answers), strict=True))
         return [
@@ -72,12 +72,15 @@ class RedisStore:
         *,
         ttl_s: Mapping[str, float] | None = None,
         append: Sequence[tuple[str, bytes, int]] = (),
+        subject_of: SubjectOf = first_word,
+        durability: Durability = "replicated",
     ) -> bool:
         records, logs = [*expect, *put], [name for name, _, _ in append]
-        home, *others = self._grouped([*records, *logs] or [""])
-        if others:
+        prefixes = {*self._by_prefix(records, subject_of), *self._by_prefix(logs, first_word)}
+        if len(prefixes) > 1:
             raise StoreError(f"{self._link.name} can't swap keys of several groups at once.")
-        keys = [home + "format", *(home + RECORD + key for key in records), *(home + LOG + name for name in logs)]
+        prefix = next(iter(prefixes), self._prefix(MARKED_GROUP))
+        keys = [prefix + "format", *(prefix + RECORD + key for key in records), *(prefix + LOG + name for name in logs)]
         arguments: list[bytes | int] = [FORMAT, len(expect), len(put)]
         arguments += [version.to_bytes(VERSION_BYTES) if version else b"" for version in expect.values()]
         stamp = new_version().to_bytes(VERSION_BYTES)
@@ -87,46 +90,46 @@ class RedisStore:
             arguments += [b"" if value is None or gone else stamp + value, ttl_ms or b""]
         for _, entry, keep in append:
             arguments += [entry, keep]
-        run = self._run_replicated if any(key.startswith(REPLICATED) for key in records) else _run
+        run = self._run_replicated if records and durability == "replicated" else _run
         reply = await self._link.call(lambda redis: run(redis, keys, arguments))
         if isinstance(reply, bytes):
             raise newer_format(self._link.name, reply.decode(errors="replace"))
         return bool(reply)
 
     async def keys(self, prefix: str) -> list[str]:
-        return await self._scan(RECORD, prefix)
+        return sorted(chain(*(await self._scan(RECORD, prefix)).values()))
 
     async def entries(self, log: str, *, before: int | None = None, limit: int = 100) -> list[tuple[int, bytes]]:
         newest = "+inf" if before is None else f"({before}"
-        command = "ZREVRANGEBYSCORE", self._home(log) + LOG + log, newest, "-inf", "LIMIT", 0, limit
+        command = "ZREVRANGEBYSCORE", self._prefix(group_of(log)) + LOG + log, newest, "-inf", "LIMIT", 0, limit
         members = await self._link.call(lambda redis: redis.send(*command))
         return [(int(position), entry) for position, entry in (member.split(b":", 1) for member in members)]
 
     async def dump(self) -> Contents:
         records: list[Record] = []
-        for home, keys in self._grouped(await self.keys("")).items():
+        for prefix, keys in (await self._scan(RECORD, "")).items():
             for start in range(0, len(keys), DUMP_KEYS):
-                records += await self._with_expiry(home, keys[start : start + DUMP_KEYS])
-        logs = {name: await self.entries(name, limit=-1) for name in await self._scan(LOG, "")}
-        return Contents(
-            sorted(records), {name: [entry for _, entry in reversed(found)] for name, found in logs.items()}
-        )
+                records += await self._with_expiry(prefix, keys[start : start + DUMP_KEYS])
+        logs = {}
+        for name in sorted(chain(*(await self._scan(LOG, "")).values())):
+            logs[name] = [entry for _, entry in reversed(await self.entries(name, limit=-1))]
+        return Contents(sorted(records), logs)
 
     async def close(self) -> None:
         await self._link.close()
 
-    def _home(self, key: str) -> str:
-        """How the key's name starts in Redis. A cluster places a key by what stands in its first braces."""
-        return f"turnout:{{{group_of(key)}}}:" if self.sharded else "turnout:"
+    def _prefix(self, group: int | str) -> str:
+        """Return how a group's names start in Redis. A cluster places a key by the hash tag in its braces."""
+        return f"turnout:{{{group}}}:" if self.sharded else "turnout:"
 
-    def _grouped(self, keys: Iterable[str]) -> dict[str, list[str]]:
+    def _by_prefix(self, keys: Iterable[str], subject_of: SubjectOf) -> dict[str, list[str]]:
         groups = defaultdict(list)
         for key in keys:
-            groups[self._home(key)].append(key)
-        return groups
+            groups[group_of(key, subject_of) if self.sharded else 0].append(key)
+        return {self._prefix(group): some for group, some in groups.items()}
 
     async def _run_replicated(self, redis: Single, keys: Sequence[str], arguments: Sequence[bytes | int]) -> Any:
-        """Answers only once every replica that could take over has what was written, and what was compared."""
+        """Run a swap, and wait until every replica that could take over has what was written, and what was compared."""
         if not (replicas := await redis.replicas(keys[0])):
             return await _run(redis, keys, arguments)
         script = "EVAL", SWAP, len(keys), *keys, *arguments
@@ -138,8 +141,8 @@ class RedisStore:
             )
         return reply
 
-    async def _with_expiry(self, home: str, keys: Sequence[str]) -> list[Record]:
-        names = [home + RECORD + key for key in keys]
+    async def _with_expiry(self, prefix: str, keys: Sequence[str]) -> list[Record]:
+        names = [prefix + RECORD + key for key in keys]
         found = await self._link.call(lambda redis: redis.send("EVAL", READ_WITH_EXPIRY, len(names), *names))
         now = time.time()
         return [
@@ -148,13 +151,15 @@ class RedisStore:
             if record
         ]
 
-    async def _scan(self, kind: str, prefix: str) -> list[str]:
-        pattern = (
-            ("turnout:{*}:" if self.sharded else "turnout:") + kind + re.sub(r"[][*?\\]", r"\\\g<0>", prefix) + "*"
-        )
-        names = await self._link.call(lambda redis: redis.scan(pattern))
-        rests = (name.decode().split(":", 1 + self.sharded)[-1] for name in names)
-        return sorted(rest.removeprefix(kind) for rest in rests if rest.startswith(kind + prefix))
+    async def _scan(self, kind: str, start: str) -> dict[str, list[str]]:
+        """Find the records or logs whose keys have this start, by the prefix of the group that holds them."""
+        pattern = self._prefix("*") + kind + re.sub(r"[][*?\\]", r"\\\g<0>", start) + "*"
+        found = defaultdict(list)
+        for name in await self._link.call(lambda redis: redis.scan(pattern)):
+            # The hash tag's `*` can also match far into another key.
+            if (parts := NAME.match(name.decode())) and parts["rest"].startswith(kind + start):
+                found[parts["prefix"]].append(parts["rest"].removeprefix(kind))
+        return found
 
 
 async def _refuse_eviction(link: Link) -> None:

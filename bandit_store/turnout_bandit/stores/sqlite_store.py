@@ -9,7 +9,6 @@ after it, and before the caller gets the answer.
 
 import asyncio
 import random
-import re
 import sqlite3
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +18,8 @@ from typing import Self, TypeVar
 
 from turnout_bandit.stores import disk
 from turnout_bandit.stores import sqlite_tables as tables
-from turnout_bandit.stores.contract import Contents, StoreError
+from turnout_bandit.stores.contract import Contents, Durability, StoreError
+from turnout_bandit.stores.groups import SubjectOf, first_word
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
@@ -30,11 +30,11 @@ THREAD_LOCK_WAIT_S = 30.0
 TIDY_LOCK_WAIT_S = 0.05  # writers queue behind a checkpoint that waits
 TIDY_AFTER_WRITES = 500
 TIDY_AFTER_S = 5.0
-# What every route or feedback writes: too often to wait for the disk, and no harm if a power cut takes the latest.
-EXPENDABLE = re.compile(r"(?:team:[^:]*:)?(?:bandit|rate|traffic|health):")
 
 
 class SqliteStore:
+    sharded = False
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._name = f"The store {path}"
@@ -67,7 +67,7 @@ class SqliteStore:
             raise
         return store
 
-    async def get(self, keys: Sequence[str]) -> list[tuple[int, bytes | None]]:
+    async def get(self, keys: Sequence[str], *, subject_of: SubjectOf = first_word) -> list[tuple[int, bytes | None]]:
         if len(keys) <= tables.KEYS_A_STATEMENT:
             with suppress(tables.TooLarge):
                 return await self._on_loop(lambda db: tables.get(db, keys, tables.LARGE))
@@ -80,6 +80,8 @@ class SqliteStore:
         *,
         ttl_s: Mapping[str, float] | None = None,
         append: Sequence[tuple[str, bytes, int]] = (),
+        subject_of: SubjectOf = first_word,
+        durability: Durability = "replicated",
     ) -> bool:
         values = [*put.values(), *(entry for _, entry, _ in append)]
         try:
@@ -95,7 +97,7 @@ class SqliteStore:
             self._writes, self._tidy_at = 0, time.monotonic() + TIDY_AFTER_S
             self._tidying = asyncio.create_task(self._tidy())
         # Also for a swap that only compares: its caller acts on records that another may not have synced yet.
-        if done and not all(map(EXPENDABLE.match, [*expect, *put, *(log for log, _, _ in append)])):
+        if done and durability != "expendable":
             await self._sync()
         return done
 

@@ -7,13 +7,15 @@ from collections.abc import Callable, Sequence
 from turnout.access.caller import ANONYMOUS, ANYONE, Caller
 from turnout.access.credentials import Token, digest, owner_of
 from turnout.errors import RateLimited, Unauthenticated
-from turnout_bandit.stores.contract import Store, StoreError
+from turnout_bandit.stores.contract import Store, StoreError, too_busy
+from turnout_bandit.stores.groups import after_first_word
+from turnout_base.attempts import Attempts
 
 _ALONE_S = 5.0
 
 
-class _Rate:
-    """A limit that all workers and replicas share through the store; with the store down, each keeps it alone.
+class _Gcra:
+    """A rate limit by the generic cell rate algorithm, shared through the store. Without the store, each keeps its own.
 
     The state is one number: the time by which the requests allowed so far are paid off. A second's worth may be owed.
     """
@@ -28,17 +30,25 @@ class _Rate:
     async def spend(self, store: Store | None) -> None:
         async with self._turn:
             due = self._after_one_more()  # refuses a flood without touching the store
-            try:
-                while store and self._clock() >= self._alone_until:
-                    [(version, record)] = await store.get([self._key])
-                    self._due = max(self._due, float(record or 0))
-                    due = self._after_one_more()
-                    lifetime = {self._key: due - self._clock() + 60}
-                    if await store.swap({self._key: version}, {self._key: repr(due).encode()}, ttl_s=lifetime):
-                        break
-            except StoreError:  # or each waiting request would sit out a time-out of its own
-                self._alone_until = self._clock() + _ALONE_S
+            if store and self._clock() >= self._alone_until:
+                try:
+                    async for _ in Attempts(too_busy):
+                        [(version, record)] = await store.get([self._key], subject_of=after_first_word)
+                        self._due = max(self._due, float(record or 0))
+                        due = self._after_one_more()
+                        if await self._write(store, version, due):
+                            break
+                except StoreError:  # or each waiting request would sit out a time-out of its own
+                    self._alone_until = self._clock() + _ALONE_S
             self._due = due
+
+    async def _write(self, store: Store, version: int, due: float) -> bool:
+        expect, put, ttl_s = (
+            {self._key: version},
+            {self._key: repr(due).encode()},
+            {self._key: due - self._clock() + 60},
+        )
+        return await store.swap(expect, put, ttl_s=ttl_s, subject_of=after_first_word, durability="expendable")
 
     def _after_one_more(self) -> float:
         now, cost = self._clock(), 1 / self._per_s
@@ -52,11 +62,11 @@ class Tokens:
     def __init__(self, tokens: Sequence[Token], clock: Callable[[], float] = time.time, key: str | None = None) -> None:
         """`key` is the approver's key, which counts only where there are no tokens."""
         # Looked up by digest, so that the time a look-up takes says nothing of any token.
-        self._callers: dict[str, tuple[Caller, _Rate | None]] = {}
+        self._callers: dict[str, tuple[Caller, _Gcra | None]] = {}
         self._key = digest(key) if key else None
         for token in tokens:
             hashed = digest(token.token.get_secret_value())
-            rate = _Rate(f"rate:{hashed[:8]}", token.rate_per_s, clock) if token.rate_per_s else None
+            rate = _Gcra(f"rate:{hashed[:8]}", token.rate_per_s, clock) if token.rate_per_s else None
             caller = Caller(token.role, token.name, token.sources, token.systems, owner_of(token), token.team)
             self._callers[hashed] = caller, rate
 

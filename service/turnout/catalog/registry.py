@@ -178,7 +178,7 @@ class Catalogs:
 
     async def _commit(self, version: int, draft: Snapshot, records: Mapping[str, bytes | None]) -> bool:
         put = {stored.MANIFEST: stored.dump_manifest(draft), **records}
-        swapped = await self._store.swap({stored.MANIFEST: version}, put)
+        swapped = await self._store.swap({stored.MANIFEST: version}, put, durability="synced")
         with suppress(StoreError):  # the change stands, and the next request reads it
             await self._read({})
         return swapped
@@ -195,7 +195,7 @@ class Catalogs:
         put = {stored.MANIFEST: stored.dump_manifest(snapshot), **stored.dump_notebook(self._noted[1])}
         for name, catalog in snapshot.contents.catalogs.items():
             _, put[stored.tools_key(name)] = await asyncio.to_thread(stored.dump_catalog, catalog.tools)
-        if await self._store.swap({stored.MANIFEST: 0}, put):
+        if await self._store.swap({stored.MANIFEST: 0}, put, durability="synced"):
             log.error("The store has lost its data. The catalogs were put back; systems must be defined again")
 
     async def _read(self, known: Mapping[str, Catalog]) -> tuple[Snapshot, int]:

@@ -70,7 +70,7 @@ def import_(
     async def restore() -> int:
         opened = await open_store(url)
         try:
-            return await backup.restore(opened, contents, replace=replace)
+            return await backup.restore(opened, contents, _subject_of, replace=replace, needs_replicas=_needs_replicas)
         except backup.NotEmpty as error:
             raise Conflict(f"{error} Import into an empty one, or pass --replace to drop what it holds.") from None
         finally:
@@ -79,6 +79,19 @@ def import_(
     live = asyncio.run(restore())
     expired = f" {len(contents.records) - live:,} more had expired." if live < len(contents.records) else ""
     print(f"Imported {live:,} records and {_entries(contents):,} log entries.{expired}", file=sys.stderr)
+
+
+def _subject_of(key: str) -> str:
+    """Place a key on a cluster as its owner does: `access.tokens`, `traffic.archive`, the bandit, or by default."""
+    from turnout_bandit.stores.groups import after_first_word
+    from turnout_bandit.teams import subject_of
+
+    return after_first_word(key) if key.startswith(("rate:", "traffic:")) else subject_of(key)
+
+
+def _needs_replicas(key: str) -> bool:
+    """Say whether losing the key in a failover could let an action run twice. The rest needs no ROLE or WAIT."""
+    return key.startswith(("gate:", "gateway:open:"))
 
 
 def _entries(contents: "Contents") -> int:

@@ -1,4 +1,4 @@
-"""Says when the store fails, and why. Its users carry on without it, or refuse, and none of them knows the whole."""
+"""Logs when the store fails and why, in one place. Its users only carry on without it, or refuse."""
 
 import logging
 import math
@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import TypeVar
 
-from turnout_bandit.stores.contract import Contents, Store, StoreError
-from turnout_bandit.stores.groups import is_sharded
+from turnout_bandit.stores.contract import Contents, Durability, Store, StoreError
+from turnout_bandit.stores.groups import SubjectOf, first_word
 
 T = TypeVar("T")
 
@@ -21,20 +21,20 @@ log = logging.getLogger(__name__)
 class WatchedStore:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.sharded = is_sharded(store)
+        self.sharded = store.sharded
         self._failed_at = self._logged_at = -math.inf
         self._cause = ""
 
     async def is_up(self) -> bool:
-        """Whether it takes a write, and has refused nothing lately."""
+        """Check that the store takes a write, and has refused nothing lately."""
         try:
-            await self.swap({}, {PROBE: b"up"}, ttl_s={PROBE: 60})
+            await self.swap({}, {PROBE: b"up"}, ttl_s={PROBE: 60}, durability="expendable")
         except StoreError:
             return False
         return time.monotonic() - self._failed_at > TROUBLED_S
 
-    async def get(self, keys: Sequence[str]) -> list[tuple[int, bytes | None]]:
-        return await self._watched(self._store.get(keys))
+    async def get(self, keys: Sequence[str], *, subject_of: SubjectOf = first_word) -> list[tuple[int, bytes | None]]:
+        return await self._watched(self._store.get(keys, subject_of=subject_of))
 
     async def swap(
         self,
@@ -43,8 +43,12 @@ class WatchedStore:
         *,
         ttl_s: Mapping[str, float] | None = None,
         append: Sequence[tuple[str, bytes, int]] = (),
+        subject_of: SubjectOf = first_word,
+        durability: Durability = "replicated",
     ) -> bool:
-        swapped = await self._watched(self._store.swap(expect, put, ttl_s=ttl_s, append=append))
+        swapped = await self._watched(
+            self._store.swap(expect, put, ttl_s=ttl_s, append=append, subject_of=subject_of, durability=durability)
+        )
         if self._logged_at > -math.inf and time.monotonic() - self._failed_at > TROUBLED_S:
             self._logged_at = -math.inf
             log.warning("The store works again")

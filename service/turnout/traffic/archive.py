@@ -6,7 +6,6 @@ Segments and counts expire by themselves.
 """
 
 import asyncio
-import random
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -19,7 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turnout.traffic.table import Row, Table
-from turnout_bandit.stores.contract import Store
+from turnout_bandit.stores.contract import Store, too_busy
+from turnout_bandit.stores.groups import after_first_word
+from turnout_base.attempts import Attempts
 
 INDEX = "traffic:index"
 ENTRY = np.dtype([("id", "<i8"), ("opened", "<u4"), ("room", "<u4")])  # Unix time, bytes
@@ -55,7 +56,7 @@ class Writer:
         self._evicted: list[tuple[int, int]] = []  # ids and times that have left the index, and not yet the store
 
     async def write(self, rows: list[Row]) -> None:
-        """Takes rows off the list as they are stored. After a StoreError, call it again with what is left."""
+        """Store the rows, taking each off the list. After a StoreError, call it again with what is left."""
         while rows:
             # A batch that failed may be stored all the same, so the very same one is tried again.
             self._batch = self._batch or list(next(groupby(rows[:SEGMENT_ROWS], lambda row: row.at // HOUR))[1])
@@ -76,7 +77,7 @@ class Writer:
             self._open = segment
         # Written whole, so that a second try after a lost reply counts nothing twice.
         key = _segment_key(segment.id)
-        await self._store.swap({}, {key: record}, ttl_s={key: segment.opened + self._keep_s - self._clock()})
+        await self._put(key, record, segment.opened + self._keep_s - self._clock())
         segment.rows += batch
 
     async def _takes(self, segment: _Segment, batch: Sequence[Row]) -> bool:
@@ -85,7 +86,7 @@ class Writer:
             return False
         if not segment.rows:
             return True
-        [(version, _)] = await self._store.get([_segment_key(segment.id)])
+        [(version, _)] = await _get(self._store, [_segment_key(segment.id)])
         return version != 0  # or another writer has folded it
 
     async def _list(self, segment: _Segment) -> None:
@@ -107,19 +108,27 @@ class Writer:
         while self._evicted:
             number, opened = self._evicted[-1]
             key, hour = _segment_key(number), opened // HOUR
-            [(_, record)] = await self._store.get([key])
-            await self._store.swap({}, {key: None})
+            [(_, record)] = await _get(self._store, [key])
+            await self._put(key, None, 0)
             self._evicted.pop()  # first, since counts that are lost mislead less than counts that are doubled
             if record and (left_s := opened + self._keep_s - self._clock()) > 0:
                 await self._update(_counts_key(hour), partial(_folded, record), left_s)
 
     async def _update(self, key: str, change: Callable[[bytes | None], bytes], ttl_s: float) -> None:
-        while True:
-            [(version, record)] = await self._store.get([key])
-            changed = await asyncio.to_thread(change, record)
-            if await self._store.swap({key: version}, {key: changed}, ttl_s={key: ttl_s}):
+        async for _ in Attempts(too_busy):
+            [(version, record)] = await _get(self._store, [key])
+            if await self._put(key, await asyncio.to_thread(change, record), ttl_s, if_version=version):
                 return
-            await asyncio.sleep(random.uniform(0, 0.02))
+
+    async def _put(self, key: str, value: bytes | None, ttl_s: float, if_version: int | None = None) -> bool:
+        expect = {} if if_version is None else {key: if_version}
+        return await self._store.swap(
+            expect, {key: value}, ttl_s={key: ttl_s}, subject_of=after_first_word, durability="expendable"
+        )
+
+
+async def _get(store: Store, keys: Sequence[str]) -> list[tuple[int, bytes | None]]:
+    return await store.get(keys, subject_of=after_first_word)
 
 
 def _dump(rows: Sequence[Row]) -> bytes:
@@ -135,8 +144,8 @@ def _entries(record: bytes | None) -> NDArray[Any]:
 
 
 async def read(store: Store, since: float, until: float, team: str | None) -> Table:
-    """All of the team's rows between those times, and others beside them."""
-    [(_, index)] = await store.get([INDEX])
+    """Read the team's rows between those times. Rows from the rest of the first and last hours come too."""
+    [(_, index)] = await _get(store, [INDEX])
     first, last = int(max(since, until - MAX_DAYS * 24 * HOUR) // HOUR), int(until // HOUR)
     entries = _entries(index)
     hours = entries["opened"] // HOUR
@@ -145,6 +154,6 @@ async def read(store: Store, since: float, until: float, team: str | None) -> Ta
     keys += map(_segment_key, entries["id"][(first <= hours) & (hours <= last)].tolist())
     records: list[bytes] = []
     for start in range(0, len(keys), _KEYS_A_READ):
-        records += [record for _, record in await store.get(keys[start : start + _KEYS_A_READ]) if record]
+        records += [record for _, record in await _get(store, keys[start : start + _KEYS_A_READ]) if record]
         await asyncio.sleep(0)
     return await asyncio.to_thread(Table.load, records, team or "")

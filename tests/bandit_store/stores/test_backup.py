@@ -8,6 +8,7 @@ from tests.support.bandit_rig import Rig
 from turnout_bandit import StoreError
 from turnout_bandit.stores import backup
 from turnout_bandit.stores.contract import Contents, Record
+from turnout_bandit.teams import subject_of
 
 
 def packed(contents):
@@ -31,7 +32,7 @@ async def test_what_was_learned_and_open_routes_move_to_another_store(rig, store
     await rig.store.swap({}, {"kept": b"1"}, append=[("log", b"1", 5), ("log", b"2", 5)])
     before = await rig.store.dump()
 
-    assert await backup.restore(store, unpacked(packed(before))) == len(before.records)
+    assert await backup.restore(store, unpacked(packed(before)), subject_of) == len(before.records)
     moved, after = Rig(store), await store.dump()
     assert after.records == [(key, value, at and pytest.approx(at, abs=5)) for key, value, at in before.records]
     assert after.logs == {"log": [b"1", b"2"]}
@@ -43,17 +44,17 @@ async def test_a_store_in_use_is_replaced_only_on_request_and_then_wholly(store)
     await store.swap({}, {"a": b"old", "gone": b"old"}, append=[("log", b"old", 9), ("gone", b"old", 9)])
     before, [(version, _)] = await store.dump(), await store.get(["a"])
     with pytest.raises(backup.NotEmpty):
-        await backup.restore(store, SOME)
+        await backup.restore(store, SOME, subject_of)
     assert await store.dump() == before
 
-    await backup.restore(store, SOME, replace=True)
+    await backup.restore(store, SOME, subject_of, replace=True)
     after = await store.dump()
     assert ([record[:2] for record in after.records], after.logs) == ([("a", b"\xff\n"), ("b", b"")], SOME.logs)
     assert not await store.swap({"a": version}, {"a": b"stale"})
 
 
 async def test_what_has_expired_since_the_backup_stays_gone(rig):
-    assert await backup.restore(rig.store, Contents([Record("a", b"1", time.time() - 1)], {})) == 0
+    assert await backup.restore(rig.store, Contents([Record("a", b"1", time.time() - 1)], {}), subject_of) == 0
     assert await rig.store.keys("") == []
 
 

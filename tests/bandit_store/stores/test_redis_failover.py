@@ -58,7 +58,7 @@ async def test_a_plain_url_follows_its_name_to_the_promoted_replica(tmp_path, op
         proxy.close()
 
 
-async def test_the_gates_writes_wait_for_a_replica_and_others_dont(tmp_path, opened, monkeypatch):
+async def test_a_write_waits_for_a_replica_unless_its_caller_asks_for_less(tmp_path, opened, monkeypatch):
     with RedisServer(tmp_path / "primary", *QUICK) as primary:
         store = await opened(primary.url)
         assert await store.swap({}, {"gate:alone": b"1"})
@@ -73,7 +73,9 @@ async def test_the_gates_writes_wait_for_a_replica_and_others_dont(tmp_path, ope
             [(version, _)] = await store.get(["gate:lease"])
             with pytest.raises(StoreError, match="didn't confirm"):  # nor may a retry build on it
                 await (await opened(primary.url)).swap({"gate:lease": version}, {})
-            assert await store.swap({}, {"bandit:route:1": b"1"})
+            for durability in ("synced", "expendable"):
+                assert await store.swap({}, {"gate:lease": b"3"}, durability=durability)
+            assert await store.swap({}, {}, append=[("gate:dry-runs", b"1", 9)])
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])

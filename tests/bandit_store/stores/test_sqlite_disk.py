@@ -28,10 +28,12 @@ async def main():
     store._tidy_at = float("inf")  # a checkpoint's syncs would pass for a step's
     await store.swap({}, {"second": b"1"})  # starts the log over
     os.write(1, b"start")
-    for key in sys.argv[2:]:
-        await store.swap({}, {key: b"1"})
-        os.write(1, key.encode())
-    await store.swap({}, {"bandit:tool:a": b"1"}, append=[("gate:decisions", b"1", 9)])
+    await store.swap({}, {"bandit:route:1": b"1"})
+    os.write(1, b"default")
+    for durability in ("replicated", "synced", "expendable"):
+        await store.swap({}, {"any": b"1"}, durability=durability)
+        os.write(1, durability.encode())
+    await store.swap({}, {}, append=[("gate:decisions", b"1", 9)])
     os.write(1, b"with a log")
     await store.swap({"gate:absent": 0}, {})
     os.write(1, b"compared")
@@ -39,21 +41,19 @@ async def main():
         await Bandit(store, space="s").of_team(team).observe("shop/refund", "shop", "error")
     os.write(1, b"feedback")
     other = await open_store(sys.argv[1])
-    await backup.restore(other, Contents([Record("bandit:tool:a", bytes(10**6), None)], {}), replace=True)
+    await backup.restore(other, Contents([Record("bandit:tool:a", bytes(10**6), None)], {}), str, replace=True)
     await other.close()
     os.write(1, b"import")
     await store.close()
 
 asyncio.run(main())
 """
-KEPT = ["gate:system:a", "gate:approvals", "gateway:open:1", "catalog:manifest", "catalog:notes", "anything new"]
-EXPENDABLE = ["bandit:route:1", "team:a:bandit:route:1", "rate:1", "traffic:index", "health:probe"]
 
 
-def test_all_but_what_routes_and_feedback_write_is_on_disk_before_it_is_acknowledged(tmp_path):
+def test_all_but_an_expendable_write_is_on_disk_before_it_is_acknowledged(tmp_path):
     trace = tmp_path / "trace"
     strace = [program("strace"), "-f", "-y", "-o", trace, "-e", "trace=write,pwrite64,fsync,fdatasync"]
-    steps = [sys.executable, "-c", STEPS, f"sqlite:///{tmp_path}/store.db", *KEPT, *EXPENDABLE]
+    steps = [sys.executable, "-c", STEPS, f"sqlite:///{tmp_path}/store.db"]
     subprocess.run([*strace, *steps], cwd=ROOT, check=True, capture_output=True)
     calls, before = [], {}
     for line in trace.read_text().splitlines():
@@ -61,10 +61,10 @@ def test_all_but_what_routes_and_feedback_write_is_on_disk_before_it_is_acknowle
             before[said[1]], calls = calls, []
         elif call := re.search(r"(pwrite64|sync)\(\d+<.*store\.db-wal>", line):
             calls.append(call[1])
-    for step in (*KEPT, "with a log", "import"):
+    for step in ("default", "replicated", "synced", "with a log", "import"):
         assert "pwrite64" in before[step] and before[step][-1] == "sync", step
     assert before["compared"] == ["sync"]
-    for step in (*EXPENDABLE, "feedback"):
+    for step in ("expendable", "feedback"):
         assert set(before[step]) == {"pwrite64"}, step
 
 
@@ -80,7 +80,7 @@ async def test_a_write_that_the_disk_refuses_is_not_acknowledged_and_holds_no_ro
     monkeypatch.setattr(disk, "sync_file", failing)
     with pytest.raises(StoreError, match="Input/output error"):
         await store.swap({}, {"gate:system:a": b"1"})
-    assert await store.swap({}, {"bandit:route:1": b"1"})
+    assert await store.swap({}, {"bandit:route:1": b"1"}, durability="expendable")
     await store.close()
 
 

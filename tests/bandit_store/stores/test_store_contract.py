@@ -8,6 +8,7 @@ import pytest
 from tests.support.redis_groups import Cluster, ask
 from turnout_bandit import StoreError, open_store
 from turnout_bandit.stores import redis_link
+from turnout_bandit.stores.groups import after_first_word
 
 
 async def values(store, *keys):
@@ -108,16 +109,22 @@ async def test_a_closed_store_says_so(store):
 
 
 async def test_a_swap_across_groups_is_whole_or_on_a_cluster_refused(store, set_up):
-    put = {f"bandit:route:{n}": b"%d" % n for n in range(300)}
+    put, spread = {f"route:{n}": b"%d" % n for n in range(300)}, {"subject_of": after_first_word}
     if not isinstance(set_up, Cluster):
-        assert await store.swap({}, put)
+        assert await store.swap({}, put, **spread)
     else:
         with pytest.raises(StoreError, match="several groups"):
-            await store.swap({}, put)
+            await store.swap({}, put, **spread)
         assert await store.keys("") == []
         for key, value in put.items():
-            assert await store.swap({key: 0}, {key: value})
+            assert await store.swap({key: 0}, {key: value}, **spread)
         sizes = [ask(primary, "DBSIZE") for primary in set_up.primaries]
         assert max(sizes) < 0.42 * sum(sizes)
-    assert await values(store, *put) == list(put.values())
+    assert [value for _, value in await store.get([*put], **spread)] == list(put.values())
     assert [record.key for record in (await store.dump()).records] == sorted(put)
+
+
+async def test_keys_with_one_first_word_are_swapped_at_once_and_listed_apart_from_lookalikes(store):
+    assert await store.swap({}, {"a:1": b"", "a:}:record:b:2": b"", "a:}:log:c": b""}, append=[("a:log", b"x", 1)])
+    assert await store.keys("b:") == []
+    assert (await store.dump()).logs == {"a:log": [b"x"]}

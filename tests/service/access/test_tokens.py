@@ -31,7 +31,7 @@ async def test_with_the_store_down_the_rate_is_kept_alone_after_one_try():
     class Down:
         tries = 0
 
-        async def get(self, keys):
+        async def get(self, keys, **options):
             self.tries += 1
             raise StoreError("down")
 

@@ -12,7 +12,8 @@ from turnout.gateway.definitions.records import Question, Record, Records
 from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.servers import Server
 from turnout_bandit import open_store
-from turnout_bandit.stores.contract import Store, StoreError
+from turnout_bandit.stores.contract import Store, StoreError, too_busy
+from turnout_base.attempts import Attempts
 from turnout_gate import Action, Conflict, Gate, GateError, NotFound
 
 ACTION = "accept_definitions"
@@ -81,7 +82,8 @@ class Acceptance:
             try:
                 if again or self._unsaved.is_set() or not await self._still_waits(gate):
                     self._unsaved.clear()
-                    again = not await self._settle(store, gate)
+                    await self._settle(store, gate)
+                    again = False
             except (StoreError, GateError):  # the store says why in the log. What was accepted stands meanwhile.
                 again = True
                 await asyncio.sleep(POLL_S)
@@ -90,22 +92,23 @@ class Acceptance:
         assert gate and self.decision_id
         return (await gate.decision(self.decision_id)).decision.approval == "waiting"
 
-    async def _settle(self, store: Store, gate: Gate | None) -> bool:
-        """Bring the record and this process into agreement. False if another gateway wrote it meanwhile."""
-        version, stored = await self._records.read(store)
-        record = replace(stored, accepted=self.accepted.updated(stored.accepted)) if stored else Record(self.accepted)
-        if gate and record.question:
-            record = await self._with_answer(gate, record, record.question)
-        if gate and not record.question:
-            record = replace(record, question=await self._ask(gate, record))
-        if record != stored and not await self._records.write(store, version, record):
-            return False
+    async def _settle(self, store: Store, gate: Gate | None) -> None:
+        """Bring the stored record and this process into agreement."""
+        async for _ in Attempts(too_busy):
+            version, stored = await self._records.read(store)
+            record = stored or Record(self.accepted)
+            record = replace(record, accepted=self.accepted.updated(record.accepted))
+            if gate and record.question:
+                record = await self._with_answer(gate, record, record.question)
+            if gate and not record.question:
+                record = replace(record, question=await self._ask(gate, record))
+            if record == stored or await self._records.write(store, version, record):
+                break
         self.decision_id = record.question.decision_id if gate and record.question else None
         before = self.accepted
         self._stand_on(before.updated(record.accepted))
         if self.accepted != before:
             self._changed()
-        return True
 
     async def _with_answer(self, gate: Gate, record: Record, question: Question) -> Record:
         """The record with its question closed, unless that still waits and is still of use."""

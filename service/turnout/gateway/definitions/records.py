@@ -44,7 +44,7 @@ class Records:
         return version, _record(value) if value else None
 
     async def write(self, store: Store, version: int, record: Record) -> bool:
-        return await store.swap({self._key: version}, {self._key: orjson.dumps(record)})
+        return await store.swap({self._key: version}, {self._key: orjson.dumps(record)}, durability="synced")
 
     async def precedents(self, store: Store) -> list[Definitions]:
         """What was accepted under this name with other entries, as before a version in its command was raised.

@@ -11,7 +11,8 @@ from collections.abc import Awaitable, Callable
 import orjson
 
 from turnout_bandit import StoreError
-from turnout_bandit.stores.contract import Store
+from turnout_bandit.stores.contract import Store, too_busy
+from turnout_base.attempts import Attempts
 from turnout_gate import Action, Decision
 from turnout_gate.live.journal import KEEP_S, UNSETTLED
 from turnout_gate.live.records import action_digest, digest
@@ -37,7 +38,7 @@ class OpenRequests:
             self._running.discard(request_id)
 
     async def _take(self, store: Store, key: str) -> str:
-        while True:
+        async for _ in Attempts(too_busy):
             version, ids = await _read(store, key)
             request_id = next((id for id in ids if id not in self._running), None) or secrets.token_hex(16)
             self._running.add(request_id)
@@ -45,15 +46,16 @@ class OpenRequests:
             try:
                 # Also for an id that is there: it may have been closed since it was read.
                 if taken := await _write(store, key, version, list(dict.fromkeys([*ids, request_id]))):
-                    return request_id
+                    break
             finally:
                 if not taken:
                     self._running.discard(request_id)
+        return request_id
 
 
 async def _close(store: Store, key: str, request_id: str) -> None:
     try:
-        while True:
+        async for _ in Attempts(too_busy):
             version, ids = await _read(store, key)
             if await _write(store, key, version, [id for id in ids if id != request_id]):
                 return
