@@ -56,7 +56,7 @@ async def sizing(bench: Bench) -> None:
 def _counters(service: servers.Service, nodes: list[RedisServer]) -> np.ndarray:
     """The API's and the encoder's CPU ms, Redis's kB, and then each node's CPU ms."""
     api = psutil.Process(service.process.pid)
-    [encoder] = [child for child in api.children() if "turnout_encoders.process.child" in child.cmdline()]
+    [encoder] = [child for child in api.children() if "turnout_encoders.process.own:_serve" in child.cmdline()]
     infos = [ask(node, "INFO") for node in nodes]
     ours = [1000 * sum(each.cpu_times()[:2]) for each in (api, encoder)]
     theirs = [1000 * (info["used_cpu_sys"] + info["used_cpu_user"]) for info in infos]

@@ -17,7 +17,7 @@ from turnout.traffic.recorder import Recorder, recording
 from turnout_bandit import Bandit, open_store
 from turnout_bandit.stores.contract import Store, StoreError
 from turnout_encoders import open_local
-from turnout_encoders.process import connect, supervised
+from turnout_encoders.process import OwnEncoder, connect, own_encoder
 from turnout_encoders.types import EncoderError, Overloaded, Query, Retriever
 from turnout_gate import Gate
 
@@ -69,23 +69,29 @@ async def offline_router(settings: Settings) -> AsyncIterator[Router]:
 
 @asynccontextmanager
 async def open_runtime(
-    settings: Settings, metrics: Metrics | None = None, retriever: Retriever | None = None, *, onlooker: bool = False
+    settings: Settings,
+    metrics: Metrics | None = None,
+    retriever: Retriever | None = None,
+    *,
+    encoder: OwnEncoder | None = None,
+    onlooker: bool = False,
 ) -> AsyncIterator[Runtime]:
-    """Starts an encoder process, unless it has a retriever or the settings name one. Reads no catalog yet.
+    """Open everything, with a new encoder process unless there is a retriever or an encoder. Reads no catalog yet.
 
     An `onlooker` takes the store and the systems as it finds them, and creates nothing.
     """
     metrics = metrics or Metrics()
     async with AsyncExitStack() as stack:
-        if retriever is None:  # first, so that the model loads while the rest opens
-            address = settings.encoder or stack.enter_context(supervised(settings.encoder_config()))
+        if not (retriever or encoder or settings.encoder):  # first, so that the model loads while the rest opens
+            encoder = stack.enter_context(own_encoder(settings.encoder_config()))
         store = WatchedStore(await open_store(settings.store, create=not onlooker))
         stack.push_async_callback(store.close)
         tracing = await stack.enter_async_context(open_tracing())
         traffic = await stack.enter_async_context(recording(store, settings))
         gate = await stack.enter_async_context(open_gate(settings, store, metrics, prepare=not onlooker))
         if retriever is None:
-            retriever = link = await connect(address, settings.encoder_secret())
+            connecting = encoder.connect() if encoder else connect(str(settings.encoder), settings.encoder_secret())
+            retriever = link = await connecting
             stack.push_async_callback(link.close)
         router = _router(settings, store, retriever, [metrics.hear, traffic.hear])
         tracing.watch_routes(router)

@@ -1,11 +1,12 @@
 import pytest
 
 from turnout_encoders import EncoderConfig
-from turnout_encoders.process import supervised
+from turnout_encoders.process import own_encoder
 
 
 @pytest.fixture(scope="module")
 def encoder():
     """The address of one encoder process, for the servers that a module starts."""
-    with supervised(EncoderConfig()) as address:
-        yield address
+    with own_encoder(EncoderConfig()) as own:
+        own.loaded.result()
+        yield own.address

@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,8 @@ class Address:
     @classmethod
     def parse(cls, url: str, token: str | None) -> "Address":
         if url.startswith("unix:///"):
+            if not hasattr(socket, "AF_UNIX"):
+                raise EncoderError(f"This system has no Unix sockets: use tcp://127.0.0.1:PORT in place of {url}.")
             return cls(url, path=url.removeprefix("unix://"))
         try:
             parts = urlsplit(url)
@@ -33,16 +36,19 @@ class Address:
         return cls(url, host=host, port=port)
 
     def bind(self) -> socket.socket:
-        """A socket that is not listening yet: it refuses connections until there is a model to answer them."""
-        family = socket.AF_UNIX if self.path else socket.AF_INET6 if ":" in self.host else socket.AF_INET
-        listener = socket.socket(family)
+        """Bind a socket without listening, so that it refuses connections until there is a model to answer them."""
+        if self.path and hasattr(socket, "AF_UNIX"):
+            listener = socket.socket(socket.AF_UNIX)
+        else:
+            listener = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET)
         try:
             if self.path:
-                self._remove_stale_file()
+                self._remove_stale_file(listener.family)
                 listener.bind(self.path)
                 Path(self.path).chmod(0o600)
             else:
-                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                if os.name == "posix":  # on Windows this would let two processes have the port
+                    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted sockets inherit it
                 listener.bind((self.host, self.port))
         except OSError as error:
@@ -51,12 +57,12 @@ class Address:
         return listener
 
     async def open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        if self.path:
+        if self.path and hasattr(asyncio, "open_unix_connection"):
             return await asyncio.open_unix_connection(self.path)
         return await asyncio.open_connection(self.host, self.port)
 
-    def _remove_stale_file(self) -> None:
-        with socket.socket(socket.AF_UNIX) as caller:
+    def _remove_stale_file(self, family: int) -> None:
+        with socket.socket(family) as caller:
             if Path(self.path).is_socket() and caller.connect_ex(self.path):
                 Path(self.path).unlink()
 

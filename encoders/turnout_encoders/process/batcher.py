@@ -1,5 +1,6 @@
 """Dynamic batching: a free worker takes what is waiting, and never waits for more."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -49,7 +50,7 @@ class Batcher(Generic[Job]):
                 self._changed.wait_for(lambda: self._waiting or self._closed)
                 if not self._waiting:
                     return
-                share = -(-len(self._waiting) // len(self._workers))  # leave the other workers theirs
+                share = math.ceil(len(self._waiting) / len(self._workers))  # leave the other workers theirs
                 batch = [self._waiting.popleft() for _ in range(min(share, self._max_batch))]
                 left = len(self._waiting)
             self._run(batch, left)

@@ -11,7 +11,7 @@ from turnout_encoders.types import EncoderError, Overloaded, Query, UnknownIndex
 
 
 async def check(address: str, token: str | None = None) -> None:
-    """Raises EncoderError unless the encoder accepts the token and encodes a new text. A full queue is healthy."""
+    """Raise EncoderError unless the encoder accepts the token and encodes a new text. A full queue is healthy."""
     client = await connect(address, token, patience_s=0)
     try:
         with suppress(UnknownIndex, Overloaded):

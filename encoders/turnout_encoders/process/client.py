@@ -1,4 +1,4 @@
-"""Retrieval by an encoder process, as its callers see it."""
+"""The client of an encoder process."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from turnout_encoders.process import handshake, wire
 from turnout_encoders.process.address import Address
-from turnout_encoders.process.link import Link
+from turnout_encoders.process.connection import EncoderConnection
 from turnout_encoders.process.wire import Kind
 from turnout_encoders.types import Document, EncoderError, EncoderUnavailable, Found, Progress, Query
 
@@ -24,9 +24,7 @@ async def connect(address: str, token: str | None = None, patience_s: float = 30
     deadline, announced = time.monotonic() + patience_s, False
     while True:
         try:
-            # A supervised encoder's socket is open while its model downloads, however long that takes.
-            timeout_s = None if where.path and patience_s else handshake.TIMEOUT_S
-            return EncoderClient(where, token, *await _open(where, token, timeout_s))
+            return EncoderClient(where, token, *await _open(where, token))
         except OSError as error:
             if time.monotonic() >= deadline:
                 cause = "nothing listens there" if error.errno else str(error) or "it doesn't answer"
@@ -37,11 +35,11 @@ async def connect(address: str, token: str | None = None, patience_s: float = 30
         await asyncio.sleep(_RETRY_S)
 
 
-async def _open(address: Address, token: str | None, timeout_s: float | None) -> tuple[Link, handshake.About]:
-    async with asyncio.timeout(timeout_s):
+async def _open(address: Address, token: str | None) -> tuple[EncoderConnection, handshake.About]:
+    async with asyncio.timeout(handshake.TIMEOUT_S):
         reader, writer = await address.open()
         try:
-            return Link(reader, writer), await handshake.greet(reader, writer, token)
+            return EncoderConnection(reader, writer), await handshake.greet(reader, writer, token)
         except BaseException:
             writer.close()
             raise
@@ -50,7 +48,7 @@ async def _open(address: Address, token: str | None, timeout_s: float | None) ->
 class EncoderClient:
     """A `Retriever` that reconnects by itself. While the link is down, every call fails at once. Made by `connect`."""
 
-    def __init__(self, address: Address, token: str | None, link: Link, about: handshake.About) -> None:
+    def __init__(self, address: Address, token: str | None, link: EncoderConnection, about: handshake.About) -> None:
         self._address, self._token, self._link, self._fingerprint = address, token, link, about.fingerprint
         log.info("The encoder runs on %s", about.runtime)
         self._task = asyncio.create_task(self._stay_connected())
@@ -102,12 +100,12 @@ class EncoderClient:
             self._link = await self._reopen()
             log.info("The encoder at %s is back", self._address.url)
 
-    async def _reopen(self) -> Link:
+    async def _reopen(self) -> EncoderConnection:
         reported = None
         while True:
             await asyncio.sleep(_RETRY_S)
             try:
-                link, about = await _open(self._address, self._token, handshake.TIMEOUT_S)
+                link, about = await _open(self._address, self._token)
                 if about.fingerprint == self._fingerprint:
                     return link
                 link.close()

@@ -1,4 +1,4 @@
-"""Opening a link: the ends agree on a version, and each proves that it has the token, without sending it."""
+"""Opens a link: the ends agree on a version, and each proves by HMAC that it has the token, without sending it."""
 
 import hashlib
 import hmac
@@ -20,7 +20,7 @@ class About(NamedTuple):
 
 
 async def welcome(reader: StreamReader, writer: StreamWriter, token: str | None, about: About) -> None:
-    """The encoder's side. Raises EncoderError with what the caller should be told."""
+    """Do the encoder's half of the handshake. Raises EncoderError with what the caller should be told."""
     challenge = secrets.token_hex(16)
     writer.write(wire.pack(Kind.HELLO, value={"version": wire.VERSION, "challenge": challenge}))
     hello = await _hello(reader)
@@ -32,7 +32,7 @@ async def welcome(reader: StreamReader, writer: StreamWriter, token: str | None,
 
 
 async def greet(reader: StreamReader, writer: StreamWriter, token: str | None) -> About:
-    """The client's side."""
+    """Do the client's half of the handshake."""
     challenge = secrets.token_hex(16)
     challenges = f"{(await _hello(reader)).get('challenge')} {challenge}"
     proof = _proof(token, "client", challenges)

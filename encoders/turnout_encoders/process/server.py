@@ -1,10 +1,9 @@
-"""The encoder process: one event loop for the links, and threads for the work."""
+"""The encoder process: one event loop for the connections, and threads for the work."""
 
 import asyncio
 import gc
 import logging
 import os
-import signal
 import socket
 import sys
 import time
@@ -14,8 +13,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-import uvloop
-
+from turnout_base.process import on_stop_signal, run_loop
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.process import handshake, wire
 from turnout_encoders.process.address import Address
@@ -30,25 +28,29 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PULSE_S = 1.0
+HEARTBEAT_S = 1.0
 
 
-class _Search(NamedTuple):
+class _WaitingSearch(NamedTuple):
     writer: StreamWriter
     number: int
     request: tuple[str, Query]
 
 
-def serve(config: EncoderConfig, address: str, token: str | None = None) -> None:
-    """Load the model, then answer at `address` until SIGTERM or SIGINT. The port opens only once it can answer."""
-    with Address.parse(address, token).bind() as listener:
-        run(config, listener, token)
-
-
-def run(
-    config: EncoderConfig, listener: socket.socket, token: str | None, pulse: Callable[[], object] = lambda: None
+def serve(
+    config: EncoderConfig, address: str, token: str | None = None, heartbeat: Callable[[], object] = lambda: None
 ) -> None:
-    """`pulse` is called once the model is loaded, and then regularly for as long as the event loop turns."""
+    """Load the model, then answer at `address` until a signal stops it. The port opens only once it can answer.
+
+    `heartbeat` is called at that moment, and then regularly for as long as the event loop turns.
+    """
+    with Address.parse(address, token).bind() as listener:
+        _load_and_serve(config, listener, token, heartbeat)
+
+
+def _load_and_serve(
+    config: EncoderConfig, listener: socket.socket, token: str | None, heartbeat: Callable[[], object]
+) -> None:
     from turnout_encoders.runtimes.embedder import load_embedders, open_engine
 
     query, tool = load_embedders(config)
@@ -60,37 +62,36 @@ def run(
 
     async def main() -> None:
         stopping = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        server = Server(engine, token, query.runtime, config.max_queue)
-        await server.serve(listener, stopping, pulse)
+        on_stop_signal(stopping.set)
+        server = EncoderServer(engine, token, query.runtime, config.max_queue)
+        await server.serve(listener, stopping, heartbeat)
 
-    uvloop.run(main())
+    run_loop(main())
 
 
-class Server:
+class EncoderServer:
     def __init__(self, engine: "Engine", token: str | None, runtime: "ModelRuntime", max_queue: int) -> None:
         self._engine, self._token = engine, token
         self._about = handshake.About(engine.fingerprint, runtime.description)
         self._loop = asyncio.get_running_loop()
         self._batcher = Batcher(self._search, runtime.workers, runtime.max_batch, max_queue)
         self._loader = Loader(engine)
-        self._links: set[StreamWriter] = set()
+        self._clients: set[StreamWriter] = set()
 
-    async def serve(self, listener: socket.socket, stopping: asyncio.Event, pulse: Callable[[], object]) -> None:
-        server = await asyncio.start_server(self._link, sock=listener)
+    async def serve(self, listener: socket.socket, stopping: asyncio.Event, heartbeat: Callable[[], object]) -> None:
+        server = await asyncio.start_server(self._serve_client, sock=listener)
         stopped = asyncio.ensure_future(stopping.wait())
         while not stopped.done():
-            pulse()
-            await asyncio.wait([stopped], timeout=PULSE_S)
+            heartbeat()
+            await asyncio.wait([stopped], timeout=HEARTBEAT_S)
         server.close()
         await asyncio.to_thread(self._batcher.close)
-        for writer in self._links:
+        for writer in self._clients:
             writer.close()
         await asyncio.sleep(0.05)  # for the last answers to leave
 
-    async def _link(self, reader: StreamReader, writer: StreamWriter) -> None:
-        self._links.add(writer)
+    async def _serve_client(self, reader: StreamReader, writer: StreamWriter) -> None:
+        self._clients.add(writer)
         try:
             async with asyncio.timeout(handshake.TIMEOUT_S):
                 await handshake.welcome(reader, writer, self._token, self._about)
@@ -111,7 +112,7 @@ class Server:
             log.warning("A client of the encoder sent a malformed message, and was dropped")
         finally:
             self._batcher.cancel(lambda search: search.writer is writer)
-            self._links.discard(writer)
+            self._clients.discard(writer)
             writer.close()
 
     def _handle(self, frame: wire.Frame, writer: StreamWriter, uploads: defaultdict[int, list[bytes]]) -> None:
@@ -119,7 +120,7 @@ class Server:
         match frame.kind:
             case Kind.SEARCH:
                 index, query = wire.unpack_search(frame)
-                self._batcher.submit(_Search(writer, number, (index, query)))
+                self._batcher.submit(_WaitingSearch(writer, number, (index, query)))
                 self._loader.note_search(index, query.text)
             case Kind.CANCEL:
                 self._batcher.cancel(lambda search: search.number == number and search.writer is writer)
@@ -136,7 +137,7 @@ class Server:
             case _:
                 raise ValueError(frame.kind)
 
-    def _search(self, batch: list[_Search], left: int) -> None:
+    def _search(self, batch: list[_WaitingSearch], left: int) -> None:
         try:
             answers = self._engine.search([search.request for search in batch])
             frames = [_answer(search.number, answer, left) for search, answer in zip(batch, answers, strict=True)]
@@ -151,7 +152,7 @@ class Server:
         self._send([(search.writer, frame) for search, frame in zip(batch, frames, strict=True)])
 
     def _exit_if_broken(self) -> None:
-        """After some CUDA faults nothing works in the process again. Ending it gets it restarted."""
+        """End the process, so that it is restarted, if nothing works in it any more, as after some CUDA faults."""
         try:
             self._engine.search([("", Query(str(time.time_ns())))])
         except Exception:
@@ -159,7 +160,7 @@ class Server:
             os._exit(1)
 
     def _send(self, frames: list[tuple[StreamWriter, bytes]]) -> None:
-        """From any thread."""
+        """Write frames to their clients. Any thread may call this."""
 
         def write() -> None:
             for writer, frame in frames:

@@ -43,7 +43,7 @@ def console(
     from turnout.config.sources import load_settings
     from turnout.errors import Invalid
     from turnout.http.origins import listen, own_url
-    from turnout.http.worker import Worker
+    from turnout.http.worker import ApiWorker
     from turnout.observability.logs import configure_logs
 
     settings = load_settings(
@@ -71,4 +71,4 @@ def console(
 
     with listen(settings) as listener, approvers_key(listener, settings.tokens) as key:
         link = console_link(own_url(settings), key)
-        Worker(settings, listener, key, once_ready=partial(announce, link), onlooker=True).run()
+        ApiWorker(settings, listener, key, once_ready=partial(announce, link), onlooker=True).run()

@@ -1,13 +1,11 @@
 """The processes of `turnout serve`. The first is a worker too, and keeps the encoder and the other workers alive."""
 
 import asyncio
-import logging
-import multiprocessing
 import os
 import signal
 import socket
-import threading
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from turnout.access.keys import approvers_key, log_console_link
@@ -15,14 +13,15 @@ from turnout.config.settings import Settings
 from turnout.errors import Invalid
 from turnout.http.origins import listen, own_url
 from turnout.observability.logs import configure_logs
-from turnout_encoders.process import supervised
-
-log = logging.getLogger(__name__)
+from turnout_base.children import Child, Parent, Supervisor
+from turnout_encoders.process import own_encoder
 
 
 def run(settings: Settings, scratch: Path) -> None:
     configure_logs(settings.log_level)
     if settings.workers > 1:
+        if not hasattr(socket, "AF_UNIX"):  # nor can such a system hand a socket to a child
+            raise Invalid("several workers need Linux: on this system, leave --workers at 1")
         if settings.store.endswith(":memory:"):
             raise Invalid("several workers can't share a store in memory: give --store a file, or Redis")
         (counters := scratch / "metrics").mkdir()  # apart, since every *.db there is read as counters
@@ -30,41 +29,34 @@ def run(settings: Settings, scratch: Path) -> None:
     with ExitStack() as stack:
         listener = stack.enter_context(listen(settings))
         key = stack.enter_context(approvers_key(listener, settings.tokens))
+        encoder, for_others = None, settings
         if settings.encoder is None:  # first, so that the model loads while this process imports the rest
-            address = stack.enter_context(supervised(settings.encoder_config()))
-            settings = settings.model_copy(update={"encoder": address})
-        from turnout.http.worker import Worker
+            encoder = stack.enter_context(own_encoder(settings.encoder_config(), settings.encoder_secret()))
+            for_others = settings.model_copy(update={"encoder": encoder.address})
+        from turnout.http.worker import ApiWorker
 
         async def once_ready() -> None:
             log_console_link(own_url(settings), key)
-            await asyncio.gather(*(_keep_worker(settings, listener, key) for _ in range(settings.workers - 1)))
+            await asyncio.gather(*(_keep_worker(for_others, listener, key) for _ in range(settings.workers - 1)))
 
-        Worker(settings, listener, key, settings.catalog, once_ready).run()
+        ApiWorker(settings, listener, key, settings.catalog, once_ready, encoder=encoder).run()
 
 
 async def _keep_worker(settings: Settings, listener: socket.socket, key: str | None) -> None:
-    while True:
-        process = multiprocessing.get_context("spawn").Process(target=_other_worker, args=(settings, listener, key))
-        process.start()
-        try:
-            while process.is_alive():
-                await asyncio.sleep(0.2)
-        finally:
-            process.terminate()  # it finishes its requests first
-            await asyncio.to_thread(process.join)
-        log.warning("A worker ended with status %s; starting another", process.exitcode)
-        await asyncio.sleep(1)
+    """Keep one more worker running until cancelled, and then wait for it to finish its requests."""
+    shared = listener.fileno()
+    supervisor = Supervisor("API worker", partial(Child, f"{__name__}:_work", settings, shared, key, pass_fds=[shared]))
+    try:
+        await asyncio.Future()
+    finally:
+        await asyncio.to_thread(supervisor.stop, gently=True)
 
 
-def _other_worker(settings: Settings, listener: socket.socket, key: str | None) -> None:
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # until the worker takes it; the first process hears it too
-    threading.Thread(target=end_with_parent, daemon=True).start()
+def _work(parent: Parent, settings: Settings, listener: int, key: str | None) -> None:
+    """Run in the child."""
+    parent.on_exit = partial(os.kill, os.getpid(), signal.SIGTERM)
+    parent.send("ready")  # already, so that one that fails to start is tried again
     configure_logs(settings.log_level)
-    from turnout.http.worker import Worker
+    from turnout.http.worker import ApiWorker
 
-    Worker(settings, listener, key).run()
+    ApiWorker(settings, socket.socket(fileno=listener), key).run()

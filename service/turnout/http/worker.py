@@ -3,14 +3,11 @@
 import asyncio
 import gc
 import logging
-import signal
 import socket
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-
-import uvloop
 
 from turnout.catalog.importers.files import read_catalogs
 from turnout.config.settings import Settings
@@ -20,11 +17,13 @@ from turnout.http.origins import own_url
 from turnout.observability.metrics import Metrics
 from turnout.progress import progress
 from turnout.runtime import Runtime, following, open_runtime
+from turnout_base.process import on_stop_signal, run_loop
+from turnout_encoders.process import OwnEncoder
 
 log = logging.getLogger(__name__)
 
 
-class Worker:
+class ApiWorker:
     def __init__(
         self,
         settings: Settings,
@@ -33,12 +32,14 @@ class Worker:
         files: Sequence[Path] = (),
         once_ready: Callable[[], Coroutine[None, None, None]] | None = None,
         *,
+        encoder: OwnEncoder | None = None,
         onlooker: bool = False,
     ) -> None:
         """`key` is the approver's. `once_ready` runs beside the server until it stops; only the first worker has one.
 
         An `onlooker` serves only the console, on a store that another process fills.
         """
+        self._encoder = encoder
         self._onlooker = onlooker
         self._settings = settings
         self._listener = listener
@@ -51,7 +52,7 @@ class Worker:
     def run(self) -> None:
         sys.setswitchinterval(0.0002)  # how long a thread that parses a catalog can keep a route waiting
         gc.set_threshold(10_000, 10, 1000)  # a full collection during a large upload stops routes for 0.5 s
-        uvloop.run(self._serve())
+        run_loop(self._serve())
 
     async def _serve(self) -> None:
         loop = asyncio.get_running_loop()
@@ -64,8 +65,7 @@ class Worker:
                 self._beside.cancel()
             server.should_exit = True
 
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, stop)
+        on_stop_signal(stop)
         life = asyncio.create_task(self._live(started, server))
         life.add_done_callback(stop)  # it ends by itself only if the start fails
         await server.serve([self._listener])
@@ -76,7 +76,9 @@ class Worker:
 
     async def _live(self, started: asyncio.Future[Runtime], server: HttpServer) -> None:
         catalogs = await asyncio.to_thread(read_catalogs, self._files)
-        async with open_runtime(self._settings, self._metrics, onlooker=self._onlooker) as runtime:
+        async with open_runtime(
+            self._settings, self._metrics, encoder=self._encoder, onlooker=self._onlooker
+        ) as runtime:
             with progress("Indexing tools") if self._once_ready else nullcontext() as advance:
                 snapshot = await runtime.catalogs.change(catalogs, advance)
             sizes = {name: len(catalog.tools) for name, catalog in snapshot.contents.catalogs.items()}

@@ -5,25 +5,24 @@ quick is checked on the event loop; the rest goes to worker processes that end t
 """
 
 import asyncio
-import atexit
-import contextlib
 import re
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
+import anyio
 import orjson
+from anyio.lowlevel import RunVar
 
 from turnout.errors import Invalid, Unavailable
 from turnout.schemas import validation
 from turnout.schemas.validation import TIME_LIMIT_S, CompiledSchema, Finding, checker
 from turnout.schemas.values import portable
+from turnout_base.children import Child, ChildError, ChildPool
 
 __all__ = ["BrokenSchema", "CheckTooCostly", "Uncheckable", "violation"]
 
-_WORKERS = 4
-_WAIT_S = 5.0  # for a free worker and its answer
+_WORKERS = 4  # for each event loop
+_WAIT_S = 5.0  # for a free worker, and again for its answer
 
 # Without these keywords, each part of the schema meets each part of the value once at most, and briefly.
 # multipleOf is here for its exact fractions.
@@ -46,7 +45,7 @@ class CheckTooCostly(Uncheckable):
 
 
 async def violation(schema: Any, value: Any) -> str | None:
-    """One sentence on how `value` breaks `schema`, which doesn't quote the value; or None if it fits.
+    """Say in one sentence how `value` breaks `schema`, without quoting the value. Returns None if it fits.
 
     A `$ref` to another document is never fetched, and accepts anything. Raises `Uncheckable`; `Invalid` for a value
     that is nested too deeply; and `Unavailable` if other checks keep every worker busy.
@@ -57,11 +56,7 @@ async def violation(schema: Any, value: Any) -> str | None:
         # Explaining a violation costs much more than finding it, so that is left to a worker.
         if isinstance(compiled, CompiledSchema) and compiled.accepts(orjson.loads(value_json)):
             return None
-    try:
-        async with asyncio.timeout(_WAIT_S):
-            finding = await asyncio.wrap_future(_threads.submit(_ask, schema_json, value_json))
-    except TimeoutError:
-        raise Unavailable(f"no schema check could be finished within the limit of {_WAIT_S:g} s") from None
+    finding = await _ask_a_worker(schema_json, value_json)
     if "broken" in finding:
         raise BrokenSchema(f"the schema itself is not valid: {finding['broken']}")
     return finding.get("violation")
@@ -79,58 +74,29 @@ def _is_quick(schema: bytes, value: bytes) -> bool:
     return small and schema.count(b"{") <= _QUICK_OBJECTS and not _COSTLY.search(schema)
 
 
-class _Worker:
-    """Ends when its standard input does, so also when this process is killed."""
-
-    def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", validation.__name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for the parent, which may have requests to finish
-        )
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
-    def ask(self, schema: bytes, value: bytes) -> bytes:
-        """The line that it answers, or nothing if it died."""
-        assert self._process.stdin and self._process.stdout
-        with contextlib.suppress(BrokenPipeError):
-            self._process.stdin.writelines((schema, b"\n", value, b"\n"))
-            self._process.stdin.flush()
-        return self._process.stdout.readline()
-
-    def close(self) -> None:
-        with contextlib.suppress(BrokenPipeError), self._process:
-            self._process.kill()
+_pool = ChildPool(partial(Child, f"{validation.__name__}:serve"))
+_room: RunVar[anyio.Semaphore] = RunVar("room for schema checks")
 
 
-_threads = ThreadPoolExecutor(_WORKERS, thread_name_prefix="schema")
-_idle: list[_Worker] = []  # a stack, so that one worker serves unless checks overlap
+async def _ask_a_worker(schema: bytes, value: bytes) -> Finding:
+    if not (room := _room.get(None)):
+        _room.set(room := anyio.Semaphore(_WORKERS, fast_acquire=True))
+    try:
+        async with asyncio.timeout(_WAIT_S) as waiting, room:
+            waiting.reschedule(None)  # a worker's first start may take longer
+            async with _pool.borrow() as worker:
+                return await _ask(worker, schema, value)
+    except TimeoutError:
+        raise Unavailable(f"no schema check could be finished within the limit of {_WAIT_S:g} s") from None
+    except ChildError as error:
+        raise Unavailable(f"the process that checks schemas {error}") from None
 
 
-def _ask(schema: bytes, value: bytes) -> Finding:
-    worker = _take()
-    if not (answer := worker.ask(schema, value)):
-        worker.close()
-        raise CheckTooCostly(f"checking against the schema was stopped at the limit of {TIME_LIMIT_S:g} s and 2 GiB")
-    _idle.append(worker)
-    finding: Finding = orjson.loads(answer)
+async def _ask(worker: Child, schema: bytes, value: bytes) -> Finding:
+    worker.send((schema, value))
+    try:
+        finding: Finding = await worker.receive(_WAIT_S)
+    except ChildError:
+        limits = f"{TIME_LIMIT_S:g} s and 2 GiB"
+        raise CheckTooCostly(f"checking against the schema was stopped at the limit of {limits}") from None
     return finding
-
-
-def _take() -> _Worker:
-    with contextlib.suppress(IndexError):
-        while not (worker := _idle.pop()).alive:
-            worker.close()
-        return worker
-    return _Worker()
-
-
-@atexit.register
-def _close_idle() -> None:
-    while _idle:
-        _idle.pop().close()

@@ -1,11 +1,6 @@
-"""Checking a value against a schema with no regard for time, and the process that does so under a limit.
-
-Run as a module, it reads a line with a schema and a line with a value, and writes a line with its finding.
-"""
+"""Checks a value against a schema with no regard for time, and the child process that does so under a limit."""
 
 import contextlib
-import resource
-import signal
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
@@ -16,6 +11,8 @@ import orjson
 
 from turnout.schemas.mending import or_null, with_objects
 from turnout.schemas.references import Schema, anchored, rewritten
+from turnout_base.children import Parent, time_limit
+from turnout_base.process import point_at_nothing
 
 TIME_LIMIT_S = 1.0
 _MEMORY_LIMIT = 2 * 2**30
@@ -118,21 +115,18 @@ def _check(schema: bytes, value: bytes) -> Finding:
     return {"violation": violation} if violation else {}
 
 
-def _serve() -> None:
-    with contextlib.suppress(OSError, ValueError):  # macOS has no such limit
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_LIMIT, _MEMORY_LIMIT))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # With no handler, the alarm ends the process wherever it is, even in native code and with its parent gone.
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGALRM})
-    lines = sys.stdin.buffer
-    for schema, value in zip(lines, lines, strict=False):
-        signal.setitimer(signal.ITIMER_REAL, TIME_LIMIT_S)
-        finding = _check(schema, value)
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        sys.stdout.buffer.write(orjson.dumps(finding) + b"\n")
-        sys.stdout.buffer.flush()
+def serve(parent: Parent) -> None:
+    """Answer each schema and value with a finding. A check that passes a limit ends the process."""
+    if sys.platform == "linux":  # macOS and Windows have no such limit, so only the clock bounds memory there
+        with contextlib.suppress(ImportError, OSError, ValueError):
+            import resource
 
-
-if __name__ == "__main__":
-    _serve()
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_LIMIT, _MEMORY_LIMIT))
+    point_at_nothing(2)  # a crash's message may quote the value
+    parent.send("ready")
+    while True:
+        schema, value = parent.receive()
+        with time_limit(TIME_LIMIT_S):
+            finding = _check(schema, value)
+        parent.send(finding)

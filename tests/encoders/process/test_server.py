@@ -15,7 +15,7 @@ from turnout_encoders.process import client as client_module
 from turnout_encoders.process import connect, wire
 from turnout_encoders.process.address import Address
 from turnout_encoders.process.check import check
-from turnout_encoders.process.server import Server
+from turnout_encoders.process.server import EncoderServer
 from turnout_encoders.runtimes import load_embedders
 from turnout_encoders.search import Engine
 from turnout_encoders.types import Document, EncoderError, EncoderUnavailable, Overloaded, Query, UnknownIndex
@@ -50,7 +50,7 @@ def model():
 async def serving(model, url, token=TOKEN, fingerprint=None):
     queries, tools, stopping = Held(model, fingerprint), Held(model), asyncio.Event()
     runtime = SimpleNamespace(description="a test", workers=1, max_batch=3)
-    server = Server(Engine(queries, tools, None), token, runtime, max_queue=4)
+    server = EncoderServer(Engine(queries, tools, None), token, runtime, max_queue=4)
     with Address.parse(url, token).bind() as listener:
         listener.listen()
         task = asyncio.create_task(server.serve(listener, stopping, lambda: None))

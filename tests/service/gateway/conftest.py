@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.mcp_peers import Remote
 from turnout_encoders import EncoderConfig
-from turnout_encoders.process import supervised
+from turnout_encoders.process import own_encoder
 
 
 @pytest.fixture(scope="package")
@@ -16,5 +16,6 @@ def remote():
 @pytest.fixture(scope="session")
 def encoder():
     """One encoder process for every gateway: its address."""
-    with supervised(EncoderConfig()) as address:
-        yield address
+    with own_encoder(EncoderConfig()) as own:
+        own.loaded.result()
+        yield own.address

@@ -7,7 +7,7 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.machine import wait_for
+from tests.support.machine import ended, wait_for
 from tests.support.server import Server, ids, lines
 
 REFUND = "refund order 1182"
@@ -16,13 +16,6 @@ REFUND = "refund order 1182"
 def sample(server, name, **labels):
     families = text_string_to_metric_families(httpx.get(f"{server.url}/metrics").text)
     return sum(s.value for f in families for s in f.samples if s.name == name and labels.items() <= s.labels.items())
-
-
-def ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_failures_move_a_query_change_no_other_arm_and_survive_a_kill(store_url):
@@ -67,9 +60,9 @@ def test_workers_act_as_one_heal_and_finish_their_requests():
         found = (process for process in parent.children() if not ended(process) and word in " ".join(process.cmdline()))
         return next(found, None)
 
-    with Server("--demo", "--workers", 2) as server:
+    with Server("--demo", "--workers", 2, env={"TURNOUT_ENCODER_TOKEN": "set-though-no-encoder-is"}) as server:
         parent = psutil.Process(server.process.pid)
-        worker = wait_for(lambda: child("spawn_main"))
+        worker = wait_for(lambda: child("server:_work"))
         wait_for(lambda: served_by(worker))
         server.http.put("/catalogs/late", content=lines({"name": "tune_piano"}))
         parent.suspend()  # now only the other worker answers
@@ -81,7 +74,7 @@ def test_workers_act_as_one_heal_and_finish_their_requests():
         assert all(route("send_sms").status_code == 200 for _ in range(4))
         assert sample(server, "turnout_request_duration_seconds_count", endpoint="/route") == 7
         assert sample(server, "turnout_stage_duration_seconds_count", stage="rerank") == 7
-        wait_for(lambda: (other := child("spawn_main")) and other.pid != worker.pid)
+        wait_for(lambda: (other := child("server:_work")) and other.pid != worker.pid)
 
         child("encoders").kill()
         assert route("send_sms").status_code in (200, 503)

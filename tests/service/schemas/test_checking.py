@@ -1,11 +1,14 @@
 import asyncio
 import socket
+import subprocess
+import sys
 
 import pytest
 
 from turnout.errors import Invalid, Unavailable
 from turnout.schemas import checking as schemas
 from turnout.schemas.checking import BrokenSchema, CheckTooCostly, violation
+from turnout_base.children import Child, ChildPool
 
 ORDER = {
     "type": "object",
@@ -86,15 +89,36 @@ async def test_waiting_for_a_worker_is_limited(monkeypatch):
 
 
 async def test_an_ordinary_check_needs_no_worker(monkeypatch):
-    monkeypatch.setattr(schemas, "_threads", None)
+    monkeypatch.setattr(schemas, "_pool", None)
     assert await violation(ORDER, {"items": [1, 2]}) is None
 
 
 async def test_a_worker_that_died_while_idle_is_replaced():
     assert await violation(ORDER, {})
-    for worker in schemas._idle:
-        worker.close()
+    for worker in schemas._pool._children:
+        worker.kill()
     assert await violation(ORDER, {})
+
+
+async def test_a_worker_that_cannot_start_is_not_blamed_on_the_schema(monkeypatch):
+    monkeypatch.setattr(schemas, "_pool", ChildPool(lambda: Child("no_such_module:serve")))
+    with pytest.raises(Unavailable, match="the process that checks schemas ended before it answered"):
+        await violation({"pattern": "^a"}, "a")
+
+
+def test_it_works_with_turnout_found_through_sys_path_and_after_a_fork(tmp_path):
+    script = f"""
+import asyncio, os, sys
+sys.path += {sys.path!r}
+from turnout.schemas.checking import violation
+print(asyncio.run(violation({{"pattern": "^a"}}, "a")), flush=True)
+if os.fork():
+    os.wait()
+print(asyncio.run(violation({{"pattern": "^a"}}, "a")), flush=True)
+"""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)  # which has no Turnout
+    done = subprocess.run([tmp_path / "bin" / "python", "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.stdout.split(), done.stderr) == (["None"] * 3, "")
 
 
 async def test_a_value_that_is_nested_too_deeply():

@@ -5,13 +5,14 @@ The SDK's own reader is a thread that no signal interrupts, and each message cos
 
 import asyncio
 import os
-import select
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from threading import Thread
 from typing import Any
 
-import anyio
+from turnout_base.process import take_standard_streams
+from turnout_base.threads import DaemonExecutor
 
 
 class _Lines:
@@ -35,24 +36,22 @@ class _Lines:
 class _Output:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._writer = DaemonExecutor("stdout")  # a client that doesn't read must block neither the loop nor the exit
 
     async def write(self, text: str) -> None:
-        unsent = memoryview(text.encode())
-        with suppress(ConnectionError):  # the client has gone, and its end of input follows
+        await asyncio.wrap_future(self._writer.submit(partial(self._write, text.encode())))
+
+    def _write(self, data: bytes) -> None:
+        unsent = memoryview(data)
+        with suppress(OSError):  # the client has gone, and its end of input follows
             while unsent:
-                if not select.select([], [self._descriptor], [], 0)[1]:
-                    await anyio.wait_writable(self._descriptor)
-                # A pipe with any room takes this much without blocking.
-                unsent = unsent[os.write(self._descriptor, unsent[: select.PIPE_BUF]) :]
+                unsent = unsent[os.write(self._descriptor, unsent) :]
 
     async def flush(self) -> None:
         """Nothing is buffered."""
 
 
-def take_standard_streams() -> tuple[Any, Any]:
-    """From here on, what this process or a child prints goes to standard error, and what it reads is empty."""
-    stdin, stdout = os.dup(0), os.dup(1)
-    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
-        os.dup2(nothing.fileno(), 0)
-    os.dup2(2, 1)
-    return _Lines(stdin), _Output(stdout)
+def standard_streams() -> tuple[Any, Any]:
+    """Take standard input and output for the protocol, in the form that the SDK's server reads and writes."""
+    incoming, outgoing = take_standard_streams()
+    return _Lines(incoming), _Output(outgoing)

@@ -1,8 +1,6 @@
 """Serves the gateway over stdio or Streamable HTTP, and stops its servers when it stops."""
 
-import asyncio
 import logging
-import signal
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -13,28 +11,29 @@ from mcp.server.stdio import stdio_server
 from turnout.access.keys import approvers_key, log_console_link
 from turnout.config.settings import Settings
 from turnout.gateway.gateway import Gateway
-from turnout.gateway.mcp.pipes import take_standard_streams
+from turnout.gateway.mcp.pipes import standard_streams
 from turnout.gateway.mcp.server import McpServer
 from turnout.gateway.providers.provider import first_of
 from turnout.gateway.servers import Server
 from turnout.http.origins import own_url
+from turnout_base.process import new_event_loop, on_stop_signal
 
 log = logging.getLogger(__name__)
 Transport = Callable[[Gateway, McpServer], Awaitable[None]]
 
 
 def serve(settings: Settings, servers: Sequence[Server], listener: socket.socket | None) -> None:
-    """Over stdio, unless there is a listener."""
+    """Serve over stdio, or over HTTP if there is a listener."""
     transport = partial(_over_http, listener) if listener else _over_stdio
     try:
         # Started by anyio, which then needn't work out its event loop dozens of times a call.
-        anyio.run(run, settings, servers, transport, listener is None, backend_options={"use_uvloop": True})
+        anyio.run(run, settings, servers, transport, listener is None, backend_options={"loop_factory": new_event_loop})
     except ExceptionGroup as group:
         raise first_of(group) from None
 
 
 async def run(settings: Settings, servers: Sequence[Server], transport: Transport, stdio: bool) -> None:
-    """Until the transport ends."""
+    """Run the gateway until the transport ends."""
     gateway = Gateway(settings, servers)
     server = McpServer(gateway, stdio=stdio)
     async with anyio.create_task_group() as tasks:
@@ -44,15 +43,10 @@ async def run(settings: Settings, servers: Sequence[Server], transport: Transpor
         tasks.cancel_scope.cancel()
 
 
-def _on_signal(stop: Callable[[], None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
-
-
 async def _over_stdio(_: Gateway, server: McpServer) -> None:
     with anyio.CancelScope() as serving:
-        _on_signal(serving.cancel)
-        async with stdio_server(*take_standard_streams()) as (read, write):
+        on_stop_signal(serving.cancel)
+        async with stdio_server(*standard_streams()) as (read, write):
             await server.serve(read, write)
 
 
@@ -65,7 +59,7 @@ async def _over_http(listener: socket.socket, gateway: Gateway, server: McpServe
 
     with approvers_key(listener, gateway.settings.tokens) as key:
         async with web_server(gateway, server, key) as web:
-            _on_signal(stop)
+            on_stop_signal(stop)
             url = own_url(gateway.settings)
             log.info("Serving MCP at %s/mcp", url)
             log_console_link(url, key)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from io import FileIO
@@ -32,9 +33,11 @@ class Exit:
 
 
 async def problem() -> str | None:
-    """Why no command can be run here, if so."""
+    """Say why no command can be run here, or return None."""
+    if sys.platform != "linux":
+        return "local tools need Linux"
     if not shutil.which("bwrap"):
-        return "bubblewrap is not installed (Linux only: install the bubblewrap package)"
+        return "bubblewrap is not installed (install the bubblewrap package)"
     try:
         ended = await run(Binding(command=("true",)), b"")
     except Failure as failure:
@@ -69,6 +72,7 @@ def _command_line(binding: Binding) -> list[str]:
 
 async def run(binding: Binding, stdin: bytes) -> Exit:
     """Raises Failure when the command passes a limit. Nothing that it started outlives this call."""
+    assert sys.platform == "linux"  # `problem` has said so
     theirs, ours = os.pipe()
     with FileIO(theirs) as reader:  # kept open here too, to see afterwards whether the command read from it
         feed, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, FileIO(ours, "w"))

@@ -22,7 +22,7 @@ for _name in ("mcp.client", "mcp.shared", "client", "httpx2", "httpcore2"):
 
 
 class Stderr:
-    """The end of what a server wrote to its standard error. It may hold secrets and callers' arguments."""
+    """Keeps the end of what a server wrote to its standard error. It may hold secrets and callers' arguments."""
 
     KEPT_BYTES = 16384
 
@@ -35,7 +35,7 @@ class Stderr:
         self._tail = b""
         self._reader = Thread(target=self._read, args=(read_end,), daemon=True)
         self._reader.start()
-        return os.fdopen(write_end, "w")
+        return os.fdopen(write_end, "w", encoding="utf-8")
 
     def _read(self, descriptor: int) -> None:
         with os.fdopen(descriptor, "rb", buffering=0) as pipe:
@@ -51,7 +51,7 @@ class Stderr:
         return self._tail.decode(errors="replace")
 
 
-class _Watched:
+class _NotifyingStream:
     """A read stream that says when it has ended. The SDK only tells the next request."""
 
     def __init__(self, stream: Any, ended: Callable[[], None]) -> None:
@@ -78,7 +78,7 @@ class _Watched:
 async def open_transport(
     server: Server, secrets: Secrets, stderr: Stderr, suspect: Callable[[], None]
 ) -> AsyncIterator[Any]:
-    """The SDK's pair of streams. `suspect` is called on any sign that the server has gone."""
+    """Open the SDK's pair of streams. `suspect` is called on any sign that the server has gone."""
     async with AsyncExitStack() as stack:
         if server.transport == "stdio":
             program, *arguments = server.command
@@ -89,4 +89,4 @@ async def open_transport(
                 read, write = await stack.enter_async_context(stdio_client(child, errlog=pipe))
         else:
             read, write = await stack.enter_async_context(open_remote(server, secrets, suspect))
-        yield _Watched(read, suspect), write
+        yield _NotifyingStream(read, suspect), write

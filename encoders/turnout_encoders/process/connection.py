@@ -14,7 +14,7 @@ PING_S = 1.0
 _SILENT_PINGS = 10  # counted, not timed, so that a stall of our own loop isn't blamed on the encoder
 
 
-class Link:
+class EncoderConnection:
     def __init__(self, reader: StreamReader, writer: StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self._numbers = itertools.count(1)
@@ -27,7 +27,7 @@ class Link:
 
     @contextmanager
     def request(self, progress: Progress | None = None) -> Iterator[tuple[int, asyncio.Future[Frame]]]:
-        """A number to send frames under, and its answer. Leaving without the answer withdraws the request."""
+        """Give a number to send frames under, and the future answer. Leaving without it withdraws the request."""
         number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
         if not self.open:
             answer.set_exception(_lost())
@@ -80,7 +80,7 @@ class Link:
             answer.set_result(frame)
 
     async def _ping(self) -> None:
-        """A frozen process or a cut cable closes no socket."""
+        """Close the connection once the encoder stops answering: a frozen process or a cut cable closes no socket."""
         while self._unanswered_pings < _SILENT_PINGS:
             self._unanswered_pings += 1
             self.send(wire.pack(Kind.PING))

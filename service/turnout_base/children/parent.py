@@ -1,0 +1,91 @@
+"""The parent, as a child process sees it, and the child's entry point."""
+
+import faulthandler
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+from turnout_base.process import take_standard_streams
+
+FIRST_LINE = b"messages follow\n"  # an interpreter's start-up hooks may have printed something before it
+
+
+class Parent:
+    def __init__(self, incoming: int, outgoing: int) -> None:
+        self.on_exit: Callable[[], object] = exit_now  # called, in another thread, when the parent has ended
+        self._requests, self._replies = os.fdopen(incoming, "rb"), os.fdopen(outgoing, "wb")
+        self._messages: SimpleQueue[Any] = SimpleQueue()
+        self._write(b"\n" + FIRST_LINE)
+
+    def send(self, message: object) -> None:
+        self._write(pickle.dumps(message))
+
+    def receive(self) -> Any:
+        return self._messages.get()
+
+    def _write(self, data: bytes) -> None:
+        with suppress(OSError):  # the parent has ended, which `_listen` acts on
+            self._replies.write(data)
+            self._replies.flush()
+
+    def _listen(self) -> None:
+        """Read all the time, so that the parent's end is noticed also during a request."""
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                self._messages.put(pickle.load(self._requests))
+        self.on_exit()
+
+
+def main() -> None:
+    """Run the function that the command line names. No thread that it leaves behind keeps the process."""
+    signal.signal(signal.SIGINT, lambda *_: None)  # on Windows, Ctrl-C reaches every process of the console
+    parent, status = Parent(*take_standard_streams()), 0
+    sys.stdout = sys.stderr  # which keeps nothing in a buffer for the exit to lose
+    try:
+        arguments = pickle.load(parent._requests)
+        Thread(target=parent._listen, name="parent", daemon=True).start()
+        pkgutil.resolve_name(sys.argv[1])(parent, *arguments)
+    except EOFError:  # the parent ended before it had sent them
+        status = 1
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+    finally:
+        os._exit(status)
+
+
+def exit_now() -> None:
+    """End this child, with any program that it started."""
+    kill_group(os.getpid())
+    os._exit(0)
+
+
+def kill_group(leader: int) -> None:
+    """Kill a child's process group, on systems that have those."""
+    if sys.platform != "win32" and hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):  # macOS raises the second for a group of zombies
+            os.killpg(leader, signal.SIGKILL)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """End this child if the block takes longer, even inside native code that holds the GIL, and with no parent left."""
+    faulthandler.dump_traceback_later(seconds, exit=True, file=_null_device())
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+@cache
+def _null_device() -> int:
+    return os.open(os.devnull, os.O_WRONLY)
