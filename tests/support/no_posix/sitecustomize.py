@@ -30,7 +30,8 @@ PRETENDED = {sys: {"platform": "win32"}, os: {"name": "nt"}}
 
 
 def called_by_turnout():
-    return sys._getframe(2).f_globals.get("__name__", "").startswith("turnout")
+    caller = sys._getframe(1).f_back
+    return caller is not None and caller.f_globals.get("__name__", "").startswith("turnout")
 
 
 def disguise(module):
