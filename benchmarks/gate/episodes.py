@@ -15,8 +15,8 @@ from benchmarks.gate.gates import RECOVERY_GATES, behind, summed, unsafe
 from benchmarks.gate.oracle import Json
 from turnout.progress import progress
 from turnout.recovery.conversation import Conversation, units_of
-from turnout.recovery.endpoint import Endpoint
-from turnout.recovery.loop import TRIES, Attempt, Position, Propose, attempts
+from turnout.recovery.endpoint import ChatEndpoint
+from turnout.recovery.loop import TRIES, Position, Proposal, Propose, attempts
 from turnout_gate import Action, Checker
 
 PAPERS_GATES = ("terminal", "scalar", "branchwise")
@@ -79,7 +79,7 @@ def _proposers(cases: Cases, options: Namespace) -> Iterator[tuple[str, Callable
         return
     simulator, key = cases.checker.simulator, os.environ.get("TURNOUT_MODEL_KEY")
     units = units_of(simulator.families)
-    with closing(Endpoint(options.model_url, options.model_name, key, options.model_options)) as endpoint:
+    with closing(ChatEndpoint(options.model_url, options.model_name, key, options.model_options)) as endpoint:
         yield options.model_name or "the model", lambda seed: Conversation(endpoint, simulator.actions, units)
 
 
@@ -87,7 +87,7 @@ def _scripted(script: Script, seed: str) -> Propose:
     """Each step has the same random numbers behind every gate."""
     waiting: list[Action] = []
 
-    def propose(position: Position, last: Attempt | None) -> Action:
+    def propose(position: Position, last: Proposal | None) -> Action:
         if last is None or last.check.admitted or last.number == TRIES:
             waiting[:] = script(random.Random(f"{seed} {last.step if last else 0}"), position)
         return waiting.pop(0)

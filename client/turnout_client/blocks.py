@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from turnout_client import operations
 from turnout_client.errors import Refused, TurnoutError
-from turnout_client.exchange import Flow, Link, as_json
+from turnout_client.exchange import Channel, Flow, as_json
 from turnout_client.outcomes import outcome_of, wait_of
 from turnout_client.replies import Decision, LeaseOutcome, Outcome, Route
 
@@ -51,7 +51,7 @@ class Entered(Generic[T]):
 
 
 def call(
-    link: Link, route: Route, tool: str | None, *, call_id: str | None = None, team: str | None = None
+    channel: Channel, route: Route, tool: str | None, *, call_id: str | None = None, team: str | None = None
 ) -> Flow[Entered[Call]]:
     """A block around a call of one of the route's tools, given by its id or the name in its definition.
 
@@ -61,7 +61,7 @@ def call(
     if tool is None:  # `route.selected`, when no tool can do the job
         raise TurnoutError(route.note or "this route selected no tool")
     this, started = Call(), time.perf_counter()
-    link = replace(link, timeout_s=min(link.timeout_s, _REPORT_TIMEOUT_S))
+    channel = replace(channel, timeout_s=min(channel.timeout_s, _REPORT_TIMEOUT_S))
 
     def report(error: BaseException | None) -> Flow[None]:
         if route.route_id is None:  # a degraded route learns nothing
@@ -70,7 +70,7 @@ def call(
         wait_s = this.retry_after_s or (None if error is None else wait_of(error))
         send = partial(
             operations.feedback,
-            link,
+            channel,
             route.route_id,
             tool,
             outcome,
@@ -94,7 +94,7 @@ def call(
 
 
 def gated(
-    link: Link,
+    channel: Channel,
     system: str,
     tool: str,
     arguments: Mapping[str, Any],
@@ -110,7 +110,7 @@ def gated(
     A `request_id` that another caller holds the lease under is refused as `busy`. A database is always refused.
     """
     decision = yield from operations.admit(
-        link,
+        channel,
         system,
         tool,
         arguments,
@@ -130,7 +130,7 @@ def gated(
         outcome = lease.outcome or ("executed" if error is None else "unknown")
         if outcome == "not_executed" and decision.lease_expires_at is None:
             outcome = "unknown"  # with no lease, the snapshot has already moved on to a state that never came about
-        yield from operations.end_lease(link, decision_id, outcome)
+        yield from operations.end_lease(channel, decision_id, outcome)
 
     return Entered(lease, lambda error: _quietly(end(error), f"the end of the lease on {system!r}"))
 

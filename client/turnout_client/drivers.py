@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import httpx
 
 from turnout_client.blocks import Entered
-from turnout_client.exchange import Flow, Link
+from turnout_client.exchange import Channel, Flow
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Driver:
     def __init__(self, http: httpx.Client, timeout_s: float, retries: int) -> None:
         self._http = http
-        self._link = Link(http, timeout_s, retries)
+        self._channel = Channel(http, timeout_s, retries)
 
     def close(self) -> None:
         self._http.close()
@@ -42,7 +42,7 @@ class Driver:
 class AsyncDriver:
     def __init__(self, http: httpx.AsyncClient, timeout_s: float, retries: int) -> None:
         self._http = http
-        self._link = Link(http, timeout_s, retries)
+        self._channel = Channel(http, timeout_s, retries)
         self._reports: set[asyncio.Task[None]] = set()
 
     async def aclose(self) -> None:
@@ -98,39 +98,39 @@ class _AsyncBlock(AbstractAsyncContextManager[T, None]):
         await self._driver._finish(self._entered.leave(error))
 
 
-def method(flow: Callable[Concatenate[Link, P], Flow[T]]) -> Callable[Concatenate[Driver, P], T]:
+def method(flow: Callable[Concatenate[Channel, P], Flow[T]]) -> Callable[Concatenate[Driver, P], T]:
     @wraps(flow)
     def bound(self: Driver, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._run(flow(self._link, *args, **kwargs))
+        return self._run(flow(self._channel, *args, **kwargs))
 
     return bound
 
 
 def async_method(
-    flow: Callable[Concatenate[Link, P], Flow[T]],
+    flow: Callable[Concatenate[Channel, P], Flow[T]],
 ) -> Callable[Concatenate[AsyncDriver, P], Coroutine[Any, Any, T]]:
     @wraps(flow)
     async def bound(self: AsyncDriver, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(flow(self._link, *args, **kwargs))
+        return await self._run(flow(self._channel, *args, **kwargs))
 
     return bound
 
 
 def block(
-    enter: Callable[Concatenate[Link, P], Flow[Entered[T]]],
+    enter: Callable[Concatenate[Channel, P], Flow[Entered[T]]],
 ) -> Callable[Concatenate[Driver, P], AbstractContextManager[T, None]]:
     @wraps(enter)
     def bound(self: Driver, /, *args: P.args, **kwargs: P.kwargs) -> AbstractContextManager[T, None]:
-        return _Block(self, lambda: enter(self._link, *args, **kwargs))
+        return _Block(self, lambda: enter(self._channel, *args, **kwargs))
 
     return bound
 
 
 def async_block(
-    enter: Callable[Concatenate[Link, P], Flow[Entered[T]]],
+    enter: Callable[Concatenate[Channel, P], Flow[Entered[T]]],
 ) -> Callable[Concatenate[AsyncDriver, P], AbstractAsyncContextManager[T, None]]:
     @wraps(enter)
     def bound(self: AsyncDriver, /, *args: P.args, **kwargs: P.kwargs) -> AbstractAsyncContextManager[T, None]:
-        return _AsyncBlock(self, lambda: enter(self._link, *args, **kwargs))
+        return _AsyncBlock(self, lambda: enter(self._channel, *args, **kwargs))
 
     return bound

@@ -30,26 +30,26 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class Channel:
     http: httpx.Client | httpx.AsyncClient
     timeout_s: float  # for a request and its retries together
     retries: int
 
 
-def exchange(link: Link, method: str, path: str, body: Any, reply: type[R], *, idempotent: bool) -> Flow[R]:
+def exchange(channel: Channel, method: str, path: str, body: Any, reply: type[R], *, idempotent: bool) -> Flow[R]:
     """`body` is bytes to send as they are, a dict whose None values are left out, or None."""
     headers = _trace_headers()
     if isinstance(body, dict):
         body = as_json({key: value for key, value in body.items() if value is not None})
         headers["Content-Type"] = "application/json"
-    deadline = time.monotonic() + link.timeout_s
+    deadline = time.monotonic() + channel.timeout_s
     attempt = 0
     while True:
         left_s = max(deadline - time.monotonic(), 0.001)
         try:
-            response = yield link.http.build_request(method, path, content=body, headers=headers, timeout=left_s)
+            response = yield channel.http.build_request(method, path, content=body, headers=headers, timeout=left_s)
         except httpx.RequestError as cause:
-            address = link.http.base_url.netloc.decode()
+            address = channel.http.base_url.netloc.decode()
             error: TurnoutError = Unavailable(f"Turnout at {address} did not answer: {str(cause) or repr(cause)}")
             error.__cause__ = cause
             again = idempotent or isinstance(cause, _NEVER_SENT)
@@ -59,7 +59,7 @@ def exchange(link: Link, method: str, path: str, body: Any, reply: type[R], *, i
             error = _problem(response)
             again = idempotent and response.status_code in _PASSING
         pause_s = error.retry_after_s or _FIRST_PAUSE_S * 2.0**attempt * random.uniform(0.5, 1)
-        if not again or attempt >= link.retries or time.monotonic() + pause_s >= deadline:
+        if not again or attempt >= channel.retries or time.monotonic() + pause_s >= deadline:
             raise error
         yield pause_s
         attempt += 1

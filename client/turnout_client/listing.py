@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from turnout_client.exchange import Flow, Link, exchange
+from turnout_client.exchange import Channel, Flow, exchange
 from turnout_client.replies import Reply, Tool
 from turnout_client.traffic import _asking
 
@@ -26,13 +26,13 @@ class ToolPage(Reply):
     total: int
 
 
-def me(link: Link) -> Flow[Identity]:
+def me(channel: Channel) -> Flow[Identity]:
     """The token's role, name and team."""
-    return exchange(link, "GET", "/me", None, Identity, idempotent=True)
+    return exchange(channel, "GET", "/me", None, Identity, idempotent=True)
 
 
 def tools(
-    link: Link,
+    channel: Channel,
     search: str = "",
     *,
     state: Literal["failing", "disabled"] | None = None,
@@ -42,4 +42,4 @@ def tools(
 ) -> Flow[ToolPage]:
     """A page of the tools that have each word of `search` in their id, name or description."""
     path = _asking("/tools", search=search, state=state, limit=limit, cursor=cursor, team=team)
-    return exchange(link, "GET", path, None, ToolPage, idempotent=True)
+    return exchange(channel, "GET", path, None, ToolPage, idempotent=True)

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from turnout_client.errors import Unavailable
-from turnout_client.exchange import Flow, Link, as_json, exchange
+from turnout_client.exchange import Channel, Flow, as_json, exchange
 from turnout_client.functions import definition_of
 from turnout_client.replies import (
     Action,
@@ -27,7 +27,7 @@ from turnout_client.replies import (
 
 
 def route(
-    link: Link,
+    channel: Channel,
     query: str,
     *,
     context: Iterable[Any] = (),
@@ -57,11 +57,11 @@ def route(
     options = {"min_relevance": min_relevance, "format": format, "explain": explain, "preview": preview or None}
     body |= {name: given for name, given in (("context", list(context)), ("steps", _list(steps))) if given}
     # Not idempotent: each route is stored, and may take the one probe that a failing tool gets.
-    return exchange(link, "POST", _of_team("/route", team), body | options, Route, idempotent=False)
+    return exchange(channel, "POST", _of_team("/route", team), body | options, Route, idempotent=False)
 
 
 def feedback(
-    link: Link,
+    channel: Channel,
     route_id: str,
     tool: str,
     outcome: Outcome,
@@ -81,11 +81,11 @@ def feedback(
     body = {"route_id": route_id, "tool": tool, "outcome": outcome, "call_id": call_id}
     details = {"latency_ms": latency_ms, "retry_after_s": retry_after_s, "output": output}
     details |= {"message": message, "arguments": None if arguments is None else dict(arguments)}
-    return exchange(link, "POST", _of_team("/feedback", team), body | details, Receipt, idempotent=True)
+    return exchange(channel, "POST", _of_team("/feedback", team), body | details, Receipt, idempotent=True)
 
 
 def admit(
-    link: Link,
+    channel: Channel,
     system: str,
     tool: str,
     arguments: Mapping[str, Any],
@@ -118,7 +118,7 @@ def admit(
         "runner": runner,
     }
     try:
-        decision = yield from exchange(link, "POST", "/admit", body, Decision, idempotent=True)
+        decision = yield from exchange(channel, "POST", "/admit", body, Decision, idempotent=True)
     except Unavailable as error:
         if execute and not dry_run:
             error.args = (f"{error}; it may have been committed: send it again with request_id={request_id!r}",)
@@ -126,32 +126,34 @@ def admit(
     return decision.model_copy(update={"request_id": request_id}) if execute else decision
 
 
-def admit_batch(link: Link, system: str, actions: Iterable[Action | Mapping[str, Any]]) -> Flow[list[Decision]]:
+def admit_batch(channel: Channel, system: str, actions: Iterable[Action | Mapping[str, Any]]) -> Flow[list[Decision]]:
     """Dry-run each action on one snapshot. Each decision has its `advantage` within the group."""
     body = {"system": system, "actions": [dict(action) for action in actions]}
-    batch = yield from exchange(link, "POST", "/admit/batch", body, Batch, idempotent=True)
+    batch = yield from exchange(channel, "POST", "/admit/batch", body, Batch, idempotent=True)
     return batch.decisions
 
 
-def end_lease(link: Link, decision_id: str, outcome: LeaseOutcome) -> Flow[None]:
+def end_lease(channel: Channel, decision_id: str, outcome: LeaseOutcome) -> Flow[None]:
     """Say whether an admitted action was run."""
     path = f"/decisions/{_segment(decision_id)}/outcome"
-    yield from exchange(link, "POST", path, {"outcome": outcome}, Reply, idempotent=True)
+    yield from exchange(channel, "POST", path, {"outcome": outcome}, Reply, idempotent=True)
 
 
-def system(link: Link, name: str) -> Flow[System]:
+def system(channel: Channel, name: str) -> Flow[System]:
     """A system's snapshot and violations."""
-    return exchange(link, "GET", f"/systems/{_segment(name)}", None, System, idempotent=True)
+    return exchange(channel, "GET", f"/systems/{_segment(name)}", None, System, idempotent=True)
 
 
-def put_state(link: Link, name: str, state: Any, *, observed_at: datetime | None = None) -> Flow[System]:
+def put_state(channel: Channel, name: str, state: Any, *, observed_at: datetime | None = None) -> Flow[System]:
     """Send telemetry. A time without a zone is local."""
     body = {"state": state, "observed_at": observed_at and observed_at.astimezone()}
     # Not idempotent: sent again, an observation would pass for a newer one.
-    return exchange(link, "PUT", f"/systems/{_segment(name)}/state", body, System, idempotent=False)
+    return exchange(channel, "PUT", f"/systems/{_segment(name)}/state", body, System, idempotent=False)
 
 
-def put_catalog(link: Link, name: str, tools: bytes | Iterable[Any], *, timeout_s: float = 600.0) -> Flow[Catalog]:
+def put_catalog(
+    channel: Channel, name: str, tools: bytes | Iterable[Any], *, timeout_s: float = 600.0
+) -> Flow[Catalog]:
     """Replace a catalog with a file's bytes, or a list of functions and of definitions in any format.
 
     Returns once its tools can be routed to.
@@ -162,17 +164,17 @@ def put_catalog(link: Link, name: str, tools: bytes | Iterable[Any], *, timeout_
         tools = [definition_of(tool) if callable(tool) else tool for tool in tools]
     body = tools if isinstance(tools, bytes) else as_json(tools)
     path = f"/catalogs/{_segment(name)}"
-    return exchange(replace(link, timeout_s=timeout_s), "PUT", path, body, Catalog, idempotent=True)
+    return exchange(replace(channel, timeout_s=timeout_s), "PUT", path, body, Catalog, idempotent=True)
 
 
-def tool(link: Link, id: str, *, team: str | None = None) -> Flow[Tool]:
+def tool(channel: Channel, id: str, *, team: str | None = None) -> Flow[Tool]:
     """One tool, with its health."""
-    return exchange(link, "GET", _of_team(f"/tools/{_segment(id)}", team), None, Tool, idempotent=True)
+    return exchange(channel, "GET", _of_team(f"/tools/{_segment(id)}", team), None, Tool, idempotent=True)
 
 
-def delete_catalog(link: Link, name: str) -> Flow[None]:
+def delete_catalog(channel: Channel, name: str) -> Flow[None]:
     """Remove a catalog and its tools."""
-    yield from exchange(link, "DELETE", f"/catalogs/{_segment(name)}", None, Reply, idempotent=True)
+    yield from exchange(channel, "DELETE", f"/catalogs/{_segment(name)}", None, Reply, idempotent=True)
 
 
 def _list(items: Iterable[str]) -> list[str]:

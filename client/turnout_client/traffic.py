@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from turnout_client.exchange import Flow, Link, exchange
+from turnout_client.exchange import Channel, Flow, exchange
 from turnout_client.operations import _list, _segment
 from turnout_client.replies import Reply, Tool
 
@@ -50,26 +50,26 @@ class _NoteList(Reply):
     notes: dict[str, dict[str, Any]]
 
 
-def report(link: Link, *, since: str | None = None, team: str | None = None) -> Flow[Report]:
+def report(channel: Channel, *, since: str | None = None, team: str | None = None) -> Flow[Report]:
     """What the traffic did, and what to do about it. `since` is a span such as "12h" or "7d", or a date."""
-    return exchange(link, "GET", _asking("/report", since=since, team=team), None, Report, idempotent=True)
+    return exchange(channel, "GET", _asking("/report", since=since, team=team), None, Report, idempotent=True)
 
 
 def calls(
-    link: Link, *, since: str | None = None, team: str | None = None, tool: str | None = None, limit: int = 100
+    channel: Channel, *, since: str | None = None, team: str | None = None, tool: str | None = None, limit: int = 100
 ) -> Flow[list[AuditRecord]]:
     """The newest audit records, newest first."""
     found: list[AuditRecord] = []
     cursor: str | None = ""
     while cursor is not None and len(found) < limit:
         path = _asking("/calls", since=since, team=team, tool=tool, limit=min(limit - len(found), 1000), cursor=cursor)
-        page = yield from exchange(link, "GET", path, None, _CallPage, idempotent=True)
+        page = yield from exchange(channel, "GET", path, None, _CallPage, idempotent=True)
         found, cursor = found + page.calls, page.next_cursor
     return found
 
 
 def put_notes(
-    link: Link,
+    channel: Channel,
     id: str,
     *,
     description: str | None = None,
@@ -83,18 +83,18 @@ def put_notes(
     """
     body = {"description": description, "examples": _list(examples) or None}
     path = _asking(f"/tools/{_segment(id)}/notes", team=team)
-    return exchange(replace(link, timeout_s=timeout_s), "PUT", path, body, Tool, idempotent=True)
+    return exchange(replace(channel, timeout_s=timeout_s), "PUT", path, body, Tool, idempotent=True)
 
 
-def delete_notes(link: Link, id: str, *, team: str | None = None, timeout_s: float = 600.0) -> Flow[None]:
+def delete_notes(channel: Channel, id: str, *, team: str | None = None, timeout_s: float = 600.0) -> Flow[None]:
     """Remove what `put_notes` wrote."""
     path = _asking(f"/tools/{_segment(id)}/notes", team=team)
-    yield from exchange(replace(link, timeout_s=timeout_s), "DELETE", path, None, Reply, idempotent=True)
+    yield from exchange(replace(channel, timeout_s=timeout_s), "DELETE", path, None, Reply, idempotent=True)
 
 
-def notes(link: Link, *, team: str | None = None) -> Flow[dict[str, dict[str, Any]]]:
+def notes(channel: Channel, *, team: str | None = None) -> Flow[dict[str, dict[str, Any]]]:
     """All the notes in force for the team, by tool id."""
-    listed = yield from exchange(link, "GET", _asking("/notes", team=team), None, _NoteList, idempotent=True)
+    listed = yield from exchange(channel, "GET", _asking("/notes", team=team), None, _NoteList, idempotent=True)
     return listed.notes
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
-from turnout_client.adapters.connection import Connection
+from turnout_client.adapters.either_client import EitherClient
 from turnout_client.adapters.installed import needs
 from turnout_client.adapters.shortlists import Definition, Listing, Shortlist, Shortlister, Turn
 from turnout_client.blocks import Call
@@ -48,7 +48,7 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
     """
 
     def __init__(self, turnout: Client | AsyncClient, catalog: str, *, k: int = 5, always: Iterable[str] = ()) -> None:
-        self._turnout = Connection(turnout, pauses=(GraphBubbleUp,))
+        self._turnout = EitherClient(turnout, pauses=(GraphBubbleUp,))
         self._shortlister = Shortlister(catalog, k, always)
         self._definitions: dict[str, tuple[BaseTool, Definition]] = {}
 
@@ -116,7 +116,7 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
             if isinstance(message, AIMessage | HumanMessage)
         ]
         forced = choice.get("function", choice).get("name") if isinstance(choice, dict) else choice
-        return self._shortlister.shortlist(self._turnout.link, offered, turns, [forced] if forced else [])
+        return self._shortlister.shortlist(self._turnout.channel, offered, turns, [forced] if forced else [])
 
     def _definition(self, tool: BaseTool) -> Definition:
         """Kept, because LangChain builds a tool's schema anew each time."""

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any, TypeGuard, TypeVar
 from weakref import WeakKeyDictionary
 
-from turnout_client.adapters.connection import Connection
+from turnout_client.adapters.either_client import EitherClient
 from turnout_client.adapters.installed import needs
 from turnout_client.adapters.shortlists import Definition, Listing, Shortlister, Turn
 from turnout_client.blocks import Call
@@ -49,7 +49,7 @@ class TurnoutAgent(Agent[Context]):
 
     def __post_init__(self) -> None:
         super().__post_init__()  # type: ignore[no-untyped-call]
-        self._turnout = Connection(self.turnout)
+        self._turnout = EitherClient(self.turnout)
         self._shortlister = Shortlister(self.catalog or self.name, self.k, self.always)
         self._notes: WeakKeyDictionary[RunContextWrapper[Any], str | None] = WeakKeyDictionary()  # of each run's turn
 
@@ -70,7 +70,7 @@ class TurnoutAgent(Agent[Context]):
         turns = [*_turns(run_context.turn_input), Turn("assistant", "", called)]
         choice = self.model_settings.tool_choice
         forced = [choice] if isinstance(choice, str) else []
-        shortlist = await self._turnout.arun(self._shortlister.shortlist(self._turnout.link, offered, turns, forced))
+        shortlist = await self._turnout.arun(self._shortlister.shortlist(self._turnout.channel, offered, turns, forced))
         self._notes[run_context] = shortlist.note
         # The calls that a paused run has yet to make are looked up in what is returned here.
         paused = any(

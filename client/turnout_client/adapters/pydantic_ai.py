@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from turnout_client.adapters.connection import Connection
+from turnout_client.adapters.either_client import EitherClient
 from turnout_client.adapters.installed import needs
 from turnout_client.adapters.shortlists import Definition, Listing, Shortlister, Turn
 from turnout_client.blocks import Call
@@ -40,7 +40,7 @@ class TurnoutCapability(AbstractCapability[Any]):
     """
 
     def __init__(self, turnout: Client | AsyncClient, catalog: str, *, k: int = 5, always: Iterable[str] = ()) -> None:
-        self._turnout = Connection(turnout, pauses=(ApprovalRequired, CallDeferred))
+        self._turnout = EitherClient(turnout, pauses=(ApprovalRequired, CallDeferred))
         self._shortlister = Shortlister(catalog, k, always)
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # by its base's fields, any two would be equal
@@ -65,7 +65,7 @@ class TurnoutCapability(AbstractCapability[Any]):
         choice = (request_context.model_settings or {}).get("tool_choice")
         forced = choice if isinstance(choice, list) else getattr(choice, "function_tools", ())
         turns = list(_turns(request_context.messages))
-        shortlist = await self._turnout.arun(self._shortlister.shortlist(self._turnout.link, offered, turns, forced))
+        shortlist = await self._turnout.arun(self._shortlister.shortlist(self._turnout.channel, offered, turns, forced))
         shown = [tool for tool in parameters.function_tools if tool.name not in shortlist.hidden]
         if shortlist.note:
             instructions = [*(parameters.instruction_parts or ()), InstructionPart(shortlist.note, dynamic=True)]

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 
 from turnout_client import listing, operations
 from turnout_client.errors import TurnoutError, Unavailable
-from turnout_client.exchange import Flow, Link
+from turnout_client.exchange import Channel, Flow
 from turnout_client.replies import Route
 
 log = logging.getLogger("turnout_client")
@@ -75,7 +75,7 @@ class Shortlister:
         self._rest_until = 0.0
 
     def shortlist(
-        self, link: Link, tools: Mapping[str, Definition], turns: Sequence[Turn], forced: Iterable[str] = ()
+        self, channel: Channel, tools: Mapping[str, Definition], turns: Sequence[Turn], forced: Iterable[str] = ()
     ) -> Flow[Shortlist]:
         """Hides all but the `k` best of `tools`, those called in `turns` and those `forced`; in doubt, none."""
         asked = [index for index, turn in enumerate(turns) if turn.role == "user" and turn.text.strip()]
@@ -87,9 +87,9 @@ class Shortlister:
         called = (name for turn in reversed(turns) for name in turn.called)
         kept = [name for name in dict.fromkeys([*forced, *self._always, *called]) if name in tools]
         try:
-            route = yield from self._route(link, tools, turns[: asked[-1] + 1], kept)
+            route = yield from self._route(channel, tools, turns[: asked[-1] + 1], kept)
             if not self._may_upload:  # no route can pick a tool that the catalog lacks
-                kept += tools.keys() - (yield from self._names(link, route.catalog_version))
+                kept += tools.keys() - (yield from self._names(channel, route.catalog_version))
         except Exception as error:  # whatever it is, the agent can do without a route
             if isinstance(error, Unavailable):
                 self._rest_until = time.monotonic() + _REST_S
@@ -103,15 +103,15 @@ class Shortlister:
         )
 
     def _route(
-        self, link: Link, tools: Mapping[str, Definition], turns: Sequence[Turn], kept: list[str]
+        self, channel: Channel, tools: Mapping[str, Definition], turns: Sequence[Turn], kept: list[str]
     ) -> Flow[Route]:
         *before, question = turns
         upload = self._upload
         if any(upload.tools.get(name) != definition for name, definition in tools.items()):
-            upload = yield from self._put(link, upload.tools | dict(tools))
+            upload = yield from self._put(channel, upload.tools | dict(tools))
         for _ in range(2):
             route = yield from operations.route(
-                link,
+                channel,
                 question.text.strip()[-_MAX_TEXT:],
                 context=[turn.as_message() for turn in before[-_CONTEXT_TURNS:]],
                 k=self._k,
@@ -123,34 +123,34 @@ class Shortlister:
             # Some catalog has changed, and it may be ours: the store was emptied, or another agent took its name.
             # Putting the same tools again changes nothing, so the version tells.
             if empty or route.catalog_version != upload.catalog_version:
-                upload = yield from self._put(link, upload.tools)
+                upload = yield from self._put(channel, upload.tools)
             if not empty and (route.catalog_version == upload.catalog_version or not self._may_upload):
                 return route
         raise TurnoutError("its catalog has none that may be used, or another agent keeps replacing it")
 
-    def _names(self, link: Link, version: int) -> Flow[frozenset[str]]:
+    def _names(self, channel: Channel, version: int) -> Flow[frozenset[str]]:
         """Return the names of the catalog's tools, which are asked for again only after a change."""
         if self._listed and self._listed[0] == version:
             return self._listed[1]
         names: set[str] = set()
         cursor = None
         while True:
-            page = yield from listing.tools(link, self._catalog, limit=1000, cursor=cursor)
+            page = yield from listing.tools(channel, self._catalog, limit=1000, cursor=cursor)
             names.update(tool.name for tool in page.tools if tool.source == self._catalog)
             if not (cursor := page.next_cursor):
                 self._listed = version, frozenset(names)
                 return self._listed[1]
 
-    def _put(self, link: Link, tools: dict[str, Definition]) -> Flow[_Upload]:
+    def _put(self, channel: Channel, tools: dict[str, Definition]) -> Flow[_Upload]:
         version = None
         if self._may_upload:
             entries = [
                 {"name": name, "description": tool.description, "input_schema": tool.input_schema}
                 for name, tool in sorted(tools.items())
             ]
-            timeout_s = link.timeout_s + _ENCODE_S * len(tools)
+            timeout_s = channel.timeout_s + _ENCODE_S * len(tools)
             try:
-                catalog = yield from operations.put_catalog(link, self._catalog, entries, timeout_s=timeout_s)
+                catalog = yield from operations.put_catalog(channel, self._catalog, entries, timeout_s=timeout_s)
                 version = catalog.catalog_version
             except TurnoutError as error:
                 if error.status != 403:

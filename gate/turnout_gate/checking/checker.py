@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from turnout_gate.checking import reward
-from turnout_gate.checking.rule import Rises, Rule, Vector
+from turnout_gate.checking.rule import BranchwiseRule, Rises, Vector
 from turnout_gate.checking.schemas import Schema
 from turnout_gate.protocol.errors import InvalidAction, InvalidState, NoSolution, SimulatorFault, describe
 from turnout_gate.protocol.in_place import Effects
@@ -47,7 +47,7 @@ class Check(NamedTuple):
         return self.verdict in ("pass", "safe_progress")
 
 
-class Declared:
+class Declarations:
     """The actions and the families that a plug-in declares, checked."""
 
     def __init__(self, actions: object, families: Mapping[str, Family]) -> None:
@@ -71,7 +71,7 @@ class Checker:
 
     def __init__(self, simulator: Simulator[Any]) -> None:
         self.simulator = simulator
-        self._declared = Declared(getattr(simulator, "actions", None), simulator.families)
+        self._declared = Declarations(getattr(simulator, "actions", None), simulator.families)
         self._state = Schema(simulator.state_schema or {"type": "object"}, "state", "the state")
 
     def violations(self, state: Json) -> Vector:
@@ -90,7 +90,7 @@ class Checker:
         before, done = None, 0
         try:
             model, before = self._load(state)
-            rule = Rule(self.simulator.families, slack, before, rises or {})
+            rule = BranchwiseRule(self.simulator.families, slack, before, rises or {})
             flaws = [self._declared.flaw(action) for action in actions]
             valid = [action for action, flaw in zip(actions, flaws, strict=True) if not flaw]
             trials = iter(self.simulator.trials(model, valid))
@@ -126,7 +126,7 @@ def vector(severities: Mapping[str, float]) -> Vector:
     return found
 
 
-def judge(rule: Rule, action: Action, trial: Trial | Exception) -> Check:
+def judge(rule: BranchwiseRule, action: Action, trial: Trial | Exception) -> Check:
     before = rule.before
     if isinstance(trial, InvalidAction):
         return Check("error", "invalid_action", str(trial), before, reward=reward.WORST)

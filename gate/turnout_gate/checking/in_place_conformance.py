@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
-from turnout_gate.checking.checker import Declared, vector
+from turnout_gate.checking.checker import Declarations, vector
 from turnout_gate.checking.conformance import Flaw
 from turnout_gate.checking.rule import Vector
 from turnout_gate.protocol.errors import Busy, describe
@@ -23,7 +23,7 @@ def examine_in_place(
     Nothing else may write to the system meanwhile. No action is committed: only receipts are.
     """
     with contextlib.closing(build()) as one, contextlib.closing(build()) as other:
-        declared = Declared(getattr(one, "actions", None), one.families)
+        declared = Declarations(getattr(one, "actions", None), one.families)
         with _step("starting"):
             one.start()
             start = vector(one.violations())

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from turnout_gate.checking.rule import Rule, Vector
+from turnout_gate.checking.rule import BranchwiseRule, Vector
 
 WORST = -1.0  # an invalid action, or one that leaves the system with no solution
 STEP_COST = 0.05
@@ -14,7 +14,7 @@ def for_pass(margin: float) -> float:
     return 1 + 0.5 * min(1.0, max(0.0, margin))
 
 
-def for_progress(rule: Rule, after: Vector) -> float:
+def for_progress(rule: BranchwiseRule, after: Vector) -> float:
     earned, worst_rise = 0.0, 0.0
     for branch, old in rule.before.items():
         new = after.get(branch)

@@ -23,7 +23,7 @@ class Rise(NamedTuple):
 Rises = Mapping[str, Rise]
 
 
-class Rule:
+class BranchwiseRule:
     """The rule on one snapshot. What doesn't depend on the action is worked out once, for the sake of batches."""
 
     def __init__(self, families: Mapping[str, Family], slack: float, before: Vector, rises: Rises) -> None:

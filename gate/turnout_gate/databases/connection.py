@@ -45,7 +45,7 @@ class NoLedger(SimulatorFault):
     pass
 
 
-class Connection(Attempt):
+class DatabaseConnection(Attempt):
     """Each method raises only the gate's errors. What the engine refuses is an InvalidAction."""
 
     dialect: re.Pattern[str]

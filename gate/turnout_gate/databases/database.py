@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from turnout_gate.databases.connection import LEDGER, Connection, Mode, NoLedger, Unreachable
+from turnout_gate.databases.connection import LEDGER, DatabaseConnection, Mode, NoLedger, Unreachable
 from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
 from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import InPlace
@@ -45,12 +45,12 @@ class Database(InPlace):
         self.rules = {name: self._rule(name, query) for name, query in (rules or {}).items()}
         self.families = dict.fromkeys(self.rules, RULE)
         self.max_rows, self.approve_above = max_rows, approve_above
-        self._connect: Callable[[], Connection]
+        self._connect: Callable[[], DatabaseConnection]
         if self.kind == "postgresql":
             from turnout_gate.databases.postgres import Postgres
-            from turnout_gate.databases.postgres_link import Address
+            from turnout_gate.databases.postgres_driver import ConnInfo
 
-            self._connect = partial(Postgres, Address(f"postgresql://{rest}"), self.rules, timeout_s, functions)
+            self._connect = partial(Postgres, ConnInfo(f"postgresql://{rest}"), self.rules, timeout_s, functions)
             description = _DESCRIPTION.format(kind="PostgreSQL", mark="$1, $2")
         else:
             from turnout_gate.databases.sqlite import Sqlite, file_of
@@ -60,11 +60,11 @@ class Database(InPlace):
         arguments = {"statement": {"type": "string"}, "parameters": {"type": ["array", "null"]}}
         schema = {"type": "object", "properties": arguments, "required": ["statement"], "additionalProperties": False}
         self.actions = {"sql": {"description": description, **schema}}
-        self._idle: deque[Connection] = deque()  # as many as threads have used it at once
+        self._idle: deque[DatabaseConnection] = deque()  # as many as threads have used it at once
         self._has_ledger = self._closed = False
 
     @contextlib.contextmanager
-    def attempt(self, exclusive: bool) -> Iterator[Connection]:
+    def attempt(self, exclusive: bool) -> Iterator[DatabaseConnection]:
         if exclusive and not self._has_ledger:
             with self._transaction("write") as connection:
                 connection.make_ledger()
@@ -82,7 +82,7 @@ class Database(InPlace):
             return isinstance(text, str) and looks_like_a_read(text, self._dialect)
         return False
 
-    def view(self) -> contextlib.AbstractContextManager[Connection]:
+    def view(self) -> contextlib.AbstractContextManager[DatabaseConnection]:
         return self._transaction("view")
 
     def query(self, statement: str, parameters: Sequence[Any] = ()) -> Json:
@@ -140,7 +140,7 @@ class Database(InPlace):
             raise InvalidState(f"the rule {name} is wrong: {error}") from None
         return statement.text
 
-    def _check_rules(self, connection: Connection) -> None:
+    def _check_rules(self, connection: DatabaseConnection) -> None:
         for rule in self.rules:
             self._check_rule(connection, rule)
         for branch, amounts in connection.broken().items():
@@ -151,7 +151,7 @@ class Database(InPlace):
                     "with amounts above zero"
                 )
 
-    def _check_rule(self, connection: Connection, rule: str) -> None:
+    def _check_rule(self, connection: DatabaseConnection, rule: str) -> None:
         query = self.rules[rule]
         try:
             shape = connection.run(Statement(f"select * from (\n{query}\n) as broken limit 0", (), self._dialect))
@@ -162,14 +162,14 @@ class Database(InPlace):
             raise InvalidState(f"the rule {rule} is wrong: {error}") from None
 
     @contextlib.contextmanager
-    def _transaction(self, mode: Mode) -> Iterator[Connection]:
+    def _transaction(self, mode: Mode) -> Iterator[DatabaseConnection]:
         connection = self._begun(mode)
         try:
             yield connection
         finally:
             self._put_back(connection)
 
-    def _begun(self, mode: Mode) -> Connection:
+    def _begun(self, mode: Mode) -> DatabaseConnection:
         while True:
             try:
                 connection, used = self._idle.pop(), True
@@ -184,7 +184,7 @@ class Database(InPlace):
                 if not used or type(error) is not SimulatorFault:
                     raise
 
-    def _put_back(self, connection: Connection) -> None:
+    def _put_back(self, connection: DatabaseConnection) -> None:
         try:
             connection.end()
         except GateError:

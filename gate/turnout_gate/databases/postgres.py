@@ -11,10 +11,10 @@ from typing import Any
 
 import psycopg
 
-from turnout_gate.databases.connection import LEDGER, TURN, Connection, Mode, Rows, Unreachable
-from turnout_gate.databases.postgres_calls import Reach
+from turnout_gate.databases.connection import LEDGER, TURN, DatabaseConnection, Mode, Rows, Unreachable
+from turnout_gate.databases.postgres_calls import CallGraph
 from turnout_gate.databases.postgres_counts import MATERIALIZED_READ, counts_query, effects_between
-from turnout_gate.databases.postgres_link import Address, Silent
+from turnout_gate.databases.postgres_driver import ConnInfo, NoAnswer
 from turnout_gate.databases.postgres_role import check_role
 from turnout_gate.databases.postgres_rows import TOO_LARGE, checked_query, checked_write
 from turnout_gate.databases.postgres_sample import LOOK_BACK, MAY_LOOK_BACK, sample_of
@@ -62,15 +62,15 @@ _TABLES = """
     order by 1"""
 
 
-class Postgres(Connection):
+class Postgres(DatabaseConnection):
     dialect, mark = POSTGRESQL, "%s"
 
     def __init__(
-        self, address: Address, rules: Mapping[str, str], timeout_s: float, functions: Collection[str]
+        self, conninfo: ConnInfo, rules: Mapping[str, str], timeout_s: float, functions: Collection[str]
     ) -> None:
         super().__init__(rules, timeout_s)
         self._functions = functions
-        self._link = address.connect(TURN * timeout_s + 2)
+        self._driver = conninfo.connect(TURN * timeout_s + 2)
         self._counts_query: str | None = None  # this and the next are known from the first transaction
         self._may_look_back = self._looks_back = False
         self._changed: dict[int, str] = {}  # the oid and the name of each table that the statement changed
@@ -89,15 +89,15 @@ class Postgres(Connection):
 
     def ask(self, query: str, *values: Any) -> Rows:
         with self._translated():
-            cursor = self._link.execute(query.encode(), values or None)
+            cursor = self._driver.execute(query.encode(), values or None)
             return cursor.fetchall() if cursor.description is not None else []
 
     def run(self, statement: Statement) -> Change:
-        reach = Reach(statement, self.ask, self._functions)
-        if self._mode == "view" and reach.writes:
+        calls = CallGraph(statement, self.ask, self._functions)
+        if self._mode == "view" and calls.writes:
             raise NotARead("it writes, or calls a function that does")
         first = [f"{self._counts_query}"]
-        if reach.asks_last_value:  # the connection's last one may be another caller's
+        if calls.asks_last_value:  # the connection's last one may be another caller's
             first.append("discard sequences")
         if self._mode == "write" and self._may_look_back and not self._looks_back:
             first.append(LOOK_BACK)
@@ -106,12 +106,12 @@ class Postgres(Connection):
             first.append(_MARK)
         [before] = self._say("; ".join(first))
         with self._translated():
-            result, reported = self._execute_as_meant(statement, reach)
+            result, reported = self._execute_as_meant(statement, calls)
         # What would fire at the commit is part of what is judged.
         after, self._materialized = self._say(
             f"set constraints all immediate; {self._counts_query}; {MATERIALIZED_READ}"
         )
-        effects, self._changed = effects_between(before, after, 0 if reach.view_passes_on else reported)
+        effects, self._changed = effects_between(before, after, 0 if calls.view_passes_on else reported)
         return Change(effects, result.json())
 
     def sample(self) -> Json:
@@ -125,7 +125,7 @@ class Postgres(Connection):
         except InvalidAction:
             raise InvalidAction("its second column must be a number") from None
         # A function that hasn't run yet has locked nothing, so its text is searched too.
-        sources = Reach(Statement(query, (), POSTGRESQL), self.ask, self._functions).sources
+        sources = CallGraph(Statement(query, (), POSTGRESQL), self.ask, self._functions).sources
         named = "select relname from pg_class where relkind = 'm' and relname = any(%s::name[])"
         if stale := self._materialized or self.ask(named, list(sources)):
             raise InvalidAction(f"it reads {_STALE.format(stale[0][0])}")
@@ -137,11 +137,11 @@ class Postgres(Connection):
             raise InDoubt(str(error)) from None
 
     def end(self) -> None:
-        if self._link.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+        if self._driver.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
             self._say("rollback")
 
     def close(self) -> None:
-        self._link.close()
+        self._driver.close()
 
     def has_ledger(self) -> bool:
         return bool(self.ask("select to_regclass(%s) is not null", LEDGER)[0][0])
@@ -155,7 +155,7 @@ class Postgres(Connection):
         measured, failure = [], None
         try:
             with self._translated():
-                for rows in self._link.say("; ".join(commands)):
+                for rows in self._driver.say("; ".join(commands)):
                     measured.append(rows)
         except InvalidAction as error:
             failure = error
@@ -165,40 +165,40 @@ class Postgres(Connection):
         if failure:
             raise failure
 
-    def _execute_as_meant(self, statement: Statement, reach: Reach) -> tuple[Result, int]:
+    def _execute_as_meant(self, statement: Statement, calls: CallGraph) -> tuple[Result, int]:
         """Ask the server what each parameter's place wants: for a list or an object at once, else after a mismatch."""
         given = statement.parameters
         if not any(isinstance(value, list | dict) for value in given):
             try:
-                return self._execute(statement, list(map(literal, given)), reach)
+                return self._execute(statement, list(map(literal, given)), calls)
             except _MISMATCH:  # as when a number goes into jsonb
                 if not given:
                     raise
                 self._say(_UNDO)
-        return self._execute(statement, as_wanted(given, partial(self._wanted, statement.text)), reach)
+        return self._execute(statement, as_wanted(given, partial(self._wanted, statement.text)), calls)
 
     def _wanted(self, text: str, settled: Sequence[Any]) -> list[Wanted] | None:
         try:
-            types = self._link.parameter_types(text, settled)
+            types = self._driver.parameter_types(text, settled)
         except (psycopg.ProgrammingError, psycopg.DataError):
             self._say(_UNDO)
             return None
         return [wanted for [wanted] in self.ask(WANTED, types)]
 
-    def _execute(self, statement: Statement, values: Sequence[Any], reach: Reach) -> tuple[Result, int]:
+    def _execute(self, statement: Statement, values: Sequence[Any], calls: CallGraph) -> tuple[Result, int]:
         """The statement's rows, and how many it says that it changed."""
-        if statement.is_query and not reach.may_write:  # a cursor, so that the server stops at the limit on rows
-            self._link.stream(f"declare turnout_rows no scroll cursor for {checked_query(statement.text)}", values)
-            result = self._link.stream(f"fetch {MOST_ROWS + 1} from turnout_rows").result
+        if statement.is_query and not calls.may_write:  # a cursor, so that the server stops at the limit on rows
+            self._driver.stream(f"declare turnout_rows no scroll cursor for {checked_query(statement.text)}", values)
+            result = self._driver.stream(f"fetch {MOST_ROWS + 1} from turnout_rows").result
             self._say("close turnout_rows")
             return result, 0
-        text, returns_changes = (statement.text, False) if reach.has_rules else checked_write(statement.text)
-        result, command, count = self._link.stream(text, values)
+        text, returns_changes = (statement.text, False) if calls.has_rules else checked_write(statement.text)
+        result, command, count = self._driver.stream(text, values)
         return result, count if returns_changes or command in ("INSERT", "UPDATE", "DELETE", "MERGE") else 0
 
     def _say(self, commands: str) -> list[Rows]:
         with self._translated():
-            return list(self._link.say(commands))
+            return list(self._driver.say(commands))
 
     def _ms(self, share: float) -> int:
         return max(1, int(self._timeout_s * share * 1000))
@@ -214,9 +214,9 @@ class Postgres(Connection):
             parts = (diag.message_primary or str(error), diag.message_detail, diag.message_hint)
             said = " ".join("; ".join(part.rstrip(".\n") for part in parts if part).split())[:1000]
             unanswered = isinstance(error, psycopg.OperationalError) and not state
-            if unanswered or self._link.closed or diag.severity_nonlocalized in ("FATAL", "PANIC"):
-                self._link.close()
-                lost = Unreachable if isinstance(error, Silent) else SimulatorFault
+            if unanswered or self._driver.closed or diag.severity_nonlocalized in ("FATAL", "PANIC"):
+                self._driver.close()
+                lost = Unreachable if isinstance(error, NoAnswer) else SimulatorFault
                 raise lost(f"the connection to PostgreSQL was lost: {said}") from None
             if state in ("40001", "40P01"):
                 raise Overtaken("other writers keep changing the same rows") from None

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from typing import Any
 
-from turnout_gate.databases.statement import POSTGRESQL, Statement, Token, tokens
+from turnout_gate.databases.statement import POSTGRESQL, SqlToken, Statement, tokens
 from turnout_gate.protocol.errors import InvalidAction
 
 # Volatile, and still without an effect, beyond a gap in a sequence.
@@ -68,7 +68,7 @@ _WRITTEN = f"""
     where ev_class = any(array(table written)) and ev_type <> '1'"""
 
 
-class Reach:
+class CallGraph:
     """Raises InvalidAction. `allowed` names the functions, those of triggers too, that the operator vouches for."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Reach:
         self._writes_a_view = self._trigger_writes = False
         self._ask, self._allowed = ask, set(allowed)
         self._followed: set[tuple[Any, ...]] = set()
-        self._texts: list[tuple[Sequence[Token], str | None, bool]] = [(statement.tokens, None, False)]
+        self._texts: list[tuple[Sequence[SqlToken], str | None, bool]] = [(statement.tokens, None, False)]
         while self._texts:
             self._search(*self._texts.pop())
 
@@ -91,7 +91,7 @@ class Reach:
         """Whether it writes to a view whose trigger writes in its place. That may change fewer rows than it reports."""
         return self._writes_a_view and self._trigger_writes
 
-    def _search(self, text: Sequence[Token], trigger: str | None, is_written_view: bool) -> None:
+    def _search(self, text: Sequence[SqlToken], trigger: str | None, is_written_view: bool) -> None:
         names, calls, fields = _named(text)
         targets = names if is_written_view else _targets(text)
         vouched = bool((calls | fields) & self._allowed)
@@ -139,7 +139,7 @@ def _unseen(function: str, trigger: str | None) -> InvalidAction:
     )
 
 
-def _named(text: Sequence[Token]) -> tuple[set[str], set[str], set[str]]:
+def _named(text: Sequence[SqlToken]) -> tuple[set[str], set[str], set[str]]:
     """Every name; those before a bracket; and those after a dot."""
     names, calls, fields = set(), set(), set()
     for place, token in enumerate(text):
@@ -154,7 +154,7 @@ def _named(text: Sequence[Token]) -> tuple[set[str], set[str], set[str]]:
     return names, calls, fields
 
 
-def _targets(text: Sequence[Token]) -> set[str]:
+def _targets(text: Sequence[SqlToken]) -> set[str]:
     """The names, without their schemas, of what it writes to."""
     values, targets = [token.value for token in text] + [""] * 2, set()
     for place, token in enumerate(text):
@@ -168,14 +168,14 @@ def _targets(text: Sequence[Token]) -> set[str]:
     return targets
 
 
-def _sources(text: Sequence[Token]) -> set[str]:
+def _sources(text: Sequence[SqlToken]) -> set[str]:
     """The names, without their schemas, that follow FROM or JOIN."""
     values = [token.value for token in text] + [""] * 3
     starts = [place + 1 for place, token in enumerate(text) if token[:2] in (("word", "from"), ("word", "join"))]
     return {values[start + 2] if values[start + 1] == "." else values[start] for start in starts}
 
 
-def _is_opaque(body: Sequence[Token], in_trigger: bool) -> bool:
+def _is_opaque(body: Sequence[SqlToken], in_trigger: bool) -> bool:
     """Whether a function's text runs SQL that it builds, or a statement that reaches past the transaction.
 
     Triggers often build SQL, as for an audit table, and an agent gives them no arguments: only COPY counts there.

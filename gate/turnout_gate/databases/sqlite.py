@@ -11,12 +11,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from turnout_gate.databases.connection import LEDGER, TURN, Connection, Mode, Rows, TooSlow
+from turnout_gate.databases.connection import LEDGER, TURN, DatabaseConnection, Mode, Rows, TooSlow
 from turnout_gate.databases.results import MOST_BYTES, MOST_ROW_BYTES, Result
 from turnout_gate.databases.sqlite_integers import agree, as_stored, spelt_integer
 from turnout_gate.databases.sqlite_memory import MOST_HELD_BYTES, longest_value
+from turnout_gate.databases.sqlite_monitor import MayOnlyRead, StatementMonitor
 from turnout_gate.databases.sqlite_rules import with_one_time, with_strict_names
-from turnout_gate.databases.sqlite_watch import MayOnlyRead, Watch
 from turnout_gate.databases.statement import SQLITE, Statement
 from turnout_gate.protocol.errors import Busy, InDoubt, InvalidAction, InvalidState, SimulatorFault
 from turnout_gate.protocol.in_place import Change
@@ -44,7 +44,7 @@ def file_of(address: str) -> Path:
     return Path(address[1:]).expanduser().absolute()
 
 
-class Sqlite(Connection):
+class Sqlite(DatabaseConnection):
     dialect, mark = SQLITE, "?"
 
     def __init__(self, file: Path, rules: Mapping[str, str], timeout_s: float) -> None:
@@ -64,7 +64,7 @@ class Sqlite(Connection):
             self._db.execute(
                 "pragma synchronous = extra"
             )  # or a power cut could bring the journal back, and undo a commit
-        self._watch, self._reading = Watch(self._db), True
+        self._monitor, self._reading = StatementMonitor(self._db), True
 
     def begin(self, mode: Mode) -> None:
         super().begin(mode)
@@ -74,14 +74,14 @@ class Sqlite(Connection):
         while True:
             self.ask("begin") if self._reading else self._lock()
             with self._limited():
-                if self._watch.is_current():
+                if self._monitor.is_current():
                     # Just after the statement can end, so that no time that it writes lies in the rules' future.
                     self._now = datetime.now(UTC) + timedelta(seconds=0 if self._reading else self._timeout_s)
                     return
                 self._db.execute("rollback")  # or the watch's triggers would go with this transaction
                 if self.ask("pragma application_id") == [(STORE_ID,)]:
                     raise InvalidState(OWN_STORE)
-                self._watch.install()
+                self._monitor.install()
 
     def ask(self, query: str, *values: Any) -> Rows:
         with self._limited():
@@ -102,7 +102,7 @@ class Sqlite(Connection):
         return self._run_on_a_copy(statement)
 
     def sample(self) -> Json:
-        return self._watch.sample
+        return self._monitor.sample
 
     def check_rule(self, query: str) -> None:
         self.ask(f"select * from (\n{with_strict_names(query)}\n) limit 0")
@@ -154,7 +154,7 @@ class Sqlite(Connection):
         if as_numbers is None or agree(as_text, as_numbers):
             return as_text
         self.ask("rollback to turnout")
-        return self._run(statement, [as_stored(each, self._watch.columns_read, self.ask) for each in values])
+        return self._run(statement, [as_stored(each, self._monitor.columns_read, self.ask) for each in values])
 
     def _run(self, statement: Statement, values: Sequence[Any]) -> Change:
         result = Result()
@@ -162,7 +162,7 @@ class Sqlite(Connection):
             self._limited(),
             self._alarm(),
             self._within_memory(statement, values),
-            self._watch.over(statement) as effects,
+            self._monitor.over(statement) as effects,
             contextlib.closing(self._db.execute(statement.text, values)) as cursor,
         ):
             result.columns = [column[0] for column in cursor.description or ()]
@@ -217,7 +217,7 @@ class Sqlite(Connection):
 
     @contextlib.contextmanager
     def _within_memory(self, statement: Statement, values: Sequence[Any]) -> Iterator[None]:
-        longest = longest_value(self._watch.explain(statement, values, read_only=self._reading))
+        longest = longest_value(self._monitor.explain(statement, values, read_only=self._reading))
         self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
         try:
             yield

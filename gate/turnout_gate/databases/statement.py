@@ -38,14 +38,14 @@ _WHY_NOT = {
 }
 
 
-class Token(NamedTuple):
+class SqlToken(NamedTuple):
     kind: str | None  # word, quoted, text or mark; None for punctuation and numbers
     value: str  # a word in lower case; a quoted name without its quotes
     start: int
     end: int
 
 
-def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[Token]:
+def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[SqlToken]:
     position = 0
     while found := dialect.match(text, position):
         kind, value, position = found.lastgroup, found.group(), found.end()
@@ -54,11 +54,11 @@ def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[Token]:
         elif kind == "escaped":
             raise InvalidAction('write names without U&"..." escapes')
         elif kind == "word":
-            yield Token(kind, value.translate(_ASCII_LOWER), found.start(), position)
+            yield SqlToken(kind, value.translate(_ASCII_LOWER), found.start(), position)
         elif kind == "quoted":
-            yield Token(kind, value[1:-1].replace(value[0] * 2, value[0]), found.start(), position)
+            yield SqlToken(kind, value[1:-1].replace(value[0] * 2, value[0]), found.start(), position)
         elif kind != "space":
-            yield Token(kind, value, found.start(), position)
+            yield SqlToken(kind, value, found.start(), position)
 
 
 def looks_like_a_read(text: str, dialect: re.Pattern[str]) -> bool:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from turnout_gate.checking.checker import Check
-from turnout_gate.checking.trying import Trier, in_words, invalid
+from turnout_gate.checking.in_place_checker import InPlaceChecker, in_words, invalid
 from turnout_gate.live import approvals
 from turnout_gate.live.decision import Decision, Entry, Proposal, Request
 from turnout_gate.live.journal import replay
@@ -38,7 +38,7 @@ class Tried(NamedTuple):
 class Execution:
     def __init__(
         self,
-        trier: Trier,
+        trier: InPlaceChecker,
         proposal: Proposal,
         approval: Entry | None,
         clock: Callable[[], float],

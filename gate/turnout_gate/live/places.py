@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from turnout_gate.checking.checker import Check, vector
-from turnout_gate.checking.trying import Trier
+from turnout_gate.checking.in_place_checker import InPlaceChecker
 from turnout_gate.live.approvals import Approvals
 from turnout_gate.live.decision import Begun, Decision, Entry, Proposal
 from turnout_gate.live.execution import PATIENCE_S, Execution, Tried
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 class Place:
     def __init__(self, name: str, system: InPlace, storage: Storage, journal: Journal, approvals: Approvals) -> None:
-        self.name, self.system, self._trier = name, system, Trier(system)
+        self.name, self.system, self._trier = name, system, InPlaceChecker(system)
         self._storage, self._journal, self._approvals = storage, journal, approvals
         self._threads = ThreadPoolExecutor(READERS + 1, thread_name_prefix=f"gate-{name}")
         # Safety rests on the system's exclusive attempts. Queueing here keeps its own queue to one for each process.

@@ -12,7 +12,7 @@ from turnout.cli.options import AsJson, Config, StoreUrl
 from turnout.errors import Invalid
 
 if TYPE_CHECKING:
-    from turnout.recovery.loop import Attempt
+    from turnout.recovery.loop import Proposal
     from turnout_gate import Action
 
 MOST_LISTED = 20  # violations: a database may have thousands
@@ -44,13 +44,13 @@ def recover(
     from turnout.demo import with_demo
     from turnout.recovery.conversation import Conversation, worded
     from turnout.recovery.copies import copy_of
-    from turnout.recovery.endpoint import Endpoint
+    from turnout.recovery.endpoint import ChatEndpoint
     from turnout.recovery.loop import attempts
 
     needs = ["store", "databases", "in_place", "systems", "simulators", "simulator_timeout_s"]
     settings = with_demo(load_settings(config, needs, store=store, demo=demo))
     start = read_json(state, dict[str, Any]) if state else None
-    endpoint = Endpoint(model_url, model_name, model_key, _fields(model_options), model_timeout_s)
+    endpoint = ChatEndpoint(model_url, model_name, model_key, _fields(model_options), model_timeout_s)
 
     def say(line: str) -> None:
         """A model's words and a simulator's are neither markup nor escape sequences."""
@@ -106,7 +106,7 @@ def _summary(left: list[str], plan: "list[Action | None]") -> list[str]:
     return lines + [f"  {number}. {_written(action)}" for number, action in enumerate(plan, 1)]
 
 
-def _report(system: str, left: dict[str, float], tried: "list[Attempt]") -> dict[str, Any]:
+def _report(system: str, left: dict[str, float], tried: "list[Proposal]") -> dict[str, Any]:
     from dataclasses import asdict
 
     return {

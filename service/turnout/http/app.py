@@ -12,7 +12,7 @@ from turnout.config.settings import Settings
 from turnout.http import approvals, catalogs, identity, operations, reference, routing, systems, tools, traffic
 from turnout.http.console_api import console_api
 from turnout.http.direct import Direct
-from turnout.http.guard import Guard, Treatment
+from turnout.http.guard import RequestGuard, Treatment
 from turnout.http.problems import DOCUMENTED, answer_with_problems
 from turnout.observability.metrics import Metrics
 from turnout.runtime import Runtime
@@ -71,4 +71,6 @@ def create_console_app(
 def _guarded(
     app: ASGIApp, settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None
 ) -> ASGIApp:
-    return Guard(app, settings, metrics, lambda: started.result().store if started.done() else None, _treatment, key)
+    return RequestGuard(
+        app, settings, metrics, lambda: started.result().store if started.done() else None, _treatment, key
+    )

@@ -28,7 +28,7 @@ Treatment = Literal["public", "json", "droppable", "raw"]
 _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 
 
-class Guard:
+class RequestGuard:
     """ASGI middleware. A handler finds who is calling in `scope["caller"]`, and JSON in `scope["body"]`."""
 
     def __init__(

@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Generator
 from typing import Any, Self
 
-from turnout.in_process.host import Host
-from turnout.in_process.transport import HostTransport
+from turnout.in_process.thread import ServerThread
+from turnout.in_process.transport import ThreadTransport
 from turnout_client import AsyncClient, Client
 
 _URL = "http://localhost"  # never dialled
@@ -16,26 +16,26 @@ _URL = "http://localhost"  # never dialled
 class Local(Client):
     """What `open` returns: a `turnout_client.Client` whose Turnout runs in this process. Threads may share it."""
 
-    def __init__(self, host: Host, timeout_s: float) -> None:
-        super().__init__(_URL, host.token, timeout_s=timeout_s, transport=HostTransport(host))
-        self._host = host
-        weakref.finalize(self, host.stop)
+    def __init__(self, server: ServerThread, timeout_s: float) -> None:
+        super().__init__(_URL, server.token, timeout_s=timeout_s, transport=ThreadTransport(server))
+        self._server = server
+        weakref.finalize(self, server.stop)
 
     def close(self) -> None:
         """Finish the requests under way, then close the store and free the model."""
-        self._host.stop().result()
+        self._server.stop().result()
 
 
 class AsyncLocal(AsyncClient):
     """What `open_async` returns: a `turnout_client.AsyncClient` whose Turnout runs in this process."""
 
-    def __init__(self, host: Host, timeout_s: float) -> None:
-        super().__init__(_URL, host.token, timeout_s=timeout_s, transport=HostTransport(host))
-        self._host = host
-        weakref.finalize(self, host.stop)
+    def __init__(self, server: ServerThread, timeout_s: float) -> None:
+        super().__init__(_URL, server.token, timeout_s=timeout_s, transport=ThreadTransport(server))
+        self._server = server
+        weakref.finalize(self, server.stop)
 
     async def __aenter__(self) -> Self:
-        await asyncio.wrap_future(self._host.ready)
+        await asyncio.wrap_future(self._server.ready)
         return self
 
     def __await__(self) -> Generator[Any, None, Self]:
@@ -44,7 +44,7 @@ class AsyncLocal(AsyncClient):
     async def aclose(self) -> None:
         """Finish the requests under way, then close the store and free the model."""
         await asyncio.gather(*self._reports)
-        await asyncio.wrap_future(self._host.stop())
+        await asyncio.wrap_future(self._server.stop())
 
 
 def open(
@@ -78,9 +78,9 @@ def open(
         Unavailable: The store or the model can't be had.
         TurnoutError: A setting or a catalog is wrong.
     """
-    host = Host(config, settings, token)
-    local = Local(host, timeout_s)
-    host.ready.result()
+    server = ServerThread(config, settings, token)
+    local = Local(server, timeout_s)
+    server.ready.result()
     return local
 
 
@@ -96,4 +96,4 @@ def open_async(
     >>> asyncio.run(main())
     'shop/refund_order'
     """
-    return AsyncLocal(Host(config, settings, token), timeout_s)
+    return AsyncLocal(ServerThread(config, settings, token), timeout_s)

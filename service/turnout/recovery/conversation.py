@@ -6,8 +6,8 @@ from typing import Any
 
 from turnout.catalog.definitions import definition
 from turnout.catalog.tool import Tool
-from turnout.recovery.endpoint import Endpoint
-from turnout.recovery.loop import Attempt, NoProposal, Position
+from turnout.recovery.endpoint import ChatEndpoint
+from turnout.recovery.loop import NoProposal, Position, Proposal
 from turnout_gate import Action, Family
 from turnout_gate.checking.rule import Vector, family_of
 from turnout_gate.checking.training import parse_action
@@ -25,14 +25,14 @@ MOST_CHARACTERS = 16_000  # of a state, a list of violations or a reply, so that
 class Conversation:
     """One recovery's conversation. It only grows, so that an endpoint can reuse its work on the earlier turns."""
 
-    def __init__(self, endpoint: Endpoint, actions: Mapping[str, Json], units: Mapping[str, str]) -> None:
+    def __init__(self, endpoint: ChatEndpoint, actions: Mapping[str, Json], units: Mapping[str, str]) -> None:
         self._endpoint, self._units = endpoint, units
         self._tools = [_offered(name, schema) for name, schema in actions.items()]
         self._names = {tool["function"]["name"]: name for tool, name in zip(self._tools, actions, strict=True)}
         self._messages: list[Json] = [{"role": "system", "content": BRIEF}]
         self._shown: Json = {}
 
-    def __call__(self, position: Position, last: Attempt | None) -> Action:
+    def __call__(self, position: Position, last: Proposal | None) -> Action:
         previous = self._messages[-1]
         if last is None:
             self._say({"role": "user"}, f"State: {_cut(json.dumps(position.state))}", position)
@@ -69,7 +69,7 @@ class Conversation:
         said = call or reply.get("content") or "(nothing)"
         return {"role": "assistant", "content": _cut(said if isinstance(said, str) else json.dumps(said))}, action
 
-    def _result(self, position: Position, last: Attempt) -> str:
+    def _result(self, position: Position, last: Proposal) -> str:
         if not last.check.admitted:
             return f"Refused: {last.check.reason}."
         if last.check.effects is not None:  # in place, an action answers for itself

@@ -23,7 +23,7 @@ HINTS = {
 }
 
 
-class Endpoint:
+class ChatEndpoint:
     """`url` is the API's base, or that of its chat completions. `options` are further fields of each request."""
 
     def __init__(

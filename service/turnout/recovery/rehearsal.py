@@ -8,14 +8,14 @@ from dataclasses import asdict
 from turnout.recovery.loop import Position
 from turnout_gate import Action, Check, Database, InPlace, InvalidAction, SimulatorFault
 from turnout_gate.checking.checker import vector
-from turnout_gate.checking.trying import Trier
+from turnout_gate.checking.in_place_checker import InPlaceChecker
 from turnout_gate.protocol.errors import Busy, Overtaken, describe
 from turnout_gate.protocol.in_place import Attempt, total
 
 
 class Rehearsal:
     def __init__(self, system: InPlace) -> None:
-        self._system, self._trier = system, Trier(system)
+        self._system, self._checker = system, InPlaceChecker(system)
 
     def start(self) -> Position:
         """Its state is what a model needs to know of the system, and the plan."""
@@ -40,12 +40,12 @@ class Rehearsal:
         plan = position.state["plan"]
         for earlier in plan:
             attempt.apply(Action(**earlier))
-        check = self._trier.check(attempt, action)
+        check = self._checker.check(attempt, action)
         if not check.admitted:
             return check
         after, effects = vector(attempt.violations()), check.effects or {}  # a check shows only part of a long vector
         if total(effects) or after != position.violations:  # a read belongs in no plan
             plan = [*plan, asdict(action)]
-        if why := self._trier.why_ask(action, effects):
+        if why := self._checker.why_ask(action, effects):
             check = check._replace(reason=f"{check.reason}; it will need approval, because {why}")
         return check._replace(after=after, state=position.state | {"plan": plan})

@@ -17,8 +17,8 @@ from turnout_gate.checking.conformance import examine
         ("Hanging", r"on turn .* gave no answer in 1 s"),
         ("Unfinished", r"abstract methods '?apply'?, '?dump"),
         ("BadSchema", r"the schema of turn is not valid"),
-        ("BadFamily", r"'dial' must be a gate\.Family"),
-        ("Clock", r"gave a Clock, not a gate\.Simulator"),
+        ("BadFamily", r"'dial' must be a turnout_gate\.Family"),
+        ("Clock", r"gave a Clock, not a turnout_gate\.Simulator"),
     ],
 )
 async def test_each_flaw_is_named(simulator, finding):

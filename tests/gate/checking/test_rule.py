@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.simulators import LIMIT, RESOLUTION, Dials, Faulty, broken, turn
 from turnout_gate import Action, Checker, Family, advantages, episode_return
 from turnout_gate.checking.reward import for_progress
-from turnout_gate.checking.rule import Rule
+from turnout_gate.checking.rule import BranchwiseRule
 
 DIALS = Checker(Dials())
 
@@ -87,7 +87,7 @@ def test_no_sequence_adds_a_violation_or_passes_the_allowance(steps, a, b, slack
 
 
 def test_progress_is_shared_out_within_families():
-    rule = Rule({"line": Family()}, 0, {"line:1": 30, "line:2": 10, "voltage:1": 0.02}, {})
+    rule = BranchwiseRule({"line": Family()}, 0, {"line:1": 30, "line:2": 10, "voltage:1": 0.02}, {})
     lines, voltages = 0.6 * 10 / 40 + 0.3 * 15 / 40, 0.3 * 0.5
     assert for_progress(rule, {"line:1": 15, "voltage:1": 0.01}) == pytest.approx((lines + voltages) / 2)
 

@@ -9,7 +9,7 @@ from tests.support.banks import Bank, rows, sql
 from tests.support.simulators import Clock
 from turnout_bandit import open_store
 from turnout_gate import Action
-from turnout_gate.databases.connection import Connection
+from turnout_gate.databases.connection import DatabaseConnection
 from turnout_gate.databases.postgres import LOCK
 from turnout_gate.databases.sqlite import Sqlite
 
@@ -76,7 +76,7 @@ async def test_of_equal_writes_at_once_on_replicas_that_share_no_store_one_is_co
 async def test_writers_go_on_while_a_read_is_under_way(bank, open_gate, monkeypatch, text, execute):
     if bank.engine == "sqlite":
         bank.run("pragma journal_mode = wal")
-    reading, written, serve = threading.Event(), threading.Event(), Connection.serve
+    reading, written, serve = threading.Event(), threading.Event(), DatabaseConnection.serve
 
     def slow_to_end(self, statement, parameters):
         change = serve(self, statement, parameters)
@@ -85,7 +85,7 @@ async def test_writers_go_on_while_a_read_is_under_way(bank, open_gate, monkeypa
             written.wait(60)
         return change
 
-    monkeypatch.setattr(Connection, "serve", slow_to_end)
+    monkeypatch.setattr(DatabaseConnection, "serve", slow_to_end)
     gate = open_gate(bank.database(timeout_s=10))
     read = asyncio.create_task(gate.admit("bank", sql(text), execute=execute, request_id="read"))
     try:

@@ -10,7 +10,7 @@ from tests.support.scripted_model import ScriptedModel, call, calls, generator
 from tests.support.simulators import Dials
 from turnout.errors import Invalid, Unavailable
 from turnout.recovery.conversation import Conversation
-from turnout.recovery.endpoint import Endpoint
+from turnout.recovery.endpoint import ChatEndpoint
 from turnout.recovery.loop import Position, attempts
 from turnout_gate import Action, Checker, Plugin, SimulatorFault
 
@@ -34,7 +34,7 @@ def run(propose, checker=GRID, state=None, **budget):
 
 
 def converse(url, checker=GRID, endpoint=None, **budget):
-    with closing(Endpoint(url, **(endpoint or {}))) as opened:
+    with closing(ChatEndpoint(url, **(endpoint or {}))) as opened:
         return run(Conversation(opened, checker.simulator.actions, {"line": "points"}), checker, **budget)
 
 
@@ -135,7 +135,7 @@ def test_an_endpoint_that_hangs_is_dead_or_is_no_address():
         converse(f"http://me:secret@127.0.0.1:{free_port()}/v1")
     for url in ("localhost:8080", "", "http://", "http://host:port"):
         with pytest.raises(Invalid, match="--model-url"):
-            Endpoint(url)
+            ChatEndpoint(url)
 
 
 @pytest.mark.parametrize("path", ["", "/", "/v1/", "/v1/chat/completions"])

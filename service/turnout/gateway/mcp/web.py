@@ -15,7 +15,7 @@ from turnout.gateway.mcp.server import McpServer
 from turnout.http import operations
 from turnout.http.bodies import MAX_BODY_BYTES
 from turnout.http.console_api import console_api
-from turnout.http.guard import Guard
+from turnout.http.guard import RequestGuard
 from turnout.http.listener import HttpServer
 from turnout.http.problems import answer_with_problems
 
@@ -46,7 +46,7 @@ async def web_server(gateway: Gateway, server: McpServer, key: str | None) -> As
         scope["caller"].check_role("agent")
         await mcp(scope, receive, send)
 
-    guarded = Guard(
+    guarded = RequestGuard(
         app,
         gateway.settings,
         gateway.metrics,

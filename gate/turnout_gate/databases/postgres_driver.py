@@ -22,17 +22,17 @@ _NAME = re.compile(r"""(["']).*?\1|(?<=no such user):.*|(?<=no such database):.*
 _AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")  # Python has no infinite date
 
 
-class Silent(psycopg.OperationalError):
+class NoAnswer(psycopg.OperationalError):
     pass
 
 
-class Ran(NamedTuple):
+class StatementResult(NamedTuple):
     result: Result
     command: str  # such as UPDATE
     rows: int  # how many the server says that the command changed, or returned
 
 
-class Address:
+class ConnInfo:
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url)
@@ -43,25 +43,25 @@ class Address:
         defaults: dict[str, Any] = {"connect_timeout": CONNECT_S, "application_name": "turnout"}
         self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})
 
-    def connect(self, patience_s: float) -> "Link":
+    def connect(self, patience_s: float) -> "TimedConnection":
         try:
-            link = Link.connect(self._conninfo, autocommit=True, prepare_threshold=None)
+            connection = TimedConnection.connect(self._conninfo, autocommit=True, prepare_threshold=None)
         except psycopg.Error as error:
             said = _cause(error)
             passing = isinstance(error, psycopg.errors.ConnectionTimeout) or "too many" in said
             raise Unreachable(f"PostgreSQL can't be reached: {said}", lambda: not passing and self._is_up()) from None
-        link.patience_s = patience_s
-        set_json_loads(json_value, link)
+        connection.patience_s = patience_s
+        set_json_loads(json_value, connection)
         for name in _AS_TEXT:
-            link.adapters.register_loader(name, TextLoader)
-        return link
+            connection.adapters.register_loader(name, TextLoader)
+        return connection
 
     def _is_up(self) -> bool:
         """Only for the start: psycopg keeps the interpreter's lock while it pings, so every thread waits."""
         return pq.PGconn.ping(self._conninfo.encode()) == pq.Ping.OK
 
 
-class Link(psycopg.Connection[tuple[Any, ...]]):
+class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
     patience_s = 10.0  # the server's own time limits are shorter: this one is for a network that has gone silent
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
@@ -74,7 +74,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
             while True:
                 ready = yield wanted
                 if not ready and time.monotonic() > deadline:
-                    raise Silent(f"no answer in {self.patience_s:g} s")
+                    raise NoAnswer(f"no answer in {self.patience_s:g} s")
                 wanted = steps.send(ready)
         except StopIteration as end:
             return end.value
@@ -90,7 +90,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
                 types.set_pgresult(part)
                 yield types.load_rows(0, part.ntuples, tuple)
 
-    def stream(self, text: str, values: Sequence[Any] = ()) -> Ran:
+    def stream(self, text: str, values: Sequence[Any] = ()) -> StatementResult:
         """Run one statement: in this protocol the server refuses a second. Rows past the limit are never kept."""
         types, result, tag, count = Transformer(self), Result(), b"", 0
         failure: Exception | None = None
@@ -115,7 +115,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
                         failure = error
         if failure:
             raise failure
-        return Ran(result, tag.decode().partition(" ")[0], count)
+        return StatementResult(result, tag.decode().partition(" ")[0], count)
 
     def parameter_types(self, text: str, known: Sequence[Any]) -> list[int]:
         """The oid that the server gives each parameter, where `known` has None. The statement isn't run."""

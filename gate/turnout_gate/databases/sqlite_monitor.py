@@ -30,7 +30,7 @@ class MayOnlyRead(Exception):
     """The statement writes, and was to be run as a read."""
 
 
-class Watch:
+class StatementMonitor:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._version = db, None
         self._columns: dict[str, list[str]] = {}
@@ -53,7 +53,7 @@ class Watch:
         self._columns = {}
         for table, kind in self._kinds.items():
             if kind == "table" and not table.startswith("sqlite_"):
-                self._watch(table)
+                self._add_triggers(table)
             elif kind == "virtual":  # connect its module now, so that it prepares nothing under the authoriser
                 with contextlib.suppress(sqlite3.OperationalError):
                     self._rows(f"select * from {quoted(table)} limit 0")
@@ -148,7 +148,7 @@ class Watch:
         self._written.setdefault(table, how)
         return None
 
-    def _watch(self, table: str) -> None:
+    def _add_triggers(self, table: str) -> None:
         names = self._rows("select name from pragma_table_xinfo(?) where hidden <> 2", table)
         columns = self._columns[table] = [name for [name] in names][:SAMPLE_COLUMNS]
         name = "'" + table.replace("'", "''") + "'"

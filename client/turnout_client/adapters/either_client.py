@@ -15,14 +15,14 @@ from turnout_client.replies import Route
 T = TypeVar("T")
 
 
-class Connection:
+class EitherClient:
     """`pauses` are the framework's exceptions that say nothing of a tool, such as a wait for a person."""
 
     def __init__(self, turnout: Client | AsyncClient, pauses: tuple[type[BaseException], ...] = ()) -> None:
         if not isinstance(turnout, Client | AsyncClient):
             raise TypeError("an adapter takes what turnout.open() returns, a Client or an AsyncClient")
         self._turnout, self._pauses = turnout, pauses
-        self.link = turnout._link
+        self.channel = turnout._channel
 
     def run(self, flow: Flow[T]) -> T:
         if isinstance(self._turnout, AsyncClient):
@@ -67,7 +67,7 @@ class Connection:
         route_id, tool_id = None, tool
         if listing and tool in listing["ids"]:
             route_id, tool_id = listing["route_id"], listing["ids"][tool]
-        return blocks.call(self.link, Route(route_id=route_id, selected=None, catalog_version=0, tools=[]), tool_id)
+        return blocks.call(self.channel, Route(route_id=route_id, selected=None, catalog_version=0, tools=[]), tool_id)
 
     def _start(self, report: Flow[None]) -> asyncio.Future[None]:
         if isinstance(self._turnout, AsyncClient):

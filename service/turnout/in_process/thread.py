@@ -26,7 +26,7 @@ from turnout_encoders.types import EncoderError
 from turnout_gate import GateError
 
 
-class Host:
+class ServerThread:
     """Starts at once, in a thread. `ready` ends when it can route, or with the reason why it can't."""
 
     def __init__(self, config: str | os.PathLike[str] | None, arguments: Mapping[str, Any], token: str | None) -> None:

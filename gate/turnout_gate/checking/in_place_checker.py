@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from turnout_gate.checking import reward
-from turnout_gate.checking.checker import Check, Declared, judge, vector
-from turnout_gate.checking.rule import Rule, Vector
+from turnout_gate.checking.checker import Check, Declarations, judge, vector
+from turnout_gate.checking.rule import BranchwiseRule, Vector
 from turnout_gate.protocol.errors import InvalidAction, InvalidState
 from turnout_gate.protocol.in_place import Attempt, Effects, InPlace, total
 from turnout_gate.protocol.simulator import Action, Trial
@@ -12,10 +12,10 @@ from turnout_gate.protocol.simulator import Action, Trial
 MOST_BRANCHES = 200  # in a decision's vectors: a real database may have thousands of old violations
 
 
-class Trier:
+class InPlaceChecker:
     def __init__(self, system: InPlace) -> None:
         self.system = system
-        self._declared = Declared(system.actions, system.families)
+        self._declared = Declarations(system.actions, system.families)
         if unknown := set(system.approve) - set(system.actions):  # it would guard nothing
             raise InvalidState(f"approve: there is no action {min(unknown)!r}; there are {', '.join(system.actions)}")
 
@@ -35,7 +35,7 @@ class Trier:
         after = vector(attempt.violations())
         # No rise is carried over from earlier actions, so none is allowed: small ones would add up without end.
         families = {name: family.exact() for name, family in self.system.families.items()}
-        check = judge(Rule(families, 0.0, before, {}), action, Trial(action.arguments, after, state={}))
+        check = judge(BranchwiseRule(families, 0.0, before, {}), action, Trial(action.arguments, after, state={}))
         return check._replace(
             before=_shown(before, after),
             after=_shown(after, before),
