@@ -57,7 +57,8 @@ def _model(name: str, folder: Path, identity: str | None) -> Model:
 def _digest(folder: Path) -> str:
     """Of weights, vocabulary and configuration alone, so that editing a model card forgets nothing learned."""
     digest = hashlib.sha256()
-    for path in sorted(path.relative_to(folder) for path in folder.rglob("*")):
+    paths = (path.relative_to(folder) for path in folder.rglob("*"))
+    for path in sorted(paths, key=lambda path: path.parts):  # Windows would order the paths themselves without case
         if path.suffix in _CONTENT_SUFFIXES and not any(part.startswith(".") for part in path.parts):
             with (folder / path).open("rb") as file:
                 digest.update(path.as_posix().encode() + hashlib.file_digest(file, "sha256").digest())
