@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 BASE_MODEL = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 DEFAULT_MODEL = "turnout-general"  # the base model, with the difference that this package holds
 
@@ -21,7 +23,7 @@ class EncoderConfig:
     @property
     def cache(self) -> Path:
         """Where compiled models and tool vectors are kept."""
-        return Path(self.cache_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "turnout")
+        return Path(self.cache_dir or user_cache_path("turnout"))
 
     @property
     def cores(self) -> int:

@@ -43,7 +43,7 @@ class Settings(BaseModel):
     quantize: bool = Field(True, description="int8 on the CPU")
     max_queue: int = Field(256, ge=1, description="Searches that may wait. Past it, `/route` is a 503.")
     threads: int | None = Field(None, ge=1, description="Else one a core. Set it under a container's CPU limit.")
-    cache_dir: Path | None = Field(None, description="Else `~/.cache/turnout`. Safe to delete.")
+    cache_dir: Path | None = Field(None, description="Else `~/.cache/turnout` on Linux. Safe to delete.")
     encoder: str | None = Field(None, description="A `turnout encoder`'s address, to use instead of starting one")
     encoder_token: Secret | None = Field(None, description="Its secret")
 
