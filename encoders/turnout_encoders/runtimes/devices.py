@@ -4,9 +4,11 @@ import ctypes
 import logging
 import re
 import sys
+from collections.abc import Callable
 
 from turnout_base.extras import missing_extra
-from turnout_encoders.types import ModelError
+from turnout_encoders.search.nearest import FaissNearest, Nearest
+from turnout_encoders.types import ModelError, Vectors
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,17 @@ def choose_device(wanted: str) -> str:
         raise ModelError(f"The device {wanted} is not available: {obstacle}.")
     log.warning("There is an NVIDIA driver, but the model runs on the CPU: %s.", obstacle)
     return "cpu"
+
+
+def choose_nearest(device: str) -> Callable[[Vectors], Nearest]:
+    """Choose the kind of nearest-neighbour index for a device. Call it once the model is loaded."""
+    # On macOS faiss and torch each bring an OpenMP, and the two can't run in one process.
+    faiss_would_clash = sys.platform == "darwin" and sys.modules.get("torch") is not None
+    if device == "cpu" and not faiss_would_clash:
+        return FaissNearest
+    from turnout_encoders.runtimes.device_nearest import nearest_on
+
+    return nearest_on(device)
 
 
 def _has_driver() -> bool:

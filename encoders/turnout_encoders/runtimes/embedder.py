@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from turnout_base.extras import missing_extra
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.models import Model, resolve
 from turnout_encoders.models.recipe import Unsupported, read_prompts
-from turnout_encoders.runtimes.devices import choose_device
+from turnout_encoders.runtimes.devices import choose_device, choose_nearest
+from turnout_encoders.search import Engine
 from turnout_encoders.types import ModelError, Vectors
-
-if TYPE_CHECKING:
-    from turnout_encoders.search import Engine
 
 
 class ModelRuntime(Protocol):
@@ -71,15 +69,9 @@ def load_embedders(config: EncoderConfig) -> tuple[PromptedEmbedder, PromptedEmb
     return query, tool
 
 
-def open_engine(query: PromptedEmbedder, tool: PromptedEmbedder, config: EncoderConfig) -> "Engine":
+def open_engine(query: PromptedEmbedder, tool: PromptedEmbedder, config: EncoderConfig) -> Engine:
     """An engine that finds the top K on the device that the embedders run on."""
-    from turnout_encoders.search import Engine
-
-    if query.device == "cpu":
-        return Engine(query, tool, config.cache)
-    from turnout_encoders.runtimes.device_nearest import nearest_on
-
-    return Engine(query, tool, config.cache, nearest_on(query.device))
+    return Engine(query, tool, config.cache, choose_nearest(query.device))
 
 
 def _runtime(model: Model, config: EncoderConfig, device: str) -> ModelRuntime:

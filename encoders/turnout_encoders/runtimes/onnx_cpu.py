@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +21,22 @@ import onnxruntime
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.models import Model
 from turnout_encoders.models.hub import ONNX_EXPORT
-from turnout_encoders.models.network import read_network
+from turnout_encoders.models.network import Network, read_network
 from turnout_encoders.models.recipe import Recipe, Unsupported, read_recipe
-from turnout_encoders.runtimes.calibration import SENTENCES, input_peaks
 from turnout_encoders.types import Vectors
 
-_GRAPH_FORMAT = 2  # raise it whenever onnx_graph builds something else
+_GRAPH_FORMAT = 3  # raise it whenever onnx_graph builds something else
 _TEXTS_A_THREAD = 8  # fewer don't repay starting one
 _MAX_SPREAD = 4  # cores for one text
 _SPREAD_TOKENS = 16  # a shorter text is done before more cores would wake
 _CALM_S = 0.25  # after texts last overlapped, until one may take several cores again
+# In a trained transformer a few channels are tens of times larger than the rest, and the same ones for any text. So a
+# few sentences find them, whatever the model was trained for.
+_CALIBRATION_TEXTS = (
+    "Please find the open invoices for customer 1182, and e-mail a summary to the finance team.",
+    "list pods",
+    "What will the weather be like in Paris tomorrow?",
+)
 
 
 class OnnxRuntime:
@@ -106,20 +113,33 @@ def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> tuple[Path
     from turnout_encoders.runtimes.onnx_graph import build
 
     network = read_network(recipe.folder, recipe.max_length, model.difference)
-    graph = build(network, input_peaks(network, recipe.tokenize(SENTENCES)) if config.quantize else None)
+    graph = build(network, _input_peaks(network, recipe) if config.quantize else None)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # another process may be loading the same path
         draft = Path(scratch) / path.name
         draft.write_bytes(graph)
-        draft.replace(path)
+        with suppress(PermissionError):  # on Windows: another process was quicker, and has its copy open
+            draft.replace(path)
     return path, _open(path)
 
 
-def _open(path: Path, threads: int = 1) -> onnxruntime.InferenceSession:
+def _input_peaks(network: Network, recipe: Recipe) -> list[Vectors]:
+    """Calibrate for int8: find the largest magnitude on each input channel of each linear map."""
+    from turnout_encoders.runtimes.onnx_graph import build_for_calibration
+
+    texts = recipe.tokenize(_CALIBRATION_TEXTS)
+    # Only these texts' words go in. With a large vocabulary, an fp32 graph would pass ONNX's limit of 2 GB.
+    used = np.unique(np.concatenate(texts))
+    session = _open(build_for_calibration(replace(network, words=network.words[used])))
+    by_text = [session.run(None, {"input_ids": used.searchsorted([ids])}) for ids in texts]
+    return [np.abs(np.concatenate(inputs, axis=1)).max(axis=(0, 1)) for inputs in zip(*by_text, strict=True)]
+
+
+def _open(graph: Path | bytes, threads: int = 1) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Threads spin between a text's operators, which saves a quarter of its time. After it, the API needs the cores.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.enable_mem_pattern = False  # it would keep a plan for every length
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -9,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from turnout_encoders.models.network import Affine, Layer, Network
 from turnout_encoders.types import Vectors
 
+_IDS = "input_ids"
 _FUSED = "com.microsoft"
 # Without VNNI, x86 adds pairs of u8 * s8 products in 16 bits. Weights within 64 can't overflow that.
 _WEIGHT_RANGE = 64
@@ -21,6 +22,7 @@ class _Graph:
         self._peaks = iter(peaks or ())
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+        self.linear_inputs: list[str] = []
 
     def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
         """Add a node, and name its output. An input is another node's output or an array."""
@@ -34,6 +36,7 @@ class _Graph:
         return str(self.constants[-1].name)
 
     def linear(self, x: str, affine: Affine) -> str:
+        self.linear_inputs.append(x)
         if not self.quantize:
             return self.op("Add", self.op("MatMul", x, affine.weight.T), affine.bias)
         # One scale serves a whole input, so its few large channels would leave the rest a handful of levels.
@@ -72,15 +75,28 @@ class _Graph:
             x = self.layer(x, layer, bias)
         return x
 
+    def serialize(self, outputs: Sequence[str]) -> bytes:
+        ids = helper.make_tensor_value_info(_IDS, TensorProto.INT64, [1, "length"])
+        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "length", None]) for name in outputs]
+        model = helper.make_model(
+            helper.make_graph(self.nodes, "transformer", [ids], results, self.constants),
+            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
+            ir_version=8,
+        )
+        return bytes(model.SerializeToString())
+
 
 def build(network: Network, peaks: Sequence[Vectors] | None = None) -> bytes:
-    """From `input_ids` (1, length) to the tokens' vectors (1, length, hidden). In int8 if given the inputs' peaks."""
+    """Build the graph from `input_ids` (1, length) to the tokens' vectors (1, length, hidden).
+
+    It is in int8 if given `peaks`: for each linear map, the largest magnitude on each of its input channels.
+    """
     graph = _Graph(network, peaks)
-    ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "length"])
-    tokens = helper.make_tensor_value_info(graph.transformer(ids.name), TensorProto.FLOAT, [1, "length", None])
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "transformer", [ids], [tokens], graph.constants),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
-        ir_version=8,
-    )
-    return bytes(model.SerializeToString())
+    return graph.serialize([graph.transformer(_IDS)])
+
+
+def build_for_calibration(network: Network) -> bytes:
+    """Build the fp32 graph whose outputs are the inputs of its linear maps, in the order that they run."""
+    graph = _Graph(network, None)
+    graph.transformer(_IDS)
+    return graph.serialize(graph.linear_inputs)

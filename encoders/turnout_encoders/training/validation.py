@@ -6,6 +6,7 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+from turnout_encoders.runtimes.devices import choose_nearest
 from turnout_encoders.search import Engine
 from turnout_encoders.training.tower import Tower
 from turnout_encoders.training.types import Example
@@ -39,7 +40,7 @@ def validate(
 ) -> tuple[float, float]:
     """hit@1 and MRR@10."""
     total = len(documents) + len(examples)
-    engine = Engine(query, tool, None)
+    engine = Engine(query, tool, None, choose_nearest("cpu"))
     engine.load("tools", documents, lambda done, texts: progress(len(documents) * done // max(texts, 1), total))
     reciprocal_ranks: list[float] = []
     for start in range(0, len(examples), _BATCH):

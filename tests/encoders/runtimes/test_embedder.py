@@ -20,6 +20,7 @@ from turnout_encoders.models import DEFAULT_MODEL, resolve
 from turnout_encoders.models.hub import ONNX_EXPORT
 from turnout_encoders.models.loading import load_whole
 from turnout_encoders.models.network import FAMILIES, read_network
+from turnout_encoders.models.recipe import read_recipe
 from turnout_encoders.runtimes import load_embedders, onnx_cpu, onnx_graph
 from turnout_encoders.runtimes.cuda import CudaRuntime
 from turnout_encoders.types import ModelError
@@ -85,6 +86,41 @@ assert not {"torch", "onnx"} & sys.modules.keys()
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
 
 
+LARGE_CATALOG = """
+import sys, turnout.cli, turnout.gateway.mcp.serving
+from turnout_encoders import EncoderConfig
+from turnout_encoders.runtimes.embedder import load_embedders, open_engine
+from turnout_encoders.types import Document, Query
+
+config = EncoderConfig(sys.argv[1], device="cpu", cache_dir=sys.argv[2])
+embedders = load_embedders(config)
+platform, sys.platform = sys.platform, "darwin"
+engine = open_engine(*embedders, config)
+sys.platform = platform
+engine.load("large", [Document(f"tool{number}", f"tool{number}") for number in range(600)])
+assert engine.search([("large", Query("tool77"))])[0].hits[0].id == "tool77"
+print(*{"torch", "faiss"} & sys.modules.keys())
+"""
+
+
+@pytest.mark.parametrize(("pooling", "imported"), [("mean", "faiss"), ("weightedmean", "torch")])
+def test_on_macos_a_first_start_imports_faiss_or_torch_but_never_both(pooling, imported, tmp_path):
+    tiny_model(tmp_path / "model", pooling=pooling)
+    command = [sys.executable, "-c", LARGE_CATALOG, tmp_path / "model", tmp_path / "cache"]
+    assert subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split() == [imported]
+
+
+def test_calibration_finds_the_peaks_that_torch_sees(tmp_path):
+    reference, seen = tiny_model(tmp_path), {}
+    for name, module in reference[0].auto_model.encoder.named_modules():
+        if isinstance(module, torch.nn.Linear) and not name.endswith(("key", "value")):  # fused with the query's
+            module.register_forward_pre_hook(lambda module, inputs: seen.setdefault(module, []).append(inputs[0][0]))
+    reference.encode(list(onnx_cpu._CALIBRATION_TEXTS), batch_size=1)
+    peaks = onnx_cpu._input_peaks(read_network(tmp_path, 40), read_recipe(tmp_path))
+    for found, inputs in zip(peaks, seen.values(), strict=True):
+        np.testing.assert_allclose(found, torch.cat(inputs).abs().amax(dim=0), atol=1e-4)
+
+
 PLAIN = {family: {"family": family, "max_length": 200} for family in FAMILIES}
 PROMPTED = {"pooling": "cls", "prompts": {"query": "query: ", "document": "passage: "}, "truncate_dim": 8}
 DENSE = {"pooling": "max", "after": [Dense(WIDTH, 16), Dense(16, 12, False, torch.nn.Identity()), Normalize()]}
@@ -100,6 +136,8 @@ def test_both_fast_runtimes_agree_with_sentence_transformers(model, tmp_path):
     assert (query.fingerprint == tool.fingerprint) == ("prompts" not in model)
     padded = CudaRuntime(resolve(str(tmp_path / "model"))[0], "cpu", torch.float32)
     assert_same(padded.encode(TEXTS, query.prompt), reference.encode_query(TEXTS))
+    int8, _ = load(tmp_path / "model", tmp_path)
+    assert np.vecdot(int8.encode(TEXTS), query.encode(TEXTS)).min() > 0.99
 
 
 @pytest.mark.parametrize("model", [{"pooling": "weightedmean"}, {"config": {"hidden_act": "relu"}}], ids=str)
