@@ -1,17 +1,20 @@
 """Wires the store, the encoder, the router and the gate together from the settings."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from turnout.admission import open_gate
-from turnout.catalog.registry import Catalogs
+from turnout.catalog import published
+from turnout.catalog.notes import ById
+from turnout.catalog.registry import Catalogs, ConsoleCatalogs
 from turnout.config.settings import Settings
 from turnout.observability.metrics import Metrics
 from turnout.observability.store_health import WatchedStore
+from turnout.observability.traced import TracedRouter
 from turnout.observability.tracing import Tracing, open_tracing
-from turnout.routing.events import Listener
 from turnout.routing.router import Router
 from turnout.traffic.recorder import Recorder, recording
 from turnout_bandit import Bandit, open_store
@@ -40,29 +43,30 @@ class Runtime:
         return self.router.catalogs
 
     async def check_encoder(self) -> None:
-        """Raises EncoderError unless a search works now. Starts loading the index if the encoder lacks it."""
+        """Raise EncoderError unless a search works now. Starts loading the index if the encoder lacks it."""
         with suppress(Overloaded):  # a replica that is busy is still ready
             searcher = self.router.searcher
             await searcher.search(await searcher.searchable(offline=True), Query("ready", k=1))
 
 
-def _router(settings: Settings, store: Store, retriever: Retriever, listeners: Sequence[Listener] = ()) -> Router:
-    bandit = Bandit(
+def _bandit(settings: Settings, store: Store, retriever: Retriever) -> Bandit:
+    return Bandit(
         store,
         policy=settings.policy,
         space=retriever.fingerprint,
         cooldown_s=settings.cooldown_s,
         route_ttl_s=settings.route_ttl_s,
     )
-    return Router(Catalogs(store, retriever, settings.tools), bandit, settings.source_weights, listeners)
 
 
 @asynccontextmanager
 async def offline_router(settings: Settings) -> AsyncIterator[Router]:
-    """The router that serves, with the model in this process and an empty store in memory."""
+    """Open the router that serves, with the model in this process and an empty store in memory."""
     store = await open_store("sqlite:///:memory:")
     try:
-        yield _router(settings, store, open_local(settings.encoder_config()))
+        retriever = open_local(settings.encoder_config())
+        catalogs = Catalogs(store, retriever, settings.tools)
+        yield Router(catalogs, _bandit(settings, store, retriever), settings.source_weights)
     finally:
         await store.close()
 
@@ -75,10 +79,12 @@ async def open_runtime(
     *,
     encoder: OwnEncoder | None = None,
     onlooker: bool = False,
+    make_catalogs: Callable[[Store, Retriever, ById], Catalogs] = Catalogs,
 ) -> AsyncIterator[Runtime]:
-    """Open everything, with a new encoder process unless there is a retriever or an encoder. Reads no catalog yet.
+    """Open everything, with a new encoder process unless there is a retriever or an encoder.
 
-    An `onlooker` takes the store and the systems as it finds them, and creates nothing.
+    An `onlooker` takes the store and the systems as it finds them, creates nothing, and also has the tools that
+    gateways have published. A gateway brings its own tools through `make_catalogs`.
     """
     metrics = metrics or Metrics()
     async with AsyncExitStack() as stack:
@@ -86,23 +92,27 @@ async def open_runtime(
             encoder = stack.enter_context(own_encoder(settings.encoder_config()))
         store = WatchedStore(await open_store(settings.store, create=not onlooker))
         stack.push_async_callback(store.close)
+        if onlooker:
+            make_catalogs = ConsoleCatalogs
+        else:
+            with suppress(StoreError):  # a store that is full can still be routed from
+                await published.migrate(store)
         tracing = await stack.enter_async_context(open_tracing())
         traffic = await stack.enter_async_context(recording(store, settings))
-        gate = await stack.enter_async_context(open_gate(settings, store, metrics, prepare=not onlooker))
+        gate = await stack.enter_async_context(open_gate(settings, store, metrics, tracing, prepare=not onlooker))
         if retriever is None:
             connecting = encoder.connect() if encoder else connect(str(settings.encoder), settings.encoder_secret())
             retriever = link = await connecting
             stack.push_async_callback(link.close)
-        router = _router(settings, store, retriever, [metrics.hear, traffic.hear])
-        tracing.watch_routes(router)
-        tracing.watch_feedback(router)
-        tracing.watch_admissions(gate)
+        catalogs, bandit = make_catalogs(store, retriever, settings.tools), _bandit(settings, store, retriever)
+        make_router: Callable[..., Router] = partial(TracedRouter, tracing) if tracing.enabled else Router
+        router = make_router(catalogs, bandit, settings.source_weights, [metrics.hear, traffic.hear])
         yield Runtime(settings, store, metrics, retriever, router, gate, traffic, tracing)
 
 
 @asynccontextmanager
 async def following(runtime: Runtime) -> AsyncIterator[None]:
-    """Keeps an idle replica's catalogs and index fresh: it may have to route without the store at any moment."""
+    """Keep an idle replica's catalogs and index fresh: it may have to route without the store at any moment."""
 
     async def follow() -> None:
         while True:

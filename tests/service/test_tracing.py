@@ -90,6 +90,6 @@ async def test_variables_turn_it_off_and_a_mistake_is_only_a_warning(monkeypatch
         for key, text in (collector.env | {name: value}).items():
             monkeypatch.setenv(key, text)
         async with open_tracing() as tracing:
-            with tracing.span("unsent", {}):
+            with tracing.span("unsent"):
                 pass
     assert collector.spans == [] and warning in caplog.text and bool(warning) == bool(caplog.text)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -118,6 +118,29 @@ class Server:
         self.http.close()
         self.stop()
         self._folder.cleanup()
+
+
+@contextmanager
+def console_on(folder, *arguments):
+    port = free_port()
+    with (folder / "console.log").open("w") as log:
+        command = [*TURNOUT, "console", "--port", port, *arguments]
+        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=log, stderr=log)
+    try:
+        url = f"http://127.0.0.1:{port}"
+        wait_for(lambda: process.poll() is not None or _is_ready(url), 120)
+        assert process.poll() is None, (folder / "console.log").read_text()
+        yield url
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def _is_ready(url):
+    try:
+        return httpx.get(f"{url}/readyz").is_success
+    except httpx.TransportError:
+        return False
 
 
 def printed_key(read_log):

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from turnout.admission.webhook import Webhook
@@ -11,6 +12,8 @@ from turnout.config.settings import Settings
 from turnout.config.systems import SystemDefinition
 from turnout.errors import Invalid
 from turnout.observability.metrics import Metrics
+from turnout.observability.traced import TracedGate
+from turnout.observability.tracing import Tracing
 from turnout_bandit.stores.contract import Store
 from turnout_gate import Database, Gate, GateError, InPlace, InvalidState, Plugin, System
 from turnout_gate.databases.sqlite import OWN_STORE
@@ -19,12 +22,15 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def open_gate(settings: Settings, store: Store, metrics: Metrics, *, prepare: bool = True) -> AsyncIterator[Gate]:
+async def open_gate(
+    settings: Settings, store: Store, metrics: Metrics, tracing: Tracing, *, prepare: bool = True
+) -> AsyncIterator[Gate]:
     """Open the gate. With `prepare`, also check the config's databases, and create its systems that the store lacks."""
     async with AsyncExitStack() as stack:
         webhook = Webhook(settings.approvals.webhook)
         stack.push_async_callback(webhook.close)
-        gate = Gate(
+        make_gate: Callable[..., Gate] = partial(TracedGate, tracing) if tracing.enabled else Gate
+        gate = make_gate(
             store,
             configured_plugins(settings),
             in_place={name: build_in_place(settings, name) for name in (*settings.databases, *settings.in_place)},

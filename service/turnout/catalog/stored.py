@@ -3,15 +3,15 @@
 import asyncio
 import hashlib
 import io
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import orjson
 
-from turnout.catalog.notes import ById, Notebook, dump_notes
+from turnout.catalog.notes import Notebook, dump_notes
 from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
 from turnout.catalog.tool import Tool
-from turnout_bandit.stores.contract import Store
+from turnout_bandit.stores.contract import Store, StoreError
 
 MANIFEST = "catalog:manifest"
 LAST_CHANGE = "catalog:last-change"
@@ -39,20 +39,76 @@ class Manifest:
         by_team = {team: frozenset(ids) for team, ids in fields.get("disabled_by_team", {}).items()}
         return cls(fields["version"], fields["catalogs"], frozenset(fields["disabled"]), by_team)
 
+    def dump(self) -> bytes:
+        fields = {"version": self.version, "catalogs": self.digests, "disabled": self.disabled}
+        by_team = {team: ids for team, ids in self.disabled_by_team.items() if ids}
+        return orjson.dumps(fields | {"disabled_by_team": by_team}, default=sorted)
 
-def dump_manifest(snapshot: Snapshot) -> bytes:
-    fields = {"version": snapshot.version, "catalogs": snapshot.contents.digests, "disabled": snapshot.disabled}
-    by_team = {team: ids for team, ids in snapshot.disabled_by_team.items() if ids}
-    return orjson.dumps(fields | {"disabled_by_team": by_team}, default=sorted)
+    def next(self) -> "Manifest":
+        return replace(self, version=self.version + 1)
+
+    def with_disabled(self, tool_id: str, disabled: bool, team: str | None) -> "Manifest":
+        """Return the next manifest, or this one if the tool is already in that state."""
+        ids = self.disabled if team is None else self.disabled_by_team.get(team, frozenset())
+        if disabled == (tool_id in ids):
+            return self
+        ids = ids | {tool_id} if disabled else ids - {tool_id}
+        if team is None:
+            return replace(self.next(), disabled=ids)
+        return replace(self.next(), disabled_by_team={**self.disabled_by_team, team: ids})
+
+    def snapshot(self, contents: ToolSet) -> Snapshot:
+        return Snapshot(self.version, contents, self.disabled, self.disabled_by_team)
+
+
+@dataclass(frozen=True)
+class State:
+    """The manifest and the notes as they were read at one instant, with the catalogs that go with them."""
+
+    version: int = 0  # the store's version of the manifest's record, which a swap expects; 0 if there is none
+    manifest: Manifest = field(default_factory=Manifest)
+    notes: Notebook = field(default_factory=Notebook)
+    catalogs: Mapping[str, Catalog] = field(default_factory=dict)
+
+
+async def read_state(store: Store, parsed: Sequence[Mapping[str, Catalog]] = (), *, prefix: str | None = "") -> State:
+    """Read the state, with the catalogs whose names have this prefix; with None, no catalog.
+
+    A catalog that is among those already `parsed` is not read again.
+    """
+    wanted: list[str] = []
+    while True:
+        keys = [MANIFEST, NOTES, TEAM_NOTES, *map(tools_key, wanted)]
+        (version, record), (_, shared), (_, by_team), *records = await store.get(keys)
+        manifest = Manifest.load(record)
+        catalogs = {
+            name: catalog
+            for some in parsed
+            for name, catalog in some.items()
+            if manifest.digests.get(name) == catalog.digest
+        }
+        names = [name for name in manifest.digests if prefix is not None and name.startswith(prefix)]
+        missing = [name for name in names if name not in catalogs]
+        if missing == wanted:
+            break
+        wanted = missing  # read them at one instant with the manifest
+    for name, (_, tools) in zip(wanted, records, strict=True):
+        if tools is None:
+            raise StoreError(f"the store has lost the catalog {name!r}: it must never evict keys")
+        catalogs[name] = await asyncio.to_thread(load_catalog, manifest.digests[name], tools)
+    return State(version, manifest, Notebook.load(shared, by_team), catalogs)
+
+
+async def put_back(store: Store, state: State) -> bool:
+    """Write a state to a store that has lost its data. Returns False if another process has done so first."""
+    put = {MANIFEST: state.manifest.dump(), **dump_notebook(state.notes)}
+    for name in state.manifest.digests:
+        _, put[tools_key(name)] = await asyncio.to_thread(dump_catalog, state.catalogs[name].tools)
+    return await store.swap({MANIFEST: 0}, put, durability="synced")
 
 
 def dump_notebook(notebook: Notebook) -> dict[str, bytes]:
     return {NOTES: dump_notes(notebook.shared), TEAM_NOTES: dump_notes(notebook.by_team)}
-
-
-async def read_notebook(store: Store) -> Notebook:
-    (_, shared), (_, by_team) = await store.get([NOTES, TEAM_NOTES])
-    return Notebook.load(shared, by_team)
 
 
 def dump_change(before: ToolSet, after: ToolSet) -> bytes:
@@ -60,39 +116,32 @@ def dump_change(before: ToolSet, after: ToolSet) -> bytes:
 
 
 def removed_since(contents: ToolSet, last_change: bytes | None) -> list[str] | None:
-    """The tools that have gone, or None if `contents` is more than one change behind."""
+    """Return the tools that have gone, or None if `contents` is more than one change behind."""
     change = orjson.loads(last_change or b"{}")
     return change["removed"] if change.get("from") == contents.index else None
 
 
 def dump_catalog(tools: Iterable[Tool]) -> tuple[Catalog, bytes]:
-    """A tool a line: one call over a whole catalog would hold the GIL, and stall the routes."""
+    """Serialize a tool a line: one call over a whole catalog would hold the GIL, and stall the routes."""
     tools = list(tools)
     lines = io.BytesIO()
     for place, tool in enumerate(tools):
-        lines.write(b"\n" * bool(place) + orjson.dumps(tool))
+        if place:
+            lines.write(b"\n")
+        lines.write(orjson.dumps(tool))
     record = lines.getvalue()
     return Catalog.of(hashlib.sha256(record).hexdigest()[:32], tools), record
 
 
-def load_catalog(digest: str, record: bytes) -> Catalog:
+def load_tools(record: bytes | None) -> list[Tool]:
     tools = []
-    for line in io.BytesIO(record):
+    for line in io.BytesIO(record or b""):
         # A later release that shares the store may have added fields.
         fields = {key: value for key, value in orjson.loads(line).items() if key in Tool.__dataclass_fields__}
         fields["tags"], fields["examples"] = tuple(fields["tags"]), tuple(fields["examples"])
         tools.append(Tool(**fields))
-    return Catalog.of(digest, tools)
+    return tools
 
 
-async def read_snapshot(store: Store, configured: ById) -> Snapshot:
-    """Once, for a command that searches nothing."""
-    [(_, record)] = await store.get([MANIFEST])
-    manifest = Manifest.load(record)
-    records = await store.get(list(map(tools_key, manifest.digests)))
-    catalogs = {
-        name: await asyncio.to_thread(load_catalog, digest, tools or b"")
-        for (name, digest), (_, tools) in zip(manifest.digests.items(), records, strict=True)
-    }
-    contents = ToolSet(catalogs, (await read_notebook(store)).over(configured))
-    return Snapshot(manifest.version, contents, manifest.disabled, manifest.disabled_by_team)
+def load_catalog(digest: str, record: bytes) -> Catalog:
+    return Catalog.of(digest, load_tools(record))

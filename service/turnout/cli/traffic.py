@@ -107,7 +107,7 @@ def _window(config: Path | None, url: str | None, since: str | None, team: str |
     import asyncio
 
     from turnout.access.caller import Caller
-    from turnout.catalog.stored import read_snapshot
+    from turnout.catalog.registry import read_snapshot
     from turnout.config.sources import load_settings
     from turnout.traffic.window import Window
     from turnout_bandit import open_store

@@ -116,7 +116,7 @@ class GatewayConfig(_Table):
     observe: dict[str, Observer] = Field({}, description="The read-only tool whose result is a system's state.")
     local: dict[ToolId, Binding] = Field({}, description="A [local command](local-tools.md) as a tool.")
     results: int = Field(5, ge=1, le=100, description="Tools that a search returns")
-    publish: bool = Field(True, description="List the tools in the catalog `gateway-<server>`, for the console")
+    publish: bool = Field(True, description="List the tools in the store, for `turnout console` and the reports")
     call_timeout_s: Seconds = Field(60, description="Without an answer or progress")
     max_call_s: Seconds = Field(3600, description="The ceiling, with progress or a question open")
     max_result_bytes: int = Field(

@@ -3,19 +3,18 @@
 import asyncio
 import gc
 import logging
-from collections.abc import Callable, Collection, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import anyio
 from mcp import types
 
 from turnout.access.caller import ANYONE, Caller
-from turnout.catalog.notes import Notebook, Notes
-from turnout.catalog.registry import Catalogs
-from turnout.config.gateway import source_of
+from turnout.catalog.notes import ById, Notes
+from turnout.config.gateway import GatewayConfig, source_of
 from turnout.config.settings import Settings
 from turnout.errors import Forbidden, NotFound, Unavailable
 from turnout.gateway.calls.audit import Audit, audited
@@ -29,15 +28,14 @@ from turnout.gateway.offers.toolbox import Offer, Toolbox
 from turnout.gateway.providers.database import DatabaseServer, database_servers
 from turnout.gateway.providers.provider import Exchange, Provider, Reply
 from turnout.gateway.providers.sizes import bounded_result
-from turnout.gateway.search.catalog import OwnCatalog, publish
-from turnout.gateway.search.replies import nearest, search_reply
+from turnout.gateway.search.catalog import GatewayCatalogs
+from turnout.gateway.search.replies import nearest, search_reply, server_named
 from turnout.gateway.servers import Server
 from turnout.observability.metrics import Metrics
 from turnout.routing.messages import Filters, RouteRequest
-from turnout.routing.router import Router
 from turnout.runtime import Runtime, open_runtime
-from turnout_bandit import StoreError, open_store
-from turnout_gate import GateError
+from turnout_bandit import StoreError
+from turnout_gate import Gate, GateError
 from turnout_gate import NotFound as UnknownSystem
 
 PATIENCE_S = 45  # how long a request waits for the start; clients give up at 60
@@ -47,30 +45,27 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Requester:
-    """As much as tells one client from another."""
+    """Identifies a client, as far as that is possible: by its token, and over HTTP its address."""
 
     caller: Caller = ANYONE
     address: str | None = None
 
 
 class Gateway:
+    """Finds and runs the tools of one set of servers, for any number of agents."""
+
     def __init__(self, settings: Settings, servers: Sequence[Server]) -> None:
         self.settings, self._config = settings, settings.gateway
         self.toolbox = Toolbox(self._config, servers, database_servers(settings))
         self.metrics = Metrics()
         self.started: asyncio.Future[Runtime] = asyncio.get_running_loop().create_future()
-        # The same over the store's catalogs, where an operator's notes and controls belong.
-        self.shared: asyncio.Future[Runtime] = asyncio.get_running_loop().create_future()
-        self._disabled: dict[str | None, frozenset[str]] = {}  # by team
-        self._notes = Notebook()  # those in the store, as last read
         self._requests = OpenRequests()
-        # These three are there once it has started.
-        self._stored: Catalogs
-        self._catalog: OwnCatalog
+        # These two are there once it has started.
+        self._catalogs: GatewayCatalogs
         self._outcomes: Outcomes
 
     async def run(self) -> None:
-        """Until cancelled. Clients are served meanwhile: neither a model's download nor a server holds them up."""
+        """Run until cancelled. Clients are served meanwhile: neither a model's download nor a server holds them up."""
         async with anyio.create_task_group() as tasks:
             await _cancelled_once(self._run_runtime(partial(tasks.start_soon, self.toolbox.run)))
 
@@ -79,49 +74,23 @@ class Gateway:
         async with AsyncExitStack() as stack:
             async with recalled(acceptances, self.settings.store):
                 start_servers()
-                shared = await stack.enter_async_context(open_runtime(self.settings, self.metrics))
-            memory = await open_store("sqlite:///:memory:")
-            stack.push_async_callback(memory.close)
-            own = Catalogs(memory, shared.retriever, self.settings.tools)
-            router = Router(own, shared.router.bandit, self.settings.source_weights, shared.router.listeners)
-            shared.tracing.watch_routes(router)
-            shared.traffic.mask = partial(self.toolbox.secrets.for_reply, error=True)
-            self._stored, self._catalog = shared.catalogs, OwnCatalog(self.toolbox, own)
-            self._outcomes = Outcomes(router)
+                opening = open_runtime(
+                    self.settings, self.metrics, make_catalogs=partial(GatewayCatalogs, self.toolbox)
+                )
+                runtime = await stack.enter_async_context(opening)
+            runtime.traffic.mask = partial(self.toolbox.secrets.for_reply, error=True)
+            self._catalogs, self._outcomes = cast(GatewayCatalogs, runtime.catalogs), Outcomes(runtime.router)
             stack.push_async_callback(self._outcomes.flush)
-            await self._warn_of_unknown_systems(shared)
-            await self._disabled_now(None)  # or they would run if the store went down before the first call
+            await _warn_of_unknown_systems(runtime.gate, self._config)
+            await self._catalogs.latest()  # or disabled tools would run if the store went down before the first call
             gc.freeze()  # or each full collection walks the SDK's thousands of classes while a call waits
-            self.shared.set_result(shared)
-            self.started.set_result(replace(shared, router=router))
+            self.started.set_result(runtime)
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._catalog.follow())
+                tasks.create_task(self._catalogs.follow())
                 for acceptance in acceptances:
-                    tasks.create_task(acceptance.follow(shared.store, shared.gate))
+                    tasks.create_task(acceptance.follow(runtime.store, runtime.gate))
                 if self._config.publish:
-                    tasks.create_task(publish(self.toolbox, self._stored))
-
-    async def _disabled_now(self, team: str | None) -> frozenset[str]:
-        with suppress(StoreError):  # then the last that were known stay disabled
-            self._disabled = await self._stored.disabled()
-        return self._disabled_for(team)
-
-    async def _notes_now(self) -> Notebook:
-        with suppress(StoreError):
-            self._notes = await self._stored.notebook()
-        return self._notes
-
-    def _disabled_for(self, team: str | None) -> frozenset[str]:
-        return self._disabled.get(None, frozenset()).union(self._disabled.get(team, ()))
-
-    async def _warn_of_unknown_systems(self, runtime: Runtime) -> None:
-        """Not an error: an operator may yet define it over HTTP."""
-        for system in sorted({tie.system for tie in self._config.gates.values()}):
-            with suppress(GateError, StoreError):
-                try:
-                    await runtime.gate.system(system)
-                except UnknownSystem:
-                    log.warning("There is no system %s: the tools tied to it are refused until there is.", system)
+                    tasks.create_task(self._catalogs.publish())
 
     async def _runtime(self) -> Runtime:
         if not self.started.done():
@@ -137,13 +106,14 @@ class Gateway:
         return self._sees(caller, source_of(tool_id)) and (tie is None or caller.sees_system(tie.system))
 
     def _sees(self, caller: Caller, source: str) -> bool:
-        """A database is both a server and a system."""
+        """Check that the token covers a server. A database is both a server and a system."""
         return caller.sees_source(source) and (source not in self.settings.databases or caller.sees_system(source))
 
     async def pinned(self, caller: Caller) -> list[Offer]:
         await self.toolbox.started(map(source_of, self._config.pin))
-        stored = await self._notes_now() if self.started.done() else Notebook()
-        notes = stored.over(self.settings.tools).of_team(caller.team)
+        notes: ById = self.settings.tools
+        if self.started.done():
+            notes = (await self._catalogs.latest()).of_team(caller.team).contents.notes
         offers = [self.toolbox.offers.get(id) for id in dict.fromkeys(self._config.pin) if self.may_use(caller, id)]
         return [replace(one, tool=notes.get(one.tool.id, Notes()).applied_to(one.tool)) for one in offers if one]
 
@@ -155,41 +125,30 @@ class Gateway:
     ) -> dict[str, Any]:
         deadline = anyio.current_time() + PATIENCE_S
         providers = self.providers_for(agent.caller)
-        asked = [_server_named(server, providers)] if server else list(providers)
+        asked = [server_named(server, providers)] if server else list(providers)
         router = (await self._runtime()).router
         with anyio.CancelScope(deadline=deadline):
             await self.toolbox.started(asked)
-            await self._catalog.caught_up()
-            await self._catalog.take_notes(await self._notes_now())
+            await self._catalogs.catch_up()
         await self._outcomes.flush()
 
         route = None
         if up := [name for name in asked if providers[name].problem is None]:
             barred = [id for id in self._config.gates if not self.may_use(agent.caller, id)]
-            disabled, down = await self._disabled_now(agent.caller.team), set(asked).difference(up)
-            offers = self.toolbox.offers if disabled or down else {}
-            withdrawn = [id for id, offer in offers.items() if id in disabled or offer.provider.name in down]
+            down = set(asked).difference(up)
+            withdrawn = [id for id, offer in self.toolbox.offers.items() if offer.provider.name in down] if down else []
             k = max(self._config.results, len(steps))
             request = RouteRequest(query=query, steps=list(steps), k=k, filters=Filters(sources=asked, exclude=barred))
             route = await router.route(request, agent.caller, withdrawn)
-            self._outcomes.searched(
-                agent, route.route_id, [t.id for t in route.tools] + [t.id for t in route.unavailable]
-            )
-        reply = search_reply(route, self.toolbox, providers)
-        found_on = {source_of(tool["id"]) for tool in reply["tools"]}
-        if changed := {name: note for name in sorted(found_on) if (note := self.toolbox.unaccepted(name))}:
-            reply["servers_changed"] = changed
-        unindexed = set(up) - self._catalog.sources
-        if unindexed and any(offer.provider.name in unindexed for offer in self.toolbox.offers.values()):
-            reply["note"] = f"Some tools are still being indexed. Search again soon. {reply.get('note', '')}".strip()
-        return reply
+            self._outcomes.searched(agent, route)
+        return search_reply(route, self.toolbox, providers, unindexed=set(up) - self._catalogs.sources)
 
     async def call(
         self, tool_id: str, arguments: dict[str, Any], agent: Requester, exchange: Exchange, *, read_only: bool = False
     ) -> Reply:
-        """Raises a Problem if the call is refused. With `read_only`, any tool that isn't marked so is."""
+        """Run a tool, or raise a Problem if the call is refused. `read_only` refuses any tool that isn't marked so."""
         runtime, caller = await self._runtime(), agent.caller
-        # A name that is no tool's is the agent's own text.
+        # An unknown name is text that the agent wrote, and may hold a secret.
         named = tool_id if tool_id in self.toolbox.offers else runtime.traffic.masked(tool_id[:1000])[:200]
         with audited(runtime, caller, caller.owner or agent.address or "stdio", named, arguments) as audit:
             if source_of(tool_id) in self.toolbox.providers and not self.may_use(caller, tool_id):
@@ -218,7 +177,7 @@ class Gateway:
         offer = await self._offer(tool_id, agent.caller)
         if read_only and not offer.tool.read_only:
             raise Forbidden(f"{tool_id} was not run: it isn't marked read-only. Run it with call_tool.")
-        if tool_id in await self._disabled_now(agent.caller.team):
+        if tool_id in (await self._catalogs.latest()).of_team(agent.caller.team).disabled:
             raise Forbidden(f"{tool_id} was not run: an operator has disabled it")
         if offer.moved:
             raise Forbidden(f"{tool_id} was not run. {self.toolbox.unaccepted(offer.provider.name)}")
@@ -253,19 +212,22 @@ class Gateway:
         raise NotFound(f"There is no tool {tool_id!r}.{hint}")
 
     async def nearest_ids(self, name: str, caller: Caller) -> str:
-        """A sentence to add to a refusal, or nothing. The call is never sent to a guess."""
+        """Suggest ids for an unknown name, in a sentence to add to its refusal. The call is never sent to a guess."""
         await self.toolbox.started(self.providers_for(caller))
-        disabled = self._disabled_for(caller.team)
+        disabled = self._catalogs.last_seen.of_team(caller.team).disabled if self.started.done() else frozenset()
         usable = [id for id in self.toolbox.offers if self.may_use(caller, id) and id not in disabled]
         ids = await asyncio.to_thread(nearest, name, usable)
         return f" The nearest ids are: {', '.join(ids)}" if ids else ""
 
 
-def _server_named(written: str, names: Collection[str]) -> str:
-    for name in sorted(names, key=written.__ne__):  # an exact match first
-        if name.casefold() == written.strip().casefold():
-            return name
-    raise NotFound(f"There is no server {written[:200]!r}. There are: {', '.join(names)}")
+async def _warn_of_unknown_systems(gate: Gate, config: GatewayConfig) -> None:
+    """Log each system that a tool is tied to, and that is missing. An operator may yet define it over HTTP."""
+    for system in sorted({tie.system for tie in config.gates.values()}):
+        with suppress(GateError, StoreError):
+            try:
+                await gate.system(system)
+            except UnknownSystem:
+                log.warning("There is no system %s: the tools tied to it are refused until there is.", system)
 
 
 async def _cancelled_once(work: Coroutine[Any, Any, None]) -> None:

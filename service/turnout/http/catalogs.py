@@ -8,6 +8,7 @@ from fastapi import APIRouter, Path, Request
 from pydantic import BaseModel
 
 from turnout.access.caller import Caller
+from turnout.catalog import published
 from turnout.catalog.importers.formats import read_catalog
 from turnout.catalog.snapshot import Snapshot
 from turnout.catalog.tool import Tool
@@ -73,4 +74,10 @@ async def put_catalog(name: Name, request: Request, operator: Operator, running:
 
 @router.delete("/catalogs/{name}")
 async def delete_catalog(name: Name, operator: Operator, running: Running) -> CatalogReply:
+    snapshot, server = await running.catalogs.current(), name.removeprefix(published.PREFIX)
+    if server != name and name not in snapshot.contents.catalogs:  # the tools that gateways published for a server
+        operator.check_changes_catalogs()
+        if operator.sees_source(server) and await published.of_server(running.store, server):
+            await published.update(running.store, without=server)
+            return CatalogReply(name=name, tools=0, catalog_version=snapshot.version)
     return await _change(name, None, operator, running)

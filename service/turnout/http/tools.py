@@ -113,7 +113,7 @@ async def list_tools(
 @router.get("/tools/{id:path}")
 async def get_tool(id: str, agent: TeamAgent, running: Running) -> ListedTool:
     """One tool, with its health."""
-    snapshot = await running.catalogs.current()
+    snapshot = await running.catalogs.snapshot_for(id)
     if id not in snapshot.tools or not agent.sees_source(snapshot.tools[id].source):
         raise NotFound(f"id: there is no tool {id[:300]!r}")
     [tool] = await _listed(running, snapshot, [id], agent.team)
@@ -121,7 +121,7 @@ async def get_tool(id: str, agent: TeamAgent, running: Running) -> ListedTool:
 
 
 async def _holding(running: Runtime, tool_id: str, operator: Caller) -> Snapshot:
-    snapshot = await running.catalogs.current()
+    snapshot = await running.catalogs.snapshot_for(tool_id)
     if tool_id not in snapshot.tools:
         raise NotFound(f"id: there is no tool {tool_id!r}")
     operator.check_source(snapshot.tools[tool_id].source)
@@ -131,7 +131,7 @@ async def _holding(running: Runtime, tool_id: str, operator: Caller) -> Snapshot
 @router.get("/notes")
 async def list_notes(operator: TeamOperator, running: Running) -> NoteList:
     """All the notes in force for the team, also those on tools that have left their catalogs."""
-    snapshot = (await running.catalogs.current()).of_team(operator.team)
+    snapshot = (await running.catalogs.with_published()).of_team(operator.team)
     notes = snapshot.contents.notes
     return NoteList(notes={id: notes[id] for id in sorted(notes) if _may_annotate(operator, snapshot, id)})
 
@@ -155,7 +155,7 @@ async def delete_notes(id: str, operator: TeamOperator, running: Running) -> Non
     snapshot = (await running.catalogs.current()).of_team(operator.team)
     if id not in snapshot.contents.notes or not _may_annotate(operator, snapshot, id):
         await _holding(running, id, operator)
-    stored = await running.catalogs.notebook()
+    stored = running.catalogs.stored_notes
     if id in stored.shared and id not in stored.written_by(operator.team):
         raise Forbidden("this tool's notes are everyone's, so only an operator without a team may remove them")
     await running.catalogs.annotate({id: None}, operator.team)

@@ -24,7 +24,7 @@ Since = Annotated[str, Query(max_length=40, description="A span such as 90m, 12h
 async def _read(running: Runtime, operator: Caller, since: str, make: Callable[[Window], T]) -> T:
     async with running.traffic.reading:
         await running.traffic.flush()
-        window = await Window.read(running.store, await running.catalogs.current(), operator, since or None)
+        window = await Window.read(running.store, await running.catalogs.with_published(), operator, since or None)
         return await asyncio.to_thread(make, window)
 
 

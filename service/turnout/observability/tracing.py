@@ -1,4 +1,4 @@
-"""OpenTelemetry spans. Without an exporter nothing is imported, and nothing is wrapped.
+"""OpenTelemetry spans. Without an exporter nothing of its SDK is imported.
 
 A span holds ids, outcomes and codes: never a query, arguments or an exception's message.
 """
@@ -8,7 +8,7 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from importlib.metadata import entry_points
@@ -20,12 +20,6 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import SpanExporter
     from opentelemetry.trace import Tracer
-
-    from turnout.routing.messages import RouteReply
-    from turnout.routing.router import Router
-    from turnout_gate import Decision, Gate
-
-Attributes = dict[str, Any]
 
 _STOP_S = 3.0  # for the last spans; a collector that is down would take 10
 _OTLP = {"http/protobuf": "otlp_proto_http", "http/json": "otlp_json_http", "grpc": "otlp_proto_grpc"}
@@ -39,11 +33,16 @@ class Tracing:
     def __init__(self, tracer: "Tracer | None" = None) -> None:
         self._tracer = tracer
 
+    @property
+    def enabled(self) -> bool:
+        return self._tracer is not None
+
     @contextmanager
-    def span(self, name: str, attributes: Attributes) -> Iterator[None]:
-        """`attributes` are read at the end. One named `error.type` marks the span as failed."""
+    def span(self, name: str) -> Iterator[dict[str, Any]]:
+        """Open a span, and yield its attributes to fill in. One named `error.type` marks the span as failed."""
+        attributes: dict[str, Any] = {}
         if self._tracer is None:
-            yield
+            yield attributes
             return
         from opentelemetry.trace import SpanKind, StatusCode, get_current_span
         from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -57,7 +56,7 @@ class Tracing:
             name, parent, kind, record_exception=False, set_status_on_exception=False
         ) as span:
             try:
-                yield
+                yield attributes
             except Exception as error:
                 attributes.setdefault("error.type", type(error).__name__)
                 raise
@@ -67,54 +66,10 @@ class Tracing:
                 if attributes.get("error.type"):
                     span.set_status(StatusCode.ERROR)
 
-    def watch_routes(self, router: "Router") -> None:
-        self._watch(router, "route", _of_route)
-
-    def watch_feedback(self, router: "Router") -> None:
-        self._watch(
-            router,
-            "feedback",
-            lambda reply, request, *_, **__: {
-                "route_id": request.route_id,
-                "tool": request.tool,
-                "outcome": reply.outcome,
-                "latency_ms": request.latency_ms,
-            },
-        )
-
-    def watch_admissions(self, gate: "Gate") -> None:
-        self._watch(gate, "admit", _of_admission)
-        self._watch(gate, "admit_batch", lambda decisions, system, *_, **__: {"system": system, "size": len(decisions)})
-
-    def _watch(self, owner: object, method: str, describe: Callable[..., Mapping[str, Any]]) -> None:
-        """Wrapped from outside, so that the router and the gate know nothing of this, and pay nothing without it."""
-        if self._tracer is None:
-            return
-        plain: Callable[..., Awaitable[Any]] = getattr(owner, method)
-
-        async def traced(*arguments: Any, **options: Any) -> Any:
-            attributes: Attributes = {}
-            with self.span(f"turnout.{method}", attributes):
-                result = await plain(*arguments, **options)
-                for key, value in describe(result, *arguments, **options).items():
-                    attributes[key if "." in key else f"turnout.{key}"] = value
-                return result
-
-        setattr(owner, method, traced)
-
-
-def _of_route(reply: "RouteReply", *_: Any, **__: Any) -> Attributes:
-    return {name: getattr(reply, name) for name in ("route_id", "selected", "match", "substituted", "degraded")}
-
-
-def _of_admission(decision: "Decision", system: str, *_: Any, **__: Any) -> Attributes:
-    told = {name: getattr(decision, name) for name in ("decision_id", "admitted", "verdict", "code", "dry_run")}
-    return told | {"system": system, "error.type": decision.code if decision.code in ("fault", "in_doubt") else None}
-
 
 @asynccontextmanager
 async def open_tracing() -> AsyncIterator[Tracing]:
-    """Uses the program's own provider if it has set one. Otherwise the OTEL_ variables decide."""
+    """Set up tracing with the program's own provider, if it has set one. Otherwise the OTEL_ variables decide."""
     api = sys.modules.get("opentelemetry.trace")
     if api and not isinstance(api.get_tracer_provider(), api.ProxyTracerProvider | api.NoOpTracerProvider):
         yield Tracing(api.get_tracer("turnout", __version__))
@@ -141,7 +96,7 @@ def _exporter_names() -> list[str]:
 
 
 def _provider(names: list[str]) -> "TracerProvider | None":
-    """A cluster often sets these variables for every program, so a mistake in them doesn't stop the start."""
+    """Build the provider. A mistake in the variables is only logged: a cluster often sets them for every program."""
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor

@@ -1,8 +1,8 @@
 """Routing and feedback: the one object behind HTTP, the gateway and the command line."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -55,7 +55,7 @@ class Router:
         self.catalogs = catalogs
         self.searcher = Searcher(catalogs)
         self.bandit = bandit
-        self.listeners = listeners
+        self._listeners = listeners
         self._weights = source_weights or {}
         self._rejections = Rejections()
 
@@ -130,23 +130,30 @@ class Router:
         reply = route_reply(request, snapshot, found, ranking, route, degraded=degraded)
         if not request.preview:
             cost = Cost(found.encode_s, found.search_s, store_s, ranking.rerank_s, found.batch_size, found.queue_depth)
-            tell(self.listeners, Routed(caller, request, reply, cost))
+            tell(self._listeners, Routed(caller, request, reply, cost))
         return reply
 
     async def feedback(self, request: FeedbackRequest, caller: Caller = ANYONE) -> FeedbackReply:
-        tools, bandit = self.catalogs.last_seen.tools, self.bandit.of_team(caller.team)
-        try:
-            tool_id = request.tool
-            if tool_id not in tools:  # the name in a definition, or a tool that has since been removed
-                listed = await bandit.listed(request.route_id)
-                tool_id = next((other for other in listed if safe_name(other) == tool_id), tool_id)
-            outcome = request.outcome
-            # Another replica may have routed to a tool that this one has yet to read.
-            if tool := tools.get(tool_id) or (await self.catalogs.current()).tools.get(tool_id):
-                caller.check_source(tool.source)
-                outcome = await _checked_outcome(tool, request)
-            outage = self._rejections.is_outage((caller.team, tool_id), outcome, request.message, request.arguments)
-            effect = await bandit.report(
+        """Learn from a client's feedback, once its tool is looked up and its output checked."""
+        tools, tool_id = self.catalogs.last_seen.tools, request.tool
+        if tool_id not in tools:  # the name in a definition, or a tool that has since been removed
+            with _as_problems(request):
+                listed = await self.bandit.of_team(caller.team).listed(request.route_id)
+            tool_id = next((other for other in listed if safe_name(other) == tool_id), tool_id)
+        outcome, source = request.outcome, "its source"
+        # Another replica may have routed to a tool that this one has yet to read.
+        if tool := tools.get(tool_id) or (await self.catalogs.current()).tools.get(tool_id):
+            caller.check_source(tool.source)
+            outcome, source = await _checked_outcome(tool, request), tool.source
+        return await self.report(request, tool_id, source, outcome, caller)
+
+    async def report(
+        self, request: FeedbackRequest, tool_id: str, source: str, outcome: Outcome, caller: Caller
+    ) -> FeedbackReply:
+        """Learn from a routed call whose tool and outcome are settled."""
+        outage = self._rejections.is_outage((caller.team, tool_id), outcome, request.message, request.arguments)
+        with _as_problems(request):
+            effect = await self.bandit.of_team(caller.team).report(
                 request.route_id,
                 tool_id,
                 outcome,
@@ -154,19 +161,11 @@ class Router:
                 retry_after_s=request.retry_after_s,
                 outage=outage,
             )
-        except UnknownRoute:
-            raise NotFound(f"route_id: {request.route_id!r} is unknown, or has expired") from None
-        except NotListed:
-            raise Invalid(f"tool: this route didn't list {request.tool[:300]!r}") from None
-        except TooManyCalls as error:
-            raise Invalid(f"call_id: {error}") from None
-        except OutcomeConflict as error:
-            raise Conflict(f"outcome: {error}") from None
         receipt, outcome = effect.receipt, "error" if outage else outcome
-        log_holds(effect.shifts, tool_id, tool.source if tool else "its source", outcome, caller)
+        log_holds(effect.shifts, tool_id, source, outcome, caller)
         if receipt.applied:
             told = Reported(caller, tool_id, outcome, request.route_id, receipt.first, request.latency_ms, effect.pick)
-            tell(self.listeners, told)
+            tell(self._listeners, told)
         return FeedbackReply(applied=receipt.applied, outcome=outcome)
 
     async def observe(
@@ -179,13 +178,13 @@ class Router:
         message: str | None = None,
         arguments: Mapping[str, Any] | None = None,
     ) -> None:
-        """The outcome of a call that no route led to. It says whether the tool works, and nothing of any query."""
+        """Learn from a call that no route led to. It says whether the tool works, and nothing of any query."""
         if self._rejections.is_outage((caller.team, tool.id), outcome, message, arguments):
             outcome = "error"
         bandit = self.bandit.of_team(caller.team)
         shifts = await bandit.observe(tool.id, tool.source, outcome, retry_after_s=retry_after_s)
         log_holds(shifts, tool.id, tool.source, outcome, caller)
-        tell(self.listeners, Reported(caller, tool.id, outcome))
+        tell(self._listeners, Reported(caller, tool.id, outcome))
 
     async def reset(self, tool: Tool, caller: Caller = ANYONE) -> None:
         """Forget all that the caller's team has learned of the tool."""
@@ -193,7 +192,7 @@ class Router:
         log_holds(shifts, tool.id, tool.source, "reset", caller)
 
     async def troubled(self, snapshot: Snapshot, team: str | None = None) -> tuple[set[str], set[str]]:
-        """The tools that are failing or held back, and those of them that are held back."""
+        """Return the tools that are failing or held back, and those of them that are held back."""
         bandit = self.bandit.of_team(team)
         failing = [tool_id for tool_id in await bandit.troubled() if tool_id in snapshot.tools]
         health = zip(failing, await bandit.health(failing), strict=True)
@@ -218,6 +217,21 @@ class Router:
         return candidates
 
 
+@contextmanager
+def _as_problems(request: FeedbackRequest) -> Iterator[None]:
+    """Turn the bandit's refusals into errors that name the request's field."""
+    try:
+        yield
+    except UnknownRoute:
+        raise NotFound(f"route_id: {request.route_id!r} is unknown, or has expired") from None
+    except NotListed:
+        raise Invalid(f"tool: this route didn't list {request.tool[:300]!r}") from None
+    except TooManyCalls as error:
+        raise Invalid(f"call_id: {error}") from None
+    except OutcomeConflict as error:
+        raise Conflict(f"outcome: {error}") from None
+
+
 def _needs(query: Query, found: Found, snapshot: Snapshot) -> Needs:
     tools = snapshot.tools
     return Needs(
@@ -228,7 +242,7 @@ def _needs(query: Query, found: Found, snapshot: Snapshot) -> Needs:
 
 
 async def _saved(bandit: Bandit, ranking: Ranking) -> tuple[Route | None, Ranking]:
-    """A store that is full can still be read, so what it holds back stays held back."""
+    """Save the route if possible. A full store can still be read, so what it holds back stays held back."""
     with suppress(StoreError):
         route = await bandit.open(ranking)
         return route, route.ranking
@@ -238,7 +252,7 @@ async def _saved(bandit: Bandit, ranking: Ranking) -> tuple[Route | None, Rankin
 
 
 async def _checked_outcome(tool: Tool, request: FeedbackRequest) -> Outcome:
-    """A success whose output breaks the tool's schema is an error."""
+    """Return the outcome to learn from. A success whose output breaks the tool's schema is an error."""
     if request.outcome != "success" or tool.output_schema is None or request.output is None:
         return request.outcome
     try:

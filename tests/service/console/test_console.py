@@ -4,8 +4,7 @@ import json
 import re
 import signal
 import sqlite3
-import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import httpx
 import pytest
@@ -13,9 +12,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.console_rig import CONFUSED, FIRST_OF_20, UNSERVED, bearer, record_week, report_calls, secret, tokens
 from tests.support.gated_gateway import WebGateway, database, sqlite_accounts
-from tests.support.machine import ROOT, free_port, program, wait_for
-from tests.support.mcp_peers import connected, faulty, gateway_entry, listens, words_of
-from tests.support.server import TURNOUT, Server, printed_key, problem, turnout
+from tests.support.machine import free_port, program, wait_for
+from tests.support.mcp_peers import connected, faulty, gateway_entry, words_of
+from tests.support.server import Server, console_on, printed_key, problem, turnout
 from turnout.observability.store_health import PROBE
 
 MARKUP = '<img src="x" onerror="document.title=1"><script>document.title=1</script><b>Juggle</b> flaming torches'
@@ -613,22 +612,6 @@ def test_the_gateway_serves_it_and_takes_no_agents_request_there(visit, encoder,
             ("nobody", "GET", "/me", None, 401),
         ):
             problem(gateway.http.request(method, path, json=body, headers=bearer(who)), status)
-
-
-@contextmanager
-def console_on(folder, *arguments):
-    port = free_port()
-    with (folder / "console.log").open("w") as log:
-        command = [*TURNOUT, "console", "--port", port, *arguments]
-        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=log, stderr=log)
-    try:
-        url = f"http://127.0.0.1:{port}"
-        wait_for(lambda: process.poll() is not None or (listens(port) and httpx.get(f"{url}/readyz").is_success), 120)
-        assert process.poll() is None, (folder / "console.log").read_text()
-        yield url
-    finally:
-        process.terminate()
-        process.wait(60)
 
 
 def contents(file):

@@ -27,8 +27,8 @@ class Audit:
 @contextmanager
 def audited(runtime: Runtime, caller: Caller, who: str, tool_id: str, arguments: Mapping[str, Any]) -> Iterator[Audit]:
     audit, unsaid = Audit(), "success"
-    attributes: dict[str, Any] = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool_id}
-    with runtime.tracing.span("turnout.call", attributes):
+    with runtime.tracing.span("turnout.call") as attributes:
+        attributes |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool_id}
         try:
             yield audit
         except BaseException as error:

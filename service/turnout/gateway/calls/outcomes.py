@@ -3,16 +3,17 @@
 import asyncio
 import logging
 import os
-from collections import OrderedDict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from contextlib import suppress
 from contextvars import Context, copy_context
 from typing import Any
 
+from cachetools import FIFOCache
+
 from turnout.access.caller import Caller
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, NotFound
-from turnout.routing.messages import FeedbackRequest
+from turnout.routing.messages import FeedbackRequest, RouteReply
 from turnout.routing.router import Router
 from turnout_bandit import Outcome, StoreError
 
@@ -32,18 +33,14 @@ class Outcomes:
 
     def __init__(self, router: Router) -> None:
         self._router = router
-        self._routes: OrderedDict[tuple[Hashable, str], str] = OrderedDict()
+        self._routes: FIFOCache[tuple[Hashable, str], str | None] = FIFOCache(MAX_REMEMBERED)
         self._writing: set[asyncio.Task[None]] = set()
         self._waiting: list[tuple[FeedbackRequest, Tool, Caller, Context]] = []
         self._lull: asyncio.TimerHandle | None = None
 
-    def searched(self, agent: Hashable, route_id: str | None, tool_ids: Iterable[str]) -> None:
-        for tool_id in tool_ids:
-            self._routes.pop((agent, tool_id), None)
-            if route_id:
-                self._routes[agent, tool_id] = route_id
-        while len(self._routes) > MAX_REMEMBERED:
-            self._routes.popitem(last=False)
+    def searched(self, agent: Hashable, route: RouteReply) -> None:
+        for tool_id in [tool.id for tool in route.tools] + [held.id for held in route.unavailable]:
+            self._routes[agent, tool_id] = route.route_id
 
     def route_of(self, agent: Hashable, tool_id: str) -> str | None:
         return self._routes.get((agent, tool_id))
@@ -92,7 +89,7 @@ class Outcomes:
         try:
             if report.route_id:
                 with suppress(NotFound, Invalid):  # the route has expired, or has had all the calls that it takes
-                    await self._router.feedback(report, caller)
+                    await self._router.report(report, tool.id, tool.source, report.outcome, caller)
                     return
             await self._router.observe(
                 tool, report.outcome, report.retry_after_s, caller, message=report.message, arguments=report.arguments

@@ -1,12 +1,11 @@
 """How the accepted definitions lie in the store: one record for each server, by its name and its entry."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 
-from turnout.catalog import stored
+from turnout.catalog.published import of_server
 from turnout.catalog.tool import Tool
 from turnout.gateway.definitions.comparing import Definitions, definition_of
 from turnout.gateway.offers.secrets import Secrets
@@ -53,9 +52,8 @@ class Records:
         """
         if keys := await store.keys(self._prefix):
             return [_record(value).accepted for _, value in await store.get(keys) if value]
-        [(_, value)] = await store.get([stored.tools_key(f"gateway-{self._name}")])
-        catalog = await asyncio.to_thread(stored.load_catalog, "", value or b"")
-        return [Definitions({tool.name: definition_of(_as_offered(tool)) for tool in catalog.tools})]
+        tools = await of_server(store, self._name)
+        return [Definitions({tool.name: definition_of(_as_offered(tool)) for tool in tools})]
 
 
 def _as_offered(published: Tool) -> Tool:

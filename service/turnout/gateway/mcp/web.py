@@ -36,7 +36,7 @@ async def web_server(gateway: Gateway, server: McpServer, key: str | None) -> As
     health.state.started, health.state.metrics = started, gateway.metrics
     health.include_router(operations.router)
     answer_with_problems(health)
-    others = console_api(gateway.settings, "gateway", gateway.shared)
+    others = console_api(gateway.settings, "gateway", started)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].rstrip("/") != _Endpoint.path_format:

@@ -1,6 +1,5 @@
 """The servers' prompts and resources, side by side: what each is called here, and which server has it."""
 
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 import anyio
+from cachetools import FIFOCache
 from mcp import MCPError, types
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
@@ -40,7 +40,7 @@ class Library:
         self._toolbox, self._config = toolbox, config
         self.servers = {name: one for name, one in toolbox.providers.items() if isinstance(one, Upstream)}
         self._open = {name for name in self.servers if config.admits_whole(name)}
-        self._links: OrderedDict[tuple[Caller, str], Upstream] = OrderedDict()  # by who got it, and the URI they got
+        self._links: FIFOCache[tuple[Caller, str], Upstream] = FIFOCache(MAX_LINKS)  # by who got it, and their URI
 
     def visible(self, caller: Caller) -> list[Upstream]:
         return [server for name, server in self.servers.items() if name in self._open and caller.sees_source(name)]
@@ -111,9 +111,6 @@ class Library:
             named.uri = self.public(server, named.uri, caller)
             if len(named.uri) <= _MAX_LINK:
                 self._links[caller, named.uri] = server
-                self._links.move_to_end((caller, named.uri))
-                if len(self._links) > MAX_LINKS:
-                    self._links.popitem(last=False)
 
     def _owners(self, uri: str, caller: Caller) -> Iterator[Upstream]:
         """The best claim first."""

@@ -2,105 +2,108 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import anyio
 
-from turnout.catalog.notes import Notebook
+from turnout.catalog import published, stored
+from turnout.catalog.notes import ById
 from turnout.catalog.registry import Catalogs
-from turnout.catalog.snapshot import ToolSet
+from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
 from turnout.catalog.tool import Tool
-from turnout.errors import Problem
 from turnout.gateway.offers.toolbox import Toolbox
-from turnout_bandit import StoreError
-from turnout_encoders.types import EncoderError
+from turnout_bandit.stores.contract import Store, StoreError
+from turnout_encoders.types import EncoderError, Retriever
 
+_NAME = "gateways/own"  # in a ToolSet
 _RETRY_S = 5.0
 _GRACE_S = 0.25  # how long a search waits for a change to be indexed, before it takes the last index
 
 log = logging.getLogger(__name__)
 
 
-class OwnCatalog:
-    """Two gateways may give one name to different servers, or allow different tools, so each keeps its own."""
+class GatewayCatalogs(Catalogs):
+    """The toolbox's tools, held in this process, with the store's notes and disabled tools.
 
-    def __init__(self, toolbox: Toolbox, catalogs: Catalogs) -> None:
-        self._toolbox, self._catalogs = toolbox, catalogs
+    Two gateways may give one name to different servers, or allow different tools, so none takes tools from the store.
+    """
+
+    def __init__(self, toolbox: Toolbox, store: Store, retriever: Retriever, configured: ById) -> None:
+        super().__init__(store, retriever, configured)
+        self._toolbox = toolbox
         self.sources: frozenset[str] = frozenset()  # those that the index has
         # Changes to the offers are counted: all so far, those that searches can't do without, and those indexed.
-        self._changes = self._needed = 1
-        self._indexed = 0
+        self._changes = self._changes_needed = 1
+        self._changes_indexed = 0
         self._progress = asyncio.Event()  # set, and replaced, whenever an index is ready
-        self._notes = Notebook()  # those that the index has
-        toolbox.on_change.append(self._changed)
+        toolbox.on_change.append(self._count_change)
 
-    def _changed(self) -> None:
-        self._changes += 1
-        if self._toolbox.starting or not self.sources:
-            self._needed = self._changes
+    async def latest(self) -> Snapshot:
+        """Return the current snapshot. With the store down, the last notes stand, and disabled tools stay so."""
+        with suppress(StoreError):
+            await self.current()
+        return self.last_seen
 
-    async def caught_up(self) -> None:
-        """Wait for the tools that were there at the start, and only briefly for later changes."""
-        needed, wanted = self._needed, self._changes
-        while self._indexed < needed:
+    async def catch_up(self) -> None:
+        """Wait for the tools that were there at the start and for the latest notes, but only briefly for new tools."""
+        needed, wanted = self._changes_needed, self._changes
+        while self._changes_indexed < needed:
             await self._progress.wait()
         with anyio.move_on_after(_GRACE_S):
-            while self._indexed < wanted:
+            while self._changes_indexed < wanted:
                 await self._progress.wait()
-
-    async def take_notes(self, notes: Notebook) -> None:
-        """Search with these notes, and no others."""
-        if notes is not self._notes and notes != self._notes:
+        if (contents := (await self.latest()).contents).index != self.indexed:
             with suppress(EncoderError):  # the next search tries again
-                await self._catalogs.replace_notes(notes)
-                self._notes = notes
+                await self.index(contents)
 
     async def follow(self) -> None:
-        """Index the tools whenever they change, until cancelled."""
+        """Index the tools whenever they change, until cancelled. This needs no store."""
         behind = self._toolbox.watch()
         while await behind.wait():
             behind.clear()
-            changes, tools = self._changes, _tools(self._toolbox)
+            changes, tools = self._changes, self._tools()
+            catalog, _ = await asyncio.to_thread(stored.dump_catalog, tools)
+            self._draft = contents = await asyncio.to_thread(
+                ToolSet, {_NAME: catalog}, self.last_seen.contents.notebook
+            )
             try:
-                await self._catalogs.put("gateway", tools)
+                await self.index(contents)
             except EncoderError as error:
                 log.warning("The tools can't be indexed now: %s", error)
                 await asyncio.sleep(_RETRY_S)
                 behind.set()
                 continue
-            self._indexed, self.sources = changes, frozenset(tool.source for tool in tools)
+            async with self._reading:
+                await self._adopt(replace(self._state, catalogs=contents.catalogs))
+            self._changes_indexed, self.sources = changes, frozenset(tool.source for tool in tools)
             done, self._progress = self._progress, asyncio.Event()
             done.set()
 
+    async def publish(self) -> None:
+        """Keep the tools listed in the store for other processes, until cancelled. Searches and calls don't need it."""
+        behind = self._toolbox.watch()
+        while await behind.wait():
+            behind.clear()
+            try:
+                # None is removed: another gateway may offer more of the same server.
+                await published.update(self._store, self._tools())
+            except StoreError:
+                await asyncio.sleep(_RETRY_S)
+                behind.set()
 
-def _tools(toolbox: Toolbox) -> list[Tool]:
-    return [offer.tool for _, offer in sorted(toolbox.offers.items())]
+    async def _load(self, known: Mapping[str, Catalog]) -> stored.State:
+        state = await stored.read_state(self._store, prefix=None)
+        if not state.version:
+            # The store has lost its data. Only a process that has its catalogs can put them back.
+            return replace(self._state, version=0, manifest=replace(self._state.manifest, digests={}))
+        return replace(state, catalogs=self._state.catalogs)
 
+    def _count_change(self) -> None:
+        self._changes += 1
+        if self._toolbox.starting or not self.sources:
+            self._changes_needed = self._changes
 
-async def publish(toolbox: Toolbox, catalogs: Catalogs) -> None:
-    """Keep the tools listed in the store too, for the console. Searches and calls don't depend on it."""
-    behind = toolbox.watch()
-    while await behind.wait():
-        behind.clear()
-        try:
-            if additions := _additions(_tools(toolbox), (await catalogs.current()).contents):
-                await catalogs.change(additions, index=False)
-        except StoreError:
-            await asyncio.sleep(_RETRY_S)
-            behind.set()
-        except Problem as error:
-            log.warning("The tools can't be listed in the store: %s", error)
-
-
-def _additions(tools: Sequence[Tool], held: ToolSet) -> Mapping[str, Sequence[Tool]]:
-    """Only adds and updates: another gateway may offer more of a server, and any other catalog keeps its ids."""
-    merged: dict[str, dict[str, Tool]] = {}
-    for tool in tools:
-        if held.tools.get(tool.id) != tool:
-            name = f"gateway-{tool.source}"
-            if name not in merged:
-                merged[name] = {old.id: old for old in held.catalogs[name].tools} if name in held.catalogs else {}
-            if tool.id in merged[name] or tool.id not in held.tools:
-                merged[name][tool.id] = tool
-    return {name: list(catalog.values()) for name, catalog in merged.items() if catalog}
+    def _tools(self) -> list[Tool]:
+        return [offer.tool for _, offer in sorted(self._toolbox.offers.items())]

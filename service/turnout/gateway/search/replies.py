@@ -1,4 +1,4 @@
-"""What a search tells the agent, and what a call by a wrong name does."""
+"""Words a search's reply for the agent, and finds the server or tool that an inexact name means."""
 
 import difflib
 import re
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from turnout.errors import NotFound
 from turnout.gateway.offers.toolbox import Offer, Toolbox
 from turnout.gateway.providers.provider import Provider
 from turnout.routing.messages import RouteReply
@@ -14,8 +15,13 @@ _NEAREST = 5
 _SEPARATORS = re.compile(r"[\W_]+")
 
 
-def search_reply(route: RouteReply | None, toolbox: Toolbox, providers: Mapping[str, Provider]) -> dict[str, Any]:
-    """`providers` are those that the agent may use. There is no route when none that it asked for is up."""
+def search_reply(
+    route: RouteReply | None, toolbox: Toolbox, providers: Mapping[str, Provider], unindexed: Collection[str]
+) -> dict[str, Any]:
+    """Word a route for the agent. There is no route when every server that it asked for is down.
+
+    `providers` are those that the agent may use. `unindexed` are the servers that are up, and not yet in the index.
+    """
     found = [tool for tool in route.tools if tool.id in toolbox.offers] if route else []
     offers = [toolbox.offers[tool.id] for tool in found]
     entries = [_entry(offer, tool.description) for offer, tool in zip(offers, found, strict=True)]
@@ -33,11 +39,16 @@ def search_reply(route: RouteReply | None, toolbox: Toolbox, providers: Mapping[
         reply["note"] = "Probably no tool serves this. Try other words or one of these servers, or tell the user so."
     if route and route.note and route.match != "none":
         reply["note"] = route.note
+    found_on = sorted({offer.provider.name for offer in offers})
+    if changed := {name: note for name in found_on if (note := toolbox.unaccepted(name))}:
+        reply["servers_changed"] = changed
+    if unindexed and any(offer.provider.name in unindexed for offer in toolbox.offers.values()):
+        reply["note"] = f"Some tools are still being indexed. Search again soon. {reply.get('note', '')}".strip()
     return reply
 
 
 def _entry(offer: Offer, description: str) -> dict[str, Any]:
-    """`description` is the route's, which is the operator's if there is a note."""
+    """Describe one tool. `description` comes from the route, and so is the operator's if there is a note."""
     tool = offer.tool
     schema = {key: value for key, value in (tool.input_schema or {}).items() if key != "$schema"}
     entry: dict[str, Any] = {"id": tool.id, "description": description, "input_schema": schema}
@@ -48,8 +59,18 @@ def _entry(offer: Offer, description: str) -> dict[str, Any]:
     return entry
 
 
+def server_named(written: str, names: Collection[str]) -> str:
+    """Find the server that an agent means, whatever the letter case. An exact match wins."""
+    if written in names:
+        return written
+    for name in names:
+        if name.casefold() == written.strip().casefold():
+            return name
+    raise NotFound(f"There is no server {written[:200]!r}. There are: {', '.join(names)}")
+
+
 def nearest(name: str, ids: Collection[str]) -> list[str]:
-    """The ids that a name may stand for: without its server, with other separators or another server, or misspelt."""
+    """Find the ids that a name may mean: it may lack its server, have the wrong one or other separators, or a typo."""
     by_form: dict[str, list[str]] = {}
     for id in ids:
         for form in {_folded(id), _folded(id.partition("/")[2])}:

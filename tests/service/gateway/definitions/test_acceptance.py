@@ -11,8 +11,8 @@ from tests.support.machine import wait_for
 from tests.support.mcp_peers import connected, faulty, in_process, words_of
 from tests.support.redis_server import RedisServer
 from tests.support.rest_servers import Recorder
-from turnout.catalog.registry import Catalogs
-from turnout.catalog.stored import read_snapshot
+from turnout.catalog import published
+from turnout.catalog.registry import Catalogs, read_snapshot
 from turnout.gateway.providers.rest.endpoints import read_endpoints
 from turnout.gateway.servers import Server
 from turnout_bandit import open_store
@@ -202,7 +202,7 @@ def test_an_operation_that_an_earlier_release_published_is_no_change(farm):
     with Recorder() as api:
         server = Server("farm", base_url=api.url)
         tools = [one.tool for one in read_endpoints(json.dumps(document).encode(), server).values()]
-        farm.in_store(lambda store: Catalogs(store, None).change({"gateway-farm": tools}, index=False))
+        farm.in_store(lambda store: published.update(store, tools))
         with farm.gateway(entry={"openapi": "api.json", "baseUrl": api.url}) as agent:
             assert not agent.call("farm/tally", page="7").is_error and "servers_changed" not in agent.search("tally")
 

@@ -93,7 +93,12 @@ def rig(tmp_path_factory, remote, encoder):
 
 
 def listed(rig):
-    return {tool["id"]: tool for tool in rig.api.http.get("/tools", params={"limit": 100}).json()["tools"]}
+    return {tool["id"]: tool for tool in rig.web.get("/tools", headers=bearer("operator")).json()["tools"]}
+
+
+def published(rig):
+    """As the API knows them, which routes to none of them."""
+    return {id for id in listed(rig) if rig.api.http.get(f"/tools/{id}").is_success}
 
 
 def test_an_older_client_searches_and_calls(rig):
@@ -237,7 +242,7 @@ def test_only_a_question_that_belongs_to_a_call_reaches_one_of_many_clients(rig)
 
 
 def test_an_operator_can_disable_a_tool_through_the_api(rig):
-    wait_for(lambda: "faulty/count" in listed(rig))
+    wait_for(lambda: "faulty/count" in published(rig))
     rig.api.post("/tools/faulty/count/disable")
     assert "faulty/count" not in rig.agent.found("count sheep")
     assert "disabled" in words_of(rig.agent.call("faulty/count"))
@@ -249,7 +254,7 @@ def test_a_teams_calls_and_disabled_tools_are_its_own(rig):
     def successes(**team):
         return rig.api.http.get("/tools/faulty/echo", params=team).json()["health"]["successes"]
 
-    wait_for(lambda: "faulty/count" in listed(rig) and rig.agent.search("a search waits for the outcomes before it"))
+    wait_for(lambda: "faulty/count" in published(rig) and rig.agent.search("a search waits for the outcomes before it"))
     before = successes()
     rig.api.post("/tools/faulty/count/disable?team=red")
     with rig.connect("red") as red:
@@ -264,15 +269,15 @@ def test_a_teams_calls_and_disabled_tools_are_its_own(rig):
 def test_gateways_on_one_store_return_only_their_own_tools_and_remove_no_others(rig, tmp_path):
     catalog = '{"name": "shear", "description": "Shear and count sheep"}\n{"id": "farm/echo", "name": "echo"}'
     assert rig.api.http.put("/catalogs/barn", content=catalog).status_code == 200
-    before = wait_for(lambda: "remote/greet" in (tools := listed(rig)) and tools)
+    wait_for(lambda: published(rig) == listed(rig).keys())
     servers = {"faulty": faulty(tmp_path / "calls"), "farm": faulty(tmp_path / "calls")}
     config = 'gateway.allow = ["faulty/picture", "farm/echo", "farm/grow"]'
     with connected(in_process(tmp_path, servers, config, rig.encoder, rig.redis.url), mode="legacy") as second:
         assert sorted(second.found("count sheep")) == ["farm/echo", "farm/grow", "faulty/picture"]
         assert words_of(second.call("farm/echo")) == "echo"
-        after = wait_for(lambda: "farm/grow" in (tools := listed(rig)) and tools)
-    assert after.keys() - before.keys() == {"farm/grow"} and before.keys() <= after.keys()
-    assert after["farm/echo"]["source"] == "barn"
+        wait_for(lambda: rig.api.http.get("/tools/farm/grow").is_success)
+    assert published(rig) == listed(rig).keys() and rig.api.http.get("/tools/farm/count").status_code == 404
+    assert rig.api.http.get("/tools/farm/echo").json()["source"] == "barn"
     assert not {"barn/shear", "farm/grow"} & set(rig.agent.found("shear and count sheep, add a tool"))
 
 

@@ -1,4 +1,4 @@
-"""What a gateway records of its searches and calls, and the notes that it searches with."""
+"""What a gateway records of its searches and calls."""
 
 import json
 import logging
@@ -6,10 +6,8 @@ import sys
 
 import pytest
 
-import turnout
 from tests.support.collector import PARENT, TRACE, TRACEPARENT, Collector
 from tests.support.gated_gateway import WebGateway, bearer, database, sqlite_accounts, tokens
-from tests.support.machine import wait_for
 from tests.support.mcp_peers import connected, faulty, gateway_entry, in_process
 from tests.support.server import turnout as command
 
@@ -17,9 +15,7 @@ SECRET = "plain-looking-phrase"
 CONFIG = """
 record_queries = true
 record_arguments = true
-gateway.pin = ["box/count"]
 gateway.deny = ["box/crash"]
-tools."box/count".description = "Tally the flock."
 """
 
 
@@ -79,28 +75,9 @@ def test_each_call_has_one_audit_record_and_a_span_in_the_callers_trace(
     assert {(span.trace, span.parent) for span in (route, call)} == {(TRACE, PARENT)}
     assert call.attributes["gen_ai.tool.name"] == "box/echo"
     assert [(span.parent, span.failed) for span in others] == [("", False), ("", True), ("", True), ("", True)]
+    assert collector.named("turnout.feedback") == []
     assert f"00-{TRACE}-{call.id}" in sent.read_text()  # the server's own spans can join too
     assert SECRET.encode() not in collector.raw and b"hello" not in collector.raw
-
-
-def test_notes_from_the_config_and_the_store_reach_the_agent(tmp_path, servers, encoder):
-    with connected(in_process(tmp_path, servers, CONFIG, encoder)) as agent:
-
-        def best(query):
-            tool = agent.search(query)["tools"][0]
-            return tool["id"], tool["description"]
-
-        assert best("tally my flock") == ("box/count", "Tally the flock.")
-        before = best("order a pizza")
-        with turnout.open(store=f"sqlite:///{tmp_path}/store.db", encoder=encoder) as operator:
-            wait_for(lambda: operator.route("anything").tools)
-            operator.put_notes("box/hang", description="Have food delivered.", examples=["order a pizza"])
-            operator.put_notes("box/count", description="Count ewes.")
-            assert best("order a pizza") == ("box/hang", "Have food delivered.")
-            assert "Count ewes." in [tool.description for tool in agent.tools().values()]
-            operator.delete_notes("box/hang")
-            operator.delete_notes("box/count")
-            assert best("order a pizza") == before
 
 
 def test_over_http_a_call_has_its_tokens_name_and_its_admission_is_a_span_inside_it(tmp_path, encoder, monkeypatch):
