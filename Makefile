@@ -20,6 +20,8 @@ lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --config-file mk/portable.mypy.ini --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/mypy --config-file mk/portable.mypy.ini --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
 settings-page: install-dev  ## Write the manual's reference of settings again

@@ -17,7 +17,7 @@ def own_folders(tmp_path_factory):
     """Keep the developer's own store and settings out of the tests. The caches are shared: they go by content."""
     for name in [name for name in os.environ if name.startswith(("TURNOUT_", "OTEL_"))]:
         del os.environ[name]
-    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+    os.environ["XDG_DATA_HOME"] = os.environ["WIN_PD_OVERRIDE_LOCAL_APPDATA"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session")

@@ -52,7 +52,7 @@ class Server:
     """`with Server("--demo") as server: server.http.post("/route", ...)`. Has a store of its own unless given one."""
 
     def __init__(self, *arguments, store=None, config=None, env=None, command=TURNOUT, cwd=ROOT):
-        self._folder = tempfile.TemporaryDirectory(prefix="turnout-test-")
+        self._folder = tempfile.TemporaryDirectory(prefix="turnout-test-", ignore_cleanup_errors=True)
         self.folder = folder = Path(self._folder.name)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -68,7 +68,7 @@ class Server:
 
     @property
     def log(self):
-        return self._log.read_text()
+        return self._log.read_text(errors="replace")
 
     @property
     def key(self):

@@ -1,0 +1,49 @@
+"""What can be checked of macOS and Windows from here: that pip finds wheels, and that the workflow is sound."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.support.machine import ROOT, missing, program
+
+UV = ROOT / "build" / "lowest" / "bin" / "uv"
+PLATFORMS = ["aarch64-apple-darwin", "x86_64-apple-darwin", "x86_64-pc-windows-msvc"]
+OLDEST_MACOS = "14.0"  # as docs/library.md says
+
+
+def resolve(platform, *options):
+    """The pinned requirements that an install on `platform` would take."""
+    if not UV.exists():
+        missing("uv is not installed (make lowest)")
+    command = [UV, "pip", "compile", "pyproject.toml", "--system-certs", "--no-header", "--no-annotate", *options]
+    command += ["--python-version", "3.11", "--python-platform", platform]
+    env = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_the_dependencies_resolve_to_wheels(platform):
+    names = {line.partition("==")[0] for line in resolve(platform, "--only-binary=:all:")}
+    assert {"faiss-cpu", "onnxruntime", "mcp"} <= names
+    assert ("uvloop" in names) == ("darwin" in platform)
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_the_tested_versions_need_no_compiler(platform):
+    """Left to itself an installer takes the newest version allowed, even if it has to build that."""
+    pinned = "--constraints=constraints.txt"
+    assert resolve(platform, pinned) == resolve(platform, pinned, "--only-binary=:all:")
+
+
+def test_the_workflow_passes_actionlint():
+    workflows = list(ROOT.glob(".github/workflows/*.yml"))
+    done = subprocess.run([program("actionlint"), *workflows], capture_output=True, text=True)
+    assert workflows and done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_quick_test_exists():
+    paths = [line for line in (ROOT / "tests" / "quick.txt").read_text().splitlines() if not line.startswith("-")]
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []
