@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, describe
-from turnout.evaluation.rows import Row, read_rows
+from turnout.evaluation.rows import QueryRow, read_rows
 from turnout.routing.conversation import Message
 from turnout.routing.messages import RouteRequest
 
@@ -28,7 +29,7 @@ class LabelledQuery:
     steps: tuple[str, ...] = ()
 
     def request(self, k: int) -> RouteRequest:
-        """What an agent would send, which says nothing of the right answers."""
+        """Build the request that an agent would send, which says nothing of the right answers."""
         return RouteRequest(query=self.text, k=k, context=list(self.context), steps=list(self.steps))
 
 
@@ -46,12 +47,9 @@ def read_queries(path: Path, tools: Sequence[Tool]) -> list[LabelledQuery]:
     return queries
 
 
-def _context_and_steps(row: Row) -> tuple[tuple[Message, ...], tuple[str, ...]]:
-    """As /route takes them. A turn may also be its text alone, and one string holds a turn, or a step, a line."""
-    context, steps = (
-        [line.strip() for line in given.splitlines() if line.strip()] if isinstance(given, str) else given or []
-        for given in (row.context, row.steps)
-    )
+def _context_and_steps(row: QueryRow) -> tuple[tuple[Message, ...], tuple[str, ...]]:
+    """Validate them as /route does. A turn may also be its text alone."""
+    context, steps = _as_list(row.context), _as_list(row.steps)
     if isinstance(context, list):
         context = [{"role": "user", "content": turn} if isinstance(turn, str) else turn for turn in context]
     try:
@@ -59,6 +57,13 @@ def _context_and_steps(row: Row) -> tuple[tuple[Message, ...], tuple[str, ...]]:
     except ValidationError as error:
         raise Invalid(f"{describe(error.errors())}.") from None
     return tuple(request.context), tuple(request.steps)
+
+
+def _as_list(given: Any) -> Any:
+    """Split a string, which holds one turn or step a line. Anything else is left for validation to judge."""
+    if isinstance(given, str):
+        return [line.strip() for line in given.splitlines() if line.strip()]
+    return given or []
 
 
 class _Spellings:
@@ -77,10 +82,12 @@ class _Spellings:
         if self._matches(cell):
             return [self._only(cell)]
         readings = [_split(cell, separator) for separator in LIST_SEPARATORS]
-        # If no reading works, the one that knows the most tools points at the misspelt one.
-        unknown = [[name for name in names if not self._matches(name)] for names in readings]
-        best = max(range(len(readings)), key=lambda i: (not unknown[i], len(readings[i]) - len(unknown[i])))
-        return [self._only(name) for name in readings[best]]
+        return [self._only(name) for name in max(readings, key=self._fit)]
+
+    def _fit(self, names: list[str]) -> tuple[bool, int]:
+        """Rank a reading of a cell. If none works, the one that knows the most tools points at the misspelt one."""
+        known = [name for name in names if self._matches(name)]
+        return len(known) == len(names), len(known)
 
     def _matches(self, name: str) -> set[str]:
         if name in self._ids:
@@ -99,6 +106,6 @@ class _Spellings:
 
 
 def _split(cell: str, separator: str) -> list[str]:
-    """Brackets and quotes go too: a data frame saves a list as ['a', 'b']."""
+    """Split a cell into names, without brackets and quotes: a data frame saves a list as ['a', 'b']."""
     names = [name.strip().strip("[]'\" ") for name in re.split(separator, cell)]
     return [name for name in names if name] or [cell]

@@ -1,15 +1,15 @@
-"""A queries file as rows, before its tools are looked up: JSON, JSON Lines, or a table that a spreadsheet saved."""
+"""Read a queries file as rows, before its tools are looked up: JSON, JSON Lines, or a spreadsheet's table."""
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from turnout.catalog.importers.json_reader import Parsed, members, parse, skip_gap
 from turnout.errors import Invalid
 from turnout.traffic.cells import unmarked
 
@@ -20,13 +20,11 @@ QUERY_HEADING = re.compile(r"(user)?(query|queries|request|prompt|question)(text
 TOOL_HEADING = re.compile(r"(expected|right|correct|gold)?tools?(ids?|names?)?\d*")
 
 _JSON_START = re.compile(r"""[\[\s]*\{\s*["'}]|\[\s*["\[\]]""")
-_GAP = re.compile(r"(?:[\s\ufeff]+|(?:#|//)[^\n]*)*+")  # as in a catalog
 _SHAPE = 'each query must be one object, like {"query": "...", "tools": ["id"]}'
-_DECODER = json.JSONDecoder()
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class QueryRow:
     line: int
     text: str
     cells: tuple[str, ...]  # each names one tool, or several
@@ -34,7 +32,13 @@ class Row:
     steps: Any = None
 
 
-def read_rows(path: Path) -> list[Row]:
+class _Header(NamedTuple):
+    separator: str
+    line: int
+    headings: list[str]
+
+
+def read_rows(path: Path) -> list[QueryRow]:
     try:
         content = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -42,7 +46,7 @@ def read_rows(path: Path) -> list[Row]:
     except UnicodeDecodeError as error:
         raise Invalid(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' or as JSON Lines.") from error
     try:
-        rows = list(_json(content) if _JSON_START.match(content, _skip(content, 0)) else _table(content))
+        rows = list(_json_rows(content) if _JSON_START.match(content, skip_gap(content, 0)) else _table_rows(content))
     except Invalid as error:
         raise Invalid(f"{path}, {error}") from error
     if not rows:
@@ -50,7 +54,7 @@ def read_rows(path: Path) -> list[Row]:
     return rows
 
 
-def _row(line: int, text: str, cells: list[str], context: Any, steps: Any) -> Row:
+def _checked_row(line: int, text: str, cells: list[str], context: Any, steps: Any) -> QueryRow:
     text, named = text.strip(), tuple(cell.strip() for cell in cells if cell.strip())
     if not text:
         raise Invalid(f"line {line}: the query is blank.")
@@ -60,55 +64,39 @@ def _row(line: int, text: str, cells: list[str], context: Any, steps: Any) -> Ro
         raise Invalid(f"line {line}: the query holds half of a surrogate pair, which is not text.")
     if not named:
         raise Invalid(f"line {line}: the query has no tool.")
-    return Row(line, text, named, context, steps)
+    return QueryRow(line, text, named, context, steps)
 
 
-def _skip(content: str, position: int) -> int:
-    return gap.end() if (gap := _GAP.match(content, position)) else position
+def _json_records(content: str) -> Iterator[Parsed]:
+    """Find the records, which follow each other or are in an array, which an object may wrap."""
+    try:
+        for parsed in parse(content):
+            if isinstance(parsed.value, list):
+                yield from members(content, parsed)
+            elif _wraps_queries(parsed.value):
+                for member in members(content, parsed):
+                    if _lists_queries(member.value):
+                        yield from members(content, member)
+            else:
+                yield parsed
+    except Invalid as error:
+        raise Invalid(f"{error}; {_SHAPE}.") from error
 
 
-def _json_records(content: str) -> Iterator[tuple[int, Any]]:
-    """Each with its position. They follow each other, or are in an array, which an object may wrap."""
-    start = _skip(content, 0)
-    while start < len(content):
-        try:
-            value, end = _DECODER.raw_decode(content, start)
-        except (ValueError, RecursionError) as error:
-            at = getattr(error, "pos", start)
-            # The parser notices a line that was cut short only at the next record.
-            cut_short = content[start] == "{" and content[at : at + 1] in ("{", "")
-            line = content.count("\n", 0, start if cut_short else at) + 1
-            raise Invalid(f"line {line}: not valid JSON; {_SHAPE}.") from error
-        if isinstance(value, list):
-            yield from _members(content, start)
-        elif isinstance(value, dict) and not _has_query(value) and (lists := _lists_of_queries(content, start)):
-            yield from (record for position in lists for record in _members(content, position))
-        else:
-            yield start, value
-        start = _skip(content, end)
+def _wraps_queries(value: Any) -> bool:
+    return isinstance(value, dict) and not _has_query(value) and any(map(_lists_queries, value.values()))
 
 
-def _members(content: str, opening: int) -> Iterator[tuple[int, Any]]:
-    """The items of a valid array, or an object's keys and values by turns, each with its position."""
-    while content[opening] not in "]}" and content[start := _skip(content, opening + 1)] not in "]}":
-        value, end = _DECODER.raw_decode(content, start)
-        yield start, value
-        opening = _skip(content, end)
-
-
-def _lists_of_queries(content: str, opening: int) -> list[int]:
-    members = _members(content, opening)
-    return [position for position, value in members if isinstance(value, list) and any(map(_has_query, value))]
+def _lists_queries(value: Any) -> bool:
+    return isinstance(value, list) and any(map(_has_query, value))
 
 
 def _has_query(record: Any) -> bool:
     return isinstance(record, dict) and any(key.strip().casefold() == "query" for key in record)
 
 
-def _json(content: str) -> Iterator[Row]:
-    line, counted = 1, 0
-    for position, record in _json_records(content):
-        line, counted = line + content.count("\n", counted, position), position
+def _json_rows(content: str) -> Iterator[QueryRow]:
+    for record, line, _, _ in _json_records(content):
         if not isinstance(record, dict):
             raise Invalid(f"line {line}: {_SHAPE}.")
         fields = {key.strip().casefold(): value for key, value in record.items()}
@@ -119,18 +107,18 @@ def _json(content: str) -> Iterator[Row]:
             raise Invalid(f'line {line}: "query" is missing or is not a string.')
         if not isinstance(tools, list) or not all(isinstance(tool, str) for tool in tools):
             raise Invalid(f'line {line}: "tools" is missing or is not a list of tool ids.')
-        yield _row(line, text, tools, fields.get("context"), fields.get("steps"))
+        yield _checked_row(line, text, tools, fields.get("context"), fields.get("steps"))
 
 
-def _table(content: str) -> Iterator[Row]:
+def _table_rows(content: str) -> Iterator[QueryRow]:
     if not content.strip():
         return
-    separator, header_line, headings = _header(content)
+    separator, header_line, headings = _find_header(content)
     queries, tools = _columns(headings, QUERY_HEADING), _columns(headings, TOOL_HEADING)
     if len(queries) > 1:
         names = " and ".join(repr(headings[column]) for column in queries)
         raise Invalid(f"line {header_line}: both {names} could be the query column; rename one.")
-    for line, cells in _records(content, separator, strict=True):
+    for line, cells in _csv_records(content, separator, strict=True):
         if line <= header_line or cells == headings or not "".join(cells):
             continue
         if any(cells[len(headings) :]):
@@ -138,15 +126,15 @@ def _table(content: str) -> Iterator[Row]:
         cells += [""] * (len(headings) - len(cells))
         named = dict(zip(map(str.casefold, headings), map(unmarked, cells), strict=False))
         text, listed = unmarked(cells[queries[0]]), [unmarked(cells[column]) for column in tools]
-        yield _row(line, text, listed, named.get("context"), named.get("steps"))
+        yield _checked_row(line, text, listed, named.get("context"), named.get("steps"))
 
 
-def _header(content: str) -> tuple[str, int, list[str]]:
-    """The separator is the one under which some row names both columns. Returns it, that row's line, and the row."""
+def _find_header(content: str) -> _Header:
+    """Find the separator under which some row names both columns, and that row."""
     for separator in SEPARATORS:
-        for line, cells in islice(_records(content, separator, strict=False), HEADER_ROWS):
+        for line, cells in islice(_csv_records(content, separator, strict=False), HEADER_ROWS):
             if _columns(cells, QUERY_HEADING) and _columns(cells, TOOL_HEADING):
-                return separator, line, cells
+                return _Header(separator, line, cells)
     raise Invalid("line 1: expected JSON, JSON Lines, or a CSV whose header row names the columns 'query' and 'tools'.")
 
 
@@ -154,8 +142,8 @@ def _columns(headings: list[str], pattern: re.Pattern[str]) -> list[int]:
     return [column for column, cell in enumerate(headings) if pattern.fullmatch(re.sub(r"[\W_]", "", cell.casefold()))]
 
 
-def _records(content: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line on which it starts: a quoted cell may span lines."""
+def _csv_records(content: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Read each row, with the line on which it starts: a quoted cell may span lines."""
     reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
