@@ -14,19 +14,20 @@ from cachetools import FIFOCache
 
 from turnout_bandit.learning import availability, changes, records
 from turnout_bandit.learning.availability import FAILURES, Outcome, SourceState, ToolState
-from turnout_bandit.learning.changes import Report, Shift, Values
+from turnout_bandit.learning.changes import ReportedCall, Shift, Values
 from turnout_bandit.learning.needs import ANY_TOOL, Needs
 from turnout_bandit.learning.policies import POLICIES, Array, Candidate, PolicyName
 from turnout_bandit.learning.ranking import Choice, Ranking
 from turnout_bandit.learning.routes import NotListed, Pick, SavedRoute, UnknownRoute
 from turnout_bandit.reader import Premise, Reader
-from turnout_bandit.stores.contract import Store
-from turnout_bandit.teams import TeamStore
+from turnout_bandit.stores.contract import Store, too_busy
+from turnout_bandit.teams import TeamStore, subject_of
 from turnout_bandit.updates import Once, swap_in_parts, update
+from turnout_base.attempts import Attempts
 
 ROUTE_ID = re.compile(r"[0-9a-f]{32}")
-CLAIM_TRIES = 2
-ROUTES_KEPT = 4096
+CLAIM_TRIES = 2  # at a probe that other routes keep taking; then the route goes without one
+ROUTES_KEPT = 4096  # in memory
 
 
 class Route(NamedTuple):
@@ -40,12 +41,10 @@ class Receipt(NamedTuple):
     first: bool  # the route's first feedback
 
 
-@dataclass(frozen=True, slots=True)
-class Effect:
-    """All that a report did."""
+class Effect(Receipt):
+    """A receipt that also says what else the feedback did."""
 
-    receipt: Receipt
-    pick: Pick | None = None  # if it was the route's pick
+    pick: Pick | None = None  # if the call was the route's pick
     shifts: Sequence[Shift] = ()  # the holds that it began or ended
 
 
@@ -90,13 +89,13 @@ class Bandit:
         self._whole_store, self._policy, self._clock, self._route_ttl_s = store, policy, clock, route_ttl_s
         self._store, self._rules = TeamStore(store, None), replace(POLICIES[policy].rules, cooldown_s=cooldown_s)
         self._reader = Reader(self._store, POLICIES[policy], records.space_key(policy, space), self._rules, clock)
-        # One tool's updates queue here, so that only those of other processes can make a swap fail.
-        self._turns = [asyncio.Lock() for _ in range(64)]
-        # What a route listed never changes, so feedback that comes back here knows what to read without asking.
+        # Striped locks: one tool's updates queue here, so that only those of other processes can make a swap fail.
+        self._locks = [asyncio.Lock() for _ in range(64)]
+        # What a route listed never changes, so feedback that returns to this process saves a read of the route.
         self._opened: FIFOCache[str, SavedRoute] = FIFOCache(ROUTES_KEPT)
 
     def of_team(self, team: str | None) -> Self:
-        """The same bandit over that team's routes, arms, picks and holds. None is the default team."""
+        """Return the same bandit over that team's routes, arms, picks and holds. None is the default team."""
         if team is None and not self._store.prefix:
             return self
         other = copy.copy(self)
@@ -105,7 +104,7 @@ class Bandit:
         return other
 
     def breadth(self, k: int) -> int:
-        """How many candidates to fetch for a ranking of `k`."""
+        """Return how many candidates to fetch for a ranking of `k`."""
         return max(self._reader.policy.breadth, k)
 
     async def rank(
@@ -119,16 +118,16 @@ class Bandit:
         needs: Needs = ANY_TOOL,
         premise: Premise | None = None,
     ) -> Ranking:
-        """Only reads. `vector` is the query's, L2-normalised.
+        """Rank the candidates, without writing anything. `vector` is the query's, L2-normalised.
 
-        Without `by_picks`, picks neither bear on the order nor are learned from: for a list whose tools aren't rivals.
+        Turn `by_picks` off for a list whose tools aren't rivals: picks then neither order it nor are learned from it.
         A `premise` is checked in the same read, and raises Outdated.
         """
         choice = Choice.of(vector, candidates, k, included)._replace(by_picks=by_picks, needs=needs)
         return await self._reader.rank(choice, premise=premise)
 
     async def unsaved(self, ranking: Ranking) -> Ranking:
-        """The ranking for a route that can't be saved. Nobody could report on a probe, so it offers none."""
+        """Take the probes out of a ranking whose route can't be saved, since nobody could report on them."""
         return await self._reader.rank(ranking._choice, may_probe=False) if ranking._claims else ranking
 
     def rank_offline(
@@ -140,13 +139,14 @@ class Bandit:
         *,
         needs: Needs = ANY_TOOL,
     ) -> Ranking:
-        """As if nothing had been learned: for when the store is down."""
+        """Rank as if nothing had been learned, for when the store is down."""
         return self._reader.rank_offline(Choice.of(vector, candidates, k, included)._replace(needs=needs))
 
     async def open(self, ranking: Ranking) -> Route:
         """Save the route and take its probes. If another request was first to one, the route has a new ranking."""
-        tries = 0
-        while True:
+        async for lost in Attempts(too_busy):
+            if lost:
+                ranking = await self._reader.rank(ranking._choice, may_probe=lost < CLAIM_TRIES)
             now = self._clock()
             # The time goes first, so that new routes lie next to each other in SQLite's index.
             route = Route(f"{int(now) % 2**32:08x}{secrets.token_hex(12)}", now + self._route_ttl_s, ranking)
@@ -156,13 +156,12 @@ class Bandit:
             key = records.ROUTE + route.id
             ttl_s = dict.fromkeys(ranking._claims, records.IDLE_TTL_S) | {key: self._route_ttl_s}
             if await swap_in_parts(self._store, ranking._expect, {**ranking._claims, key: saved.dump()}, ttl_s):
-                self._opened[self._store.prefix + route.id] = saved
-                return route
-            tries += 1
-            ranking = await self._reader.rank(ranking._choice, may_probe=tries < CLAIM_TRIES)
+                break
+        self._opened[self._store.prefix + route.id] = saved
+        return route
 
     async def listed(self, route_id: str) -> tuple[str, ...]:
-        """The tools that the route takes feedback on."""
+        """Return the tools that the route takes feedback on."""
         return tuple((await self._route(route_id)).tools)
 
     async def feedback(
@@ -173,28 +172,20 @@ class Bandit:
         *,
         call_id: str | None = None,
         retry_after_s: float | None = None,
-    ) -> Receipt:
-        """A call counts once however often it is reported, so after a StoreError it is safe to report again."""
-        return (await self.report(route_id, tool_id, outcome, call_id=call_id, retry_after_s=retry_after_s)).receipt
-
-    async def report(
-        self,
-        route_id: str,
-        tool_id: str,
-        outcome: Outcome,
-        *,
-        call_id: str | None = None,
-        retry_after_s: float | None = None,
         outage: bool = False,
     ) -> Effect:
-        """`feedback`, with all that it did. `outage` says that the tool's back end is down: the call counts as an
-        error, and so does each retry on the same route, since no argument is to blame.
+        """Learn from the outcome of a call to a tool that the route listed.
+
+        A call counts once however often it is reported, so after a StoreError it is safe to report it again.
+        `outage` says that the tool's back end is down: the call counts as an error, and so does each retry on the same
+        route, since no argument is to blame.
         """
         route = await self._route(route_id)
         if tool_id not in route.tools:
             raise NotListed(tool_id)
-        report = Report(tool_id, route.tools[tool_id][0], "error" if outage else outcome, retry_after_s)
-        key, effect = records.ROUTE + route_id, Effect(Receipt(False, False))
+        source, _prior = route.tools[tool_id]
+        report = ReportedCall(tool_id, source, "error" if outage else outcome, retry_after_s)
+        key, effect = records.ROUTE + route_id, Effect(applied=False, first=False)
 
         def change(read: Values, now: float) -> Values:
             nonlocal effect
@@ -208,32 +199,34 @@ class Bandit:
             health, shifts = changes.health_changes(
                 report, read, now, self._rules, repeat=repeat and not outage, taught=bool(arm)
             )
-            pick = before.pick(tool_id) if outcome == "success" else None
-            effect = Effect(Receipt(applied=True, first=not before.calls), pick, self._holding(shifts))
+            effect = Effect(applied=True, first=not before.calls)
+            effect.pick = before.pick(tool_id) if outcome == "success" else None
+            effect.shifts = self._enforced(shifts)
             return {key: after.dump(), **health, **arm, **changes.preference_changes(report, before, read)}
 
         keys = [key, *report.health_keys(), *report.arm_keys(route.space), *changes.preference_keys(report, route)]
         left_s = route.expires_at - self._clock()
         once = Once(records.digest(repr((route_id, tool_id, call_id, outcome))), records.TOOL + tool_id, left_s)
         applied = await self._update(tool_id, keys, change, {key: left_s}, once)
-        return effect if applied else Effect(Receipt(applied=False, first=False))
+        return effect if applied else Effect(applied=False, first=False)
 
     async def observe(
         self, tool_id: str, source: str, outcome: Outcome, *, retry_after_s: float | None = None
     ) -> Sequence[Shift]:
-        """An outcome that came from no route. With no query to learn from, it bears on availability alone."""
-        report = Report(tool_id, source, outcome, retry_after_s)
+        """Count an outcome that came from no route. With no query to learn from, it bears on availability alone."""
+        report = ReportedCall(tool_id, source, outcome, retry_after_s)
         shifts: list[Shift] = []
 
         def change(read: Values, now: float) -> Values:
-            put, shifts[:] = changes.health_changes(report, read, now, self._rules)
+            nonlocal shifts
+            put, shifts = changes.health_changes(report, read, now, self._rules)
             return put
 
         await self._update(tool_id, report.health_keys(), change)
-        return self._holding(shifts)
+        return self._enforced(shifts)
 
     async def health(self, ids: Sequence[str], sources: Sequence[str] | None = None) -> list[Health]:
-        """Without `sources`, one for each id, a tool that has never been reported on can't be seen as suspected."""
+        """Return each tool's health. Give each one's source too, or a tool with no outcomes yet is never suspected."""
         tools = [records.load_tool(value) for _, value in await self._store.get([records.TOOL + i for i in ids])]
         sources = sources or [tool.source for tool in tools]
         names = [*set(sources)]
@@ -242,12 +235,12 @@ class Bandit:
         return [self._health(tool, states[name]) for tool, name in zip(tools, sources, strict=True)]
 
     async def troubled(self) -> list[str]:
-        """The tools whose last call failed, or that are rate limited. One read."""
+        """List the tools whose last call failed, or that are rate limited, in one read."""
         found, now = await self._store.get(records.TROUBLED), self._clock()
         return sorted(tool_id for _, value in found for tool_id in records.load_troubled(value, now))
 
     async def suspected(self, sources: Sequence[str]) -> list[str]:
-        """Those of the sources whose tools are all held back."""
+        """Return those of the sources whose tools are all held back."""
         if not self._reader.policy.holds_back:
             return []
         found, now = await self._store.get([records.SOURCE + name for name in sources]), self._clock()
@@ -260,21 +253,23 @@ class Bandit:
         [(_, value)] = await self._store.get([tool_key])
         source = source or records.load_tool(value).source
         learned = [key for kind in (records.ARM, records.PREFERENCE) for key in await self._store.keys(kind)]
-        forgotten = [key for key in learned if key.split(":", 3)[3] == tool_id]
+        forgotten = [key for key in learned if subject_of(key) == tool_id]
         forgotten += [key.replace(records.ARM, records.KINDS, 1) for key in forgotten if key.startswith(records.ARM)]
         shifts: list[Shift] = []
 
         def change(read: Values, now: float) -> Values:
+            nonlocal shifts
             old, state = records.load_tool(read[tool_key]), records.load_source(read[records.SOURCE + source])
             new = ToolState(source=source, succeeded_at=now)  # so that its source's troubles don't hold it either
-            shifts[:] = changes.shifts(changes.causes(old, state, self._rules), changes.causes(new, state, self._rules))
+            shifts = changes.shifts(changes.causes(old, state, self._rules), changes.causes(new, state, self._rules))
             troubled = availability.without(records.load_troubled(read[troubled_key], now), tool_id)
             return {**dict.fromkeys(forgotten), tool_key: orjson.dumps(new), troubled_key: orjson.dumps(troubled)}
 
         await self._update(tool_id, [tool_key, records.SOURCE + source, troubled_key], change)
-        return self._holding(shifts)
+        return self._enforced(shifts)
 
-    def _holding(self, shifts: Sequence[Shift]) -> Sequence[Shift]:
+    def _enforced(self, shifts: Sequence[Shift]) -> Sequence[Shift]:
+        """Drop the shifts under a policy that holds no tool back."""
         return shifts if self._reader.policy.holds_back else ()
 
     def _health(self, tool: ToolState, source: SourceState) -> Health:
@@ -308,5 +303,5 @@ class Bandit:
         ttl_s: Mapping[str, float] | None = None,
         once: Once | None = None,
     ) -> bool:
-        async with self._turns[hash(tool_id) % len(self._turns)]:
+        async with self._locks[hash(tool_id) % len(self._locks)]:
             return await update(self._store, keys, lambda read: change(read, self._clock()), ttl_s or {}, once)

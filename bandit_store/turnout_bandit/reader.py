@@ -29,6 +29,8 @@ class Outdated(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Reader:
+    """Ranks candidates with one read of the store. Throughout, `i` is a candidate's position."""
+
     store: TeamStore
     policy: Policy
     space: str
@@ -37,57 +39,53 @@ class Reader:
 
     async def rank(self, choice: Choice, *, may_probe: bool = True, premise: Premise | None = None) -> Ranking:
         started, candidates, rules = time.perf_counter(), choice.candidates, self.rules
-        ids, names = [candidate.id for candidate in candidates], [*{candidate.source for candidate in candidates}]
-        prefixes = [records.ARM + self.space]
+        arm_keys, picks_key = _keys(records.ARM + self.space, candidates), records.PICKS + self.space
+        tool_keys, source_keys, preference_keys = [], {}, []
         if self.policy.holds_back:
-            prefixes.append(records.TOOL)
-            if self.policy.learns_picks and choice.by_picks:
-                prefixes.append(self._preference_prefix)
-        keys = [prefix + tool_id for prefix in prefixes for tool_id in ids]
-        keys += [records.SOURCE + name for name in names if self.policy.holds_back]
-        keys += [records.PICKS + self.space] * (self._preference_prefix in prefixes)
+            tool_keys = _keys(records.TOOL, candidates)
+            source_keys = {name: records.SOURCE + name for name in {candidate.source for candidate in candidates}}
+        keys = [*arm_keys, *tool_keys, *source_keys.values()]
+        if self.policy.holds_back and self.policy.learns_picks and choice.by_picks:
+            preference_keys = _keys(records.PREFERENCE + self.space, candidates)
+            keys += [*preference_keys, picks_key]
         found = await self.store.get(keys, [premise.key] if premise else ())
         if premise and found.pop()[0] != premise.version:
             raise Outdated
         read_at, now = time.perf_counter(), self.clock()
 
-        values, count = [value for _, value in found], len(ids)
-        per_tool = len(prefixes) * count
-        tools = [*map(records.load_tool, values[count : 2 * count])]
-        preferences = {i: load_preference(value) for i, value in enumerate(values[2 * count : per_tool]) if value}
-        proof = Picks.load(values[-1], len(choice.query)).proof if preferences else 0.0
-        sources = dict(zip(names, map(records.load_source, values[per_tool:]), strict=False))
-        lately = {name: aged(source, now, rules) for name, source in sources.items()}
-        suspected = {name for name, source in lately.items() if source.suspected(rules)}
-        nothing_else = bool(suspected) and len(suspected) == len(sources)  # then a tool that may work beats none
-        holds = self._holds(candidates, tools, lately, set() if nothing_else else suspected, now)
+        values = {key: value for key, (_, value) in zip(keys, found, strict=True) if value}
+        arms = {i: values[key] for i, key in enumerate(arm_keys) if key in values}
+        tools = [*map(records.load_tool, map(values.get, tool_keys))]
+        stored_sources = {name: records.load_source(values.get(key)) for name, key in source_keys.items()}
+        preferences = {i: load_preference(values[key]) for i, key in enumerate(preference_keys) if key in values}
+        proof = Picks.load(values.get(picks_key), len(choice.query)).proof if preferences else 0.0
+
+        sources = {name: aged(source, now, rules) for name, source in stored_sources.items()}
+        suspected = {name for name, source in sources.items() if source.suspected(rules)}
+        all_suspected = bool(suspected) and len(suspected) == len(sources)  # then a tool that may work beats none
+        holds = self._holds(candidates, tools, sources, set() if all_suspected else suspected, now)
         if not may_probe:
             holds = {i: held._replace(until=max(held.until, now + rules.probe_s)) for i, held in holds.items()}
-        known = self._estimates(choice, values[:count], tools, now)
+        known = self._estimates(choice, arms, tools, now)
         ranking = choose(
             choice,
             self.policy,
             known,
             holds,
             now,
-            self._at_risk(candidates, tools, lately),
-            _leanings(choice, preferences, known, proof),
-            [i for i, tool in enumerate(tools) if tool.run and now - tool.failed_at < rules.cooldown_s],
+            at_risk=self._at_risk(candidates, tools, sources),
+            leaning=_leanings(choice, preferences, known, proof),
+            failing=[i for i, tool in enumerate(tools) if tool.run and now - tool.failed_at < rules.cooldown_s],
         )
-        ranking.short |= nothing_else and choice.nearest < WIDEST  # a wider search may reach another source
-
-        if due := {ids[i]: i for i, held in holds.items() if held.until <= now}:
-            for place, ranked in enumerate(ranking.tools):
-                if (i := due.get(ranked.id)) is not None:
-                    name = candidates[i].source
-                    if holds[i].down and (tool := claimed(tools[i], place, now, rules)):
-                        ranking._claims[records.TOOL + ranked.id] = orjson.dumps(tool)
-                    if holds[i].suspected and (source := claimed(sources[name], place, now, rules)):
-                        ranking._claims.setdefault(records.SOURCE + name, orjson.dumps(source))
-            ranking._expect = {key: found[keys.index(key)][0] for key in ranking._claims}
+        if all_suspected and choice.nearest < WIDEST:
+            ranking.short = True  # a wider search may reach another source
+        if holds and (claims := self._probe_claims(ranking, holds, tools, stored_sources, now)):
+            ranking._claims, ranking._expect = claims, {key: found[keys.index(key)][0] for key in claims}
         ranking.rerank_s = time.perf_counter() - read_at
-        if noted := {other for i in ranking._best if i in preferences for other in preferences[i].instead}:
-            ranking.recalled = await self._recall(ranking, sorted(noted.difference(ids[: choice.nearest])), proof)
+
+        if picked_instead := {other for i in ranking._best if i in preferences for other in preferences[i].instead}:
+            picked_instead -= {candidate.id for candidate in candidates[: choice.nearest]}
+            ranking.recalled = await self._recall(ranking, sorted(picked_instead), proof)
         ranking.store_s = time.perf_counter() - started - ranking.rerank_s
         return ranking
 
@@ -97,15 +95,32 @@ class Reader:
         ranking.rerank_s = time.perf_counter() - started
         return ranking
 
-    @property
-    def _preference_prefix(self) -> str:
-        return records.PREFERENCE + self.space
+    def _probe_claims(
+        self,
+        ranking: Ranking,
+        holds: Mapping[int, Hold],
+        tools: Sequence[ToolState],
+        sources: Mapping[str, SourceState],
+        now: float,
+    ) -> dict[str, bytes]:
+        """Return the records to write so that this route alone probes the held tools that it lists."""
+        candidates, claims = ranking._choice.candidates, {}
+        due = {candidates[i].id: i for i, held in holds.items() if held.until <= now}
+        for place, ranked in enumerate(ranking.tools):
+            if (i := due.get(ranked.id)) is not None:
+                name = candidates[i].source
+                if holds[i].down and (tool := claimed(tools[i], place, now, self.rules)):
+                    claims[records.TOOL + ranked.id] = orjson.dumps(tool)
+                if holds[i].suspected and (source := claimed(sources[name], place, now, self.rules)):
+                    claims.setdefault(records.SOURCE + name, orjson.dumps(source))
+        return claims
 
     async def _recall(self, ranking: Ranking, ids: Sequence[str], proof: float) -> list[str]:
-        """Those of the tools that could be shown, if they matched as well as the worst candidate."""
+        """Return those of the tools that would be shown, if they matched as well as the worst candidate."""
         if not ids or not ranking.tools:
             return []
-        choice, found = ranking._choice, await self.store.get([self._preference_prefix + tool_id for tool_id in ids])
+        choice = ranking._choice
+        found = await self.store.get([records.PREFERENCE + self.space + tool_id for tool_id in ids])
         if not (preferences := {i: load_preference(value) for i, (_, value) in enumerate(found) if value}):
             return []
         worst = sum(self.policy.terms(choice.query, [choice.candidates[choice.nearest - 1]], [None])[0])
@@ -114,10 +129,10 @@ class Reader:
         return [ids[i] for i, each in leaning.items() if each.lift + each.habit > gap]
 
     def _estimates(
-        self, choice: Choice, values: Sequence[bytes | None], tools: Sequence[ToolState], now: float
+        self, choice: Choice, arms: Mapping[int, bytes], tools: Sequence[ToolState], now: float
     ) -> list[Estimate | None]:
-        known: list[Estimate | None] = [None] * len(values)
-        if arms := {i: value for i, value in enumerate(values) if value}:
+        known: list[Estimate | None] = [None] * len(choice.candidates)
+        if arms:
             tried = estimates(records.load_arms([*arms.values()], len(choice.query)), choice.query)
             for i, (fit, width) in zip(arms, tried, strict=True):
                 if fit and tools and tools[i].taught_at > NEVER:  # the first release kept no time
@@ -136,19 +151,23 @@ class Reader:
         holds = {}
         for i, tool in enumerate(tools):
             if tool.run or suspected or tool.limited_until > now:
-                name, lately = candidates[i].source, aged(tool, now, self.rules)
-                if held := hold(lately, sources[name], name in suspected, now, self.rules):
+                name = candidates[i].source
+                if held := hold(aged(tool, now, self.rules), sources[name], name in suspected, now, self.rules):
                     holds[i] = held
         return holds
 
     def _at_risk(
         self, candidates: Sequence[Candidate], tools: Sequence[ToolState], sources: Mapping[str, SourceState]
     ) -> list[int]:
-        """The tools that haven't worked since their source's incident began, if there is a calm source to prefer."""
+        """Find the tools that haven't worked since their source's incident began, if another source has none."""
         incidents = {name: at for name, source in sources.items() if (at := source.incident_at(self.rules)) > NEVER}
-        if len(incidents) in (0, len(sources)):
+        if not incidents or len(incidents) == len(sources):
             return []
         return [i for i, tool in enumerate(tools) if tool.succeeded_at < incidents.get(candidates[i].source, NEVER)]
+
+
+def _keys(prefix: str, candidates: Sequence[Candidate]) -> list[str]:
+    return [prefix + candidate.id for candidate in candidates]
 
 
 def _leanings(
@@ -156,8 +175,8 @@ def _leanings(
 ) -> dict[int, Leaning]:
     found = leanings(preferences, choice.query, proof) if preferences else {}
     for i, leaning in found.items():
-        if choice.candidates[i].similarity >= 1:  # a tool that the query names gives way to a habit, and no less
+        if choice.candidates[i].similarity >= 1:  # the query names this tool, so only a habit may displace it
             found[i] = Leaning(habit=leaning.habit)
         if (arm := known[i]) and arm[0] < 0:
-            found[i] = found[i].despite(arm[0])
+            found[i] = found[i].despite(fit=arm[0])
     return found

@@ -38,7 +38,7 @@ async def test_a_callers_matter_is_counted_and_nothing_else(rig, outcome):
 
 async def test_each_retry_that_finds_the_back_end_down_counts_toward_a_hold(rig):
     route = await rig.route()
-    effects = [await rig.bandit.report(route.id, TOOL, "rejected", call_id=call, outage=True) for call in "abc"]
+    effects = [await rig.bandit.feedback(route.id, TOOL, "rejected", call_id=call, outage=True) for call in "abc"]
     assert [effect.shifts for effect in effects] == [[], [], [("failures", True)]]
     assert await rig.health(TOOL) == Health("held", 0, 3, {})
     assert not (await rig.bandit.feedback(route.id, TOOL, "rejected", call_id="a")).applied

@@ -1,4 +1,4 @@
-"""Each owner of records puts them in the cluster slot that releases have used, and writes them as durably."""
+"""Each owner puts its records in the cluster slots that releases have used, and writes them durably enough."""
 
 import re
 import zlib
@@ -34,7 +34,7 @@ def released_group(key):
     return zlib.crc32(subject[subject.lastindex].encode()) % 256
 
 
-def released_durability(keys):
+def needed_durability(keys):
     if any(key.startswith(("gate:", "gateway:open:")) for key in keys):
         return "replicated"
     expendable = all(re.match(r"(?:team:[^:]*:)?(?:bandit|rate|traffic|health):", key) for key in keys)
@@ -97,11 +97,11 @@ def groups(cluster):
     return {name[2]: int(name[1]) for name in found if name}
 
 
-async def test_each_owner_keeps_the_released_slots_and_durability(cluster, swaps):
+async def test_each_owner_keeps_the_released_slots_and_asks_for_the_durability_it_needs(cluster, swaps):
     await fill(cluster.url)
     placed = groups(cluster)
     assert placed == {key: released_group(key) for key in placed}
-    assert [durability for _, durability in swaps] == [released_durability(keys) for keys, _ in swaps]
+    assert [durability for _, durability in swaps] == [needed_durability(keys) for keys, _ in swaps]
     owners = {"bandit", "catalog", "gate", "gateway", "health", "rate", "team", "traffic"}
     assert {key.split(":")[0] for key in placed} == owners
     assert {key.split(":")[1] for key in placed if key.startswith("bandit:")} == KINDS
@@ -115,7 +115,7 @@ async def test_an_import_puts_each_record_where_its_owner_looks(cluster, swaps, 
     placed = groups(cluster)
     assert len(placed) > 30 and placed == {key: released_group(key) for key in placed}
     for keys, durability in swaps:
-        assert (durability == "replicated") == (released_durability(keys) == "replicated")
+        assert (durability == "replicated") == (needed_durability(keys) == "replicated")
 
     assert turnout("export", tmp_path / "second", "--store", cluster.url).returncode == 0
     assert turnout("import", tmp_path / "second", "--store", cluster.url, "--replace").returncode == 0

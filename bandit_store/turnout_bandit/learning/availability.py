@@ -1,4 +1,8 @@
-"""Whether a tool works at all, whatever the query. Pure functions of what was reported, and of the time."""
+"""Whether a tool works at all, whatever the query: a circuit breaker for each tool, and one for each source.
+
+A hold is an open breaker, and a probe is the trial call of a half-open one. A source has an incident while several of
+its tools keep failing, and is suspected while none of them succeeds. All are pure functions of reports and the time.
+"""
 
 import math
 from collections.abc import Mapping
@@ -26,8 +30,10 @@ REMEMBERED = 8  # tools in each of a source's lists, which bounds its record
 
 @dataclass(frozen=True, slots=True)
 class Probed:
-    probe_until: float = NEVER  # a route has it in first place
-    offer_until: float = NEVER  # a route has it further down, where it may well not be run
+    """The claims that routes have on a held tool or source. The fields of the states are stored by name."""
+
+    probe_until: float = NEVER  # a route lists it in first place
+    offer_until: float = NEVER  # a route lists it further down, where it may well not be run
     probed_since: float = NEVER  # the first such probe, and the first such offer, since it last ran
     offered_since: float = NEVER
 
@@ -39,7 +45,7 @@ class ToolState(Probed):
     failures: int = 0
     others: Mapping[str, int] = field(default_factory=dict)  # the remaining outcomes, by name
     run: int = 0  # failures since the last success
-    holds: int = 0  # likewise: the first hold, and one for each failed probe
+    holds: int = 0  # since the last success: the first hold, and one for each failed probe
     noise: float = 0.0  # the share of calls that fail while the tool is up
     succeeded_at: float = NEVER  # or was reset
     run_began_at: float = NEVER
@@ -51,7 +57,7 @@ class ToolState(Probed):
 @dataclass(frozen=True, slots=True)
 class SourceState(Probed):
     run: int = 0  # failures since the last success of any of its tools
-    failed: tuple[str, ...] = ()  # the tools that those were of
+    failed: tuple[str, ...] = ()  # the tools that had those failures
     succeeded_at: float = NEVER  # to the second
     failed_at: float = NEVER
     witnesses: Mapping[str, float] = field(default_factory=dict)  # tools that keep failing, and since when
@@ -60,12 +66,15 @@ class SourceState(Probed):
     stalled_at: float = NEVER
 
     def incident_at(self, rules: Rules) -> float:
-        """When many of its tools began to fail, if they still do."""
+        """Return when its incident began, or NEVER if too few of its tools are failing for one."""
         many = rules.incident_tools
         return sorted(self.witnesses.values())[-many] if len(self.witnesses) >= many else NEVER
 
     def suspected(self, rules: Rules) -> bool:
-        """Only a report changes the answer, so each suspicion has a caller to name in the log."""
+        """Say whether the whole source seems down: several tools have failed, and none has succeeded for a while.
+
+        Time alone never changes the answer, so each suspicion has a report whose caller the log can name.
+        """
         quiet_s = self.failed_at - self.succeeded_at
         return len(self.failed) >= rules.suspicion_tools and quiet_s > rules.quiet * rules.cooldown_s
 
@@ -77,7 +86,7 @@ class Hold(NamedTuple):
     """Why a tool isn't simply available."""
 
     until: float  # from then on it may be probed
-    offered_until: float  # till then in first place only, as some route has it on offer lower down
+    offered_until: float  # until then it may be probed only in first place, since a route lists it lower down
     down: bool  # it needs a probe itself
     suspected: bool  # its source needs one
 
@@ -87,20 +96,21 @@ def stale_at(failed_at: float, rules: Rules) -> float:
 
 
 def aged(state: State, now: float, rules: Rules) -> State:
-    """Failures that nothing has confirmed for long are dropped. Otherwise an agent that reports only its errors
-    would leave a tool on probation for ever.
+    """Drop the failures that nothing has confirmed for long.
+
+    Otherwise an agent that reports only its errors would leave a tool on probation for ever.
     """
     stale = state.run and now >= stale_at(state.failed_at, rules)
     if isinstance(state, ToolState):
         return replace(state, run=0, holds=0) if stale else state
     if stale:
         return replace(state, run=0, failed=(), witnesses={}, stalls=0)
-    lately = {
+    recent = {
         tool_id: began_at
         for tool_id, began_at in state.witnesses.items()
         if now < stale_at(state.last_failures.get(tool_id, began_at), rules)
     }
-    return state if len(lately) == len(state.witnesses) else replace(state, witnesses=lately)
+    return state if len(recent) == len(state.witnesses) else replace(state, witnesses=recent)
 
 
 def hold(tool: ToolState, source: SourceState, suspected: bool, now: float, rules: Rules) -> Hold | None:
@@ -108,32 +118,34 @@ def hold(tool: ToolState, source: SourceState, suspected: bool, now: float, rule
     if down:
         until = max(until, _due_at(tool, rules), tool.probe_until)
         if source.stalls >= rules.stalls and _in_incident(tool, source, rules):
-            # Tools that went down together tend to come back together, so one's failed probe answers for the rest.
+            # Tools that went down together tend to come back together, so one's failed probe delays the others'.
             until = max(until, min(source.stalled_at + cooldown_s, tool.failed_at + rules.longest_hold * cooldown_s))
     offered_until = tool.offer_until if down else NEVER
-    if suspected := suspected and (tool.run > 0 or tool.succeeded_at < source.failed_at):  # or it was just reset
+    just_reset = tool.run == 0 and tool.succeeded_at >= source.failed_at
+    suspected = suspected and not just_reset
+    if suspected:
         until = max(until, source.failed_at + cooldown_s, source.probe_until)
         offered_until = max(offered_until, source.offer_until)
     return Hold(until, offered_until, down, suspected) if down or suspected or until > now else None
 
 
 def claimed(state: State, place: int, now: float, rules: Rules) -> State | None:
-    """The state once a route has taken its probe, or None if probes have gone unanswered for a whole cooldown.
+    """Return the state with its probe claimed by a route, or None if probes have gone unanswered for a cooldown.
 
     Then every route gets the tool until one reports, so that an agent that never does can't keep it from the rest.
     """
-    since = state.offered_since if place else state.probed_since
+    since = state.probed_since if place == 0 else state.offered_since
     if since == NEVER:
         since = now
     elif now - since >= rules.cooldown_s:
         return None
-    if place:
+    if place > 0:
         return replace(state, offer_until=now + rules.probe_s, offered_since=since)
     return replace(state, probe_until=now + rules.probe_s, probed_since=since)
 
 
 def counted(tool: ToolState, outcome: Outcome, now: float, retry_after_s: float | None, rules: Rules) -> ToolState:
-    """The part of an outcome that concerns neither runs of failures nor the source."""
+    """Update the tool's counts and its rate limit. `succeeded` and `failed` do the rest of an outcome."""
     if outcome == "success":
         return replace(tool, successes=tool.successes + 1, limited_until=NEVER)
     until = tool.limited_until if tool.limited_until > now else NEVER
@@ -147,14 +159,14 @@ def counted(tool: ToolState, outcome: Outcome, now: float, retry_after_s: float 
 def succeeded(
     tool_id: str, tool: ToolState, source: SourceState, now: float, rules: Rules
 ) -> tuple[ToolState, SourceState]:
-    # A run that ended in a hold counts as one slip, so that outages don't teach patience with outages.
+    # A run that ended in a hold counts as one failure, or outages would pass for noise and delay the next hold.
     slips = min(tool.run, 1) if tool.holds else tool.run
     noise = tool.noise + (slips - (slips + 1) * tool.noise) / rules.noise_memory
     if tool.run or tool_id in source.witnesses:
         source = replace(
             source, witnesses=without(source.witnesses, tool_id), stalls=0 if tool.holds else source.stalls
         )
-    if source.run or now - source.succeeded_at >= 1:  # otherwise every call of a source would queue for its record
+    if source.run or now - source.succeeded_at >= 1:  # at most once a second, or all its calls would contend
         source = _unclaimed(replace(source, run=0, failed=(), succeeded_at=now))
     return _unclaimed(replace(tool, run=0, holds=0, noise=noise, succeeded_at=now)), source
 
@@ -166,7 +178,7 @@ def failed(
     if is_down(tool, source, rules):
         holds = max(holds, 1)
         if now >= _due_at(tool, rules):  # a probe, not a call that was already under way
-            # The long dead speak for nobody.
+            # A tool that has been down for long says nothing about the source now.
             if _in_incident(tool, source, rules) and rules.hold_s(holds) < rules.longest_hold * rules.cooldown_s:
                 source = replace(source, stalls=source.stalls + 1, stalled_at=now)
             holds += 1
@@ -174,8 +186,8 @@ def failed(
         holds = 1
     else:
         needed = _run_to_hold(tool.noise, rules)
-        holds = int(tool.run + 1 >= needed)
-        if tool.run + 1 >= needed - 1:
+        holds = 1 if tool.run + 1 >= needed else 0
+        if tool.run + 1 >= needed - 1:  # one failure short of a hold, it already counts toward an incident
             latest = [*without(source.witnesses, tool_id).items(), (tool_id, began_at)][-REMEMBERED:]
             source = replace(source, witnesses=dict(latest), stalls=0)
     tools = tuple(dict.fromkeys((*source.failed, tool_id)))[-REMEMBERED:]
@@ -186,7 +198,7 @@ def failed(
 
 
 def is_down(tool: ToolState, source: SourceState, rules: Rules) -> bool:
-    """During an incident one failure is enough, unless the tool has worked since it began."""
+    """Say whether failures hold the tool back. In an incident one is enough, unless it has worked since that began."""
     return tool.holds > 0 or (tool.run > 0 and _in_incident(tool, source, rules))
 
 
@@ -209,5 +221,6 @@ def _due_at(tool: ToolState, rules: Rules) -> float:
 
 
 def _run_to_hold(noise: float, rules: Rules) -> int:
+    """Return how many failures in a row are too unlikely to be the tool's usual noise."""
     unlikely = math.ceil(math.log(rules.false_alarm) / math.log(min(max(noise, rules.false_alarm), 0.9)))
     return min(max(unlikely, rules.shortest_run), rules.longest_run)

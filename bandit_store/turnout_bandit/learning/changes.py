@@ -26,7 +26,7 @@ from turnout_bandit.learning.rules import Rules
 Values = Mapping[str, bytes | None]
 Cause = Literal["failures", "rate_limit", "incident", "suspicion"]
 
-SHARE_MEMORY = 100  # outcomes
+SHARE_MEMORY = 100  # outcomes in the moving average of `Lesson.success_share`
 
 
 class Shift(NamedTuple):
@@ -37,7 +37,7 @@ class Shift(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ReportedCall:
     tool_id: str
     source: str
     outcome: Outcome
@@ -51,9 +51,13 @@ class Report:
 
 
 def health_changes(
-    report: Report, read: Values, now: float, rules: Rules, *, repeat: bool = False, taught: bool = False
+    report: ReportedCall, read: Values, now: float, rules: Rules, *, repeat: bool = False, taught: bool = False
 ) -> tuple[Values, list[Shift]]:
-    """A `repeat` is a further failure on one route: it is counted, but brings no hold nearer."""
+    """Return the tool's and its source's new records, and the holds that began or ended.
+
+    A `repeat` is a further failure on one route: it is counted, but brings no hold nearer. `taught` says that the
+    tool's arm changed.
+    """
     tool_key, source_key, troubled_key = report.health_keys()
     old_tool, old_source = records.load_tool(read[tool_key]), records.load_source(read[source_key])
     tool, source = availability.aged(old_tool, now, rules), availability.aged(old_source, now, rules)
@@ -77,6 +81,7 @@ def health_changes(
 
 
 def causes(tool: ToolState, source: SourceState, rules: Rules) -> dict[Cause, bool]:
+    """Say which of the causes for a hold apply."""
     return {
         "failures": availability.is_down(tool, source, rules),
         "rate_limit": tool.limited_until > NEVER,
@@ -89,8 +94,8 @@ def shifts(before: Mapping[Cause, bool], after: Mapping[Cause, bool]) -> list[Sh
     return [Shift(cause, holds) for cause, holds in after.items() if holds != before[cause]]
 
 
-def arm_changes(report: Report, route: SavedRoute, read: Values, now: float) -> Values:
-    """`route` is as it was before the report."""
+def arm_changes(report: ReportedCall, route: SavedRoute, read: Values, now: float) -> Values:
+    """Return the records that change with the tool's arm. `route` is as it was before the report."""
     outcome: Literal["success", "error", "wrong_tool"]
     if report.outcome == "success":
         outcome = "success"
@@ -111,7 +116,8 @@ def arm_changes(report: Report, route: SavedRoute, read: Values, now: float) -> 
             arm[0] *= policy.fading(now - taught_at)
     kinds, share = Kinds.load(read[kinds_key], len(query)), float(read[share_key] or 1)
     blame = kinds.blame(query) if outcome == "error" else 0.0
-    arm = policy.update(arm, Lesson(query, outcome, route.tools[report.tool_id][1], share, blame, kinds.works_for))
+    _source, prior = route.tools[report.tool_id]
+    arm = policy.update(arm, Lesson(query, outcome, prior, share, blame, kinds.works_for))
     if arm is None:
         return {}
 
@@ -119,13 +125,13 @@ def arm_changes(report: Report, route: SavedRoute, read: Values, now: float) -> 
     if outcome != "wrong_tool":
         changes[kinds_key] = (kinds.after_success(query) if outcome == "success" else kinds.after_error(query)).dump()
     if outcome == "wrong_tool" or (outcome == "success" and share < 1):
-        share += ((outcome == "success") - share) / SHARE_MEMORY
+        share += ((1.0 if outcome == "success" else 0.0) - share) / SHARE_MEMORY
         changes[share_key] = b"1" if share > 0.999 else repr(share).encode()
     return changes
 
 
-def preference_keys(report: Report, route: SavedRoute) -> list[str]:
-    """All that `preference_changes` may read, for this route or for the same with more calls."""
+def preference_keys(report: ReportedCall, route: SavedRoute) -> list[str]:
+    """List all that `preference_changes` may read, for this route or for the same with more calls."""
     prefix = records.PREFERENCE + route.space
     if report.outcome == "wrong_tool":
         return [prefix + report.tool_id]
@@ -134,8 +140,8 @@ def preference_keys(report: Report, route: SavedRoute) -> list[str]:
     return [records.PICKS + route.space, *(prefix + tool_id for tool_id in dict.fromkeys([*rivals, route.shown.best]))]
 
 
-def preference_changes(report: Report, route: SavedRoute, read: Values) -> Values:
-    """`route` is as it was before the report."""
+def preference_changes(report: ReportedCall, route: SavedRoute, read: Values) -> Values:
+    """Return the records that change with a pick, or with taking one back. `route` is as it was before the report."""
     prefix, picks_key, query = records.PREFERENCE + route.space, records.PICKS + route.space, route.query
 
     def load(tool_id: str) -> Preference:
@@ -149,16 +155,18 @@ def preference_changes(report: Report, route: SavedRoute, read: Values) -> Value
         return {}
     if not (route.shown and route.pick(report.tool_id) and (rivals := _rivals(report, route))):
         return {}
-    ids, picked = [*rivals], [*rivals].index(report.tool_id)
+    ids = [*rivals]
+    picked = ids.index(report.tool_id)
+    overrode = picked > 0
     if any(other in route.calls and not route.had(other, "wrong_tool") for other in ids if other != report.tool_id):
-        return {}  # the agent's own choice was another, which didn't serve
+        return {}  # the agent first chose another tool, and only fell back on this one
 
     before = {tool_id: load(tool_id) for tool_id in (*ids, route.shown.best)}
     scores = [route.shown.scores[place] for place in rivals.values()]
     shown, earlier = [before[tool_id] for tool_id in ids], Picks.load(read[picks_key], len(query))
-    picks = earlier.after(query, picked > 0, borne_out(shown, scores, picked, query) if earlier.trust else 0)
+    picks = earlier.after(query, overrode, borne_out(shown, scores, picked, query) if earlier.trust else 0)
     after = dict(zip(ids, after_pick(shown, scores, picked, query, picks), strict=True))
-    if route.shown.best and rivals[report.tool_id] in route.shown.far and (picks.trust or picked):
+    if route.shown.best and rivals[report.tool_id] in route.shown.far and (picks.trust or overrode):
         best = after.get(route.shown.best, before[route.shown.best])
         instead = [*(other for other in best.instead if other != report.tool_id), report.tool_id]
         after[route.shown.best] = replace(best, instead=instead[-INSTEAD:])
@@ -166,8 +174,8 @@ def preference_changes(report: Report, route: SavedRoute, read: Values) -> Value
     return changes if picks is earlier else {**changes, picks_key: picks.dump()}
 
 
-def _rivals(report: Report, route: SavedRoute) -> dict[str, int]:
-    """The picked tool and those that it was chosen over, with their places. Empty if it was no choice to learn from."""
+def _rivals(report: ReportedCall, route: SavedRoute) -> dict[str, int]:
+    """Return the places of the picked tool and those that it was chosen over. Empty if there was no free choice."""
     policy = POLICIES.get(route.policy)
     if report.outcome != "success" or not (route.shown and policy and policy.learns_picks):
         return {}

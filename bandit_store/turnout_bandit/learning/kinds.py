@@ -11,7 +11,7 @@ import numpy as np
 
 from turnout_bandit.learning.policies import Array
 
-MEMORY = 10  # calls that a mean mostly rests on
+MEMORY = 10  # calls in each moving average
 RELAPSES_FOR_FULL_BLAME = 4
 ALIKE, APART = 0.15, 0.35  # contrasts at which blame starts, and is full
 
@@ -19,7 +19,7 @@ ALIKE, APART = 0.15, 0.35  # contrasts at which blame starts, and is full
 @dataclass(frozen=True, slots=True)
 class Kinds:
     works_for: Array  # the mean of recent successful queries
-    fails_for: Array
+    fails_for: Array  # the mean of recent failed queries
     successes: int = 0  # in those means
     failures: int = 0
     relapses: int = 0  # runs of errors that a success on another kind of query has ended
@@ -30,21 +30,22 @@ class Kinds:
         if value is None:
             return cls(np.zeros(dimension, np.float32), np.zeros(dimension, np.float32))
         works_for, fails_for = np.frombuffer(value, "<f2", offset=4).astype(np.float32).reshape(2, -1)
-        return cls(works_for, fails_for, value[0], value[1], value[2], bool(value[3]))
+        successes, failures, relapses, failing = value[:4]
+        return cls(works_for, fails_for, successes, failures, relapses, bool(failing))
 
     def dump(self) -> bytes:
         counts = bytes([self.successes, self.failures, self.relapses, self.failing])
         return counts + np.array([self.works_for, self.fails_for], "<f2").tobytes()
 
     def blame(self, query: Array) -> float:
-        """From 0 to 1: how far an error on this query is down to its kind."""
+        """Rate from 0 to 1 how far an error on this query is due to its kind."""
         if self.relapses < 2:
             return 0.0
         apart = min(1.0, max(0.0, (self._contrast(query) - ALIKE) / (APART - ALIKE)))
         return apart * (self.relapses - 1) / (RELAPSES_FOR_FULL_BLAME - 1)
 
     def after_success(self, query: Array) -> Self:
-        relapses = min(self.relapses + self.failing, RELAPSES_FOR_FULL_BLAME)
+        relapses = min(self.relapses + 1, RELAPSES_FOR_FULL_BLAME) if self.failing else self.relapses
         if self.successes and self._contrast(query) > ALIKE:  # it works for the very kind that failed
             relapses = 0
         count = min(self.successes + 1, MEMORY)
@@ -56,6 +57,6 @@ class Kinds:
         return replace(self, fails_for=self.fails_for + (query - self.fails_for) / count, failures=count, failing=True)
 
     def _contrast(self, query: Array) -> float:
-        """0 for a query as like the successes as the failures, 1 for the failures' very query, with any encoder."""
+        """Rate a query, with any encoder: 0 is as like the successes as the failures, and 1 is the failed query."""
         like_successes = float(query @ self.works_for)
         return (float(query @ self.fails_for) - like_successes) / max(1 - like_successes, 0.05)

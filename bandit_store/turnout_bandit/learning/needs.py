@@ -11,11 +11,11 @@ def _any_tool(other: str, wanted: str) -> bool:
 
 
 class Needs(NamedTuple):
-    """The bandit knows nothing of what tools do, so its caller says which may stand in. By default any may."""
+    """What a request needs. The bandit doesn't know what tools do, so its caller says which may stand in."""
 
     wanted: int = 1  # how many of the best matches the request is for: one for each step of a task
     withdrawn: Collection[str] = ()  # candidates that are ranked and never listed, as a disabled tool is
-    stands_in: Callable[[str, str], bool] = _any_tool  # whether the first id may take the place of the second
+    stands_in: Callable[[str, str], bool] = _any_tool  # whether the first id may take the second's place
 
     def stand_in(self, wanted: str, available: Sequence[str]) -> str | None:
         """Return the best of the available tools that may take the wanted one's place."""

@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
 
 
 def metadata_prior(coherence: float, source_weight: float, length_z: float, tags_z: float) -> float:
-    """What speaks for a tool before it has run: a name that fits its description, its source, and its detail."""
+    """Score a tool that has never run, by how its name fits its description, its source, and its detail."""
     detail = 0.5 + 0.5 * math.tanh((0.6 * length_z + 0.4 * tags_z) / 2)  # the logistic function, free of overflow
     return 0.5 * coherence + 0.3 * source_weight + 0.2 * detail
 
@@ -44,7 +44,7 @@ class Lesson:
     outcome: Literal["success", "error", "wrong_tool"]
     prior: float
     success_share: float  # among the catalog's recent `success` and `wrong_tool` outcomes
-    blame: float  # 0 to 1: how far an error is down to the kind of query
+    blame: float  # 0 to 1: how far an error is due to the kind of query
     works_for: Array  # the mean of the queries that the tool has lately succeeded on
 
 
@@ -71,16 +71,16 @@ class Policy(Protocol):
     def term_names(self) -> tuple[str, ...]: ...
 
     def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
-        """What each candidate's score adds up from. `known` has None for a tool without an arm."""
+        """Return the terms that add up to each candidate's score. `known` has None for a tool without an arm."""
 
     def adjustments(self, down: bool, at_risk: bool) -> dict[str, float]:
-        """Further terms, for a tool that is held, or that hasn't worked since its source's incident began."""
+        """Return further terms, for a tool that is held, or that hasn't worked since its source's incident began."""
 
     def fading(self, age_s: float) -> float:
-        """What is left of an arm's θ, so long after its last update."""
+        """Return the share of an arm's θ that is left so long after its last update."""
 
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
-        """The arm after the call, or None to leave it."""
+        """Return the arm after the call, or None to leave it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,8 +124,8 @@ class Stable(Static):
     exploration_weight: float = 0.02
     discount: float = 0.998
     step: float = 0.4
-    error_cost: float = 0.004  # small, so that an outage leaves no scar
-    half_life_s: float = 3600.0  # a tool that has lost its place doesn't run, so running can't be what forgives it
+    error_cost: float = 0.004  # small, so that an outage doesn't lower a tool for long
+    half_life_s: float = 3600.0  # penalties fade with time, since a tool that has lost its place isn't run
     # More than errors and use can have cost an arm. Without it a tool that is held back could sit just behind its
     # twin, where no reply would call it the best match, and no probe of it would be run.
     probe_bonus: float = 0.004
@@ -185,15 +185,16 @@ class Paper(Static):
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
         x = lesson.query
         b, a = (np.full_like(x, lesson.prior / math.sqrt(len(x))), np.ones_like(x)) if arm is None else _moments(arm)
+        reward = 1.0 if lesson.outcome == "success" else 0.0
         # The floor is ours: on a coordinate that queries leave at zero, the discount would take A to zero too.
-        return _arm(0.95 * b + (lesson.outcome == "success") * x, np.maximum(0.95 * a + x * x, 1e-9))
+        return _arm(0.95 * b + reward * x, np.maximum(0.95 * a + x * x, 1e-9))
 
 
 POLICIES: dict[str, Policy] = {"stable": Stable(), "paper": Paper(), "static": Static()}
 
 
 def _sparing(x: Array, works_for: Array, most: float) -> Array:
-    """`x` without its part along the queries that the tool is good for, or without as much as `most` of its weight.
+    """Project out of `x` its part along the queries that the tool is good for, up to the share `most` of its weight.
 
     A penalty that spread to those queries could cost the tool all of them, and with them the chance to earn them back.
     """
@@ -203,6 +204,7 @@ def _sparing(x: Array, works_for: Array, most: float) -> Array:
 
 
 def _moments(arm: Array) -> tuple[Array, Array]:
+    """Recover b and A from an arm's two rows."""
     return arm[0] / arm[1], 1 / arm[1]
 
 

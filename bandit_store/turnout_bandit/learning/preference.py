@@ -1,8 +1,8 @@
 """Which tool agents prefer for which queries, learned from the one that they pick among those shown. No I/O.
 
-A tool has an offset, a vector whose product with a query lifts its score. That generalises, so it is kept on a short
-lead, and counts only once offsets have foretold picks. A tool also has habits: queries that it was picked for again and
-again, where it may pass anything.
+A tool has an offset, a vector whose product with a query lifts its score. That carries over to new queries, so it is
+bounded, and counts only once offsets have predicted picks. A tool also has habits: queries that it was picked for again
+and again. For those it may pass any other tool.
 """
 
 import math
@@ -16,7 +16,7 @@ import orjson
 
 from turnout_bandit.learning.policies import Array
 
-TEMPERATURE = 0.07  # of the softmax that is taken to model a pick
+TEMPERATURE = 0.07  # of the softmax that models a pick
 MARGIN = 2.0  # in temperatures: a pick that was only just expected still teaches
 STEP, DAMPING, MOST_SQUARES = 0.35, 0.5, 100.0  # AdaGrad's. The last keeps an old offset able to change.
 LEAST_ERROR = 0.02  # below it a tool's record isn't worth a write
@@ -26,21 +26,21 @@ LONGEST_OFFSET, HIGHEST_LIFT = 8.0, 0.75
 FEW_PICKS = 2  # with fewer a tool keeps its place
 PASSED_OVER = -0.3  # an offset this far against a query costs such a tool its place after all
 OVERRULED = 0.3  # about what one `wrong_tool` takes from an arm's fit
-PROVEN, LEAD_MEMORY = 10, 100  # the lead at which offsets count in full, and the disagreements that it rests on
+PROVEN, LEAD_MEMORY = 10, 100  # the `Picks.lead` at which offsets count in full, and the disagreements in it
 KEPT, SHOWN = 2, 5  # the two best matches stay in the five
 
-HABITS, MOST_REPEATS = 12, 5  # queries a tool, and picks counted for each
+HABITS, MOST_REPEATS = 12, 5  # habits for each tool, and picks counted for each habit
 HABIT_LIFT = 0.04  # times n (n - 1): nothing for one pick, and more than any gap in similarity for five
-SKETCH_BITS, SAME_QUERY = 256, 36  # sketches of queries at a cosine of 0.9 differ in about 36 bits
+SIMHASH_BITS, SAME_QUERY = 256, 36  # SimHashes of queries at a cosine of 0.9 differ in about 36 bits
 AS_NEAR = 8  # bits. Only the nearest habits count, or one for "lock the door" would answer "unlock the door".
 
 FAR = 8  # a pick from this place on, by meaning, is noted with the best match
-INSTEAD, ASKED = 4, 3  # such notes a tool, and best matches whose notes a route reads
+INSTEAD, ASKED = 4, 3  # such notes for each tool, and best matches whose notes a route reads
 
 
 class Habit(NamedTuple):
     distance: int  # in bits, from the query at hand
-    query: int  # its sketch
+    query: int  # its SimHash
     picks: int
 
 
@@ -49,7 +49,7 @@ class Preference:
     offset: Array
     squares: float = 0.0  # the sum of its errors' squares
     picks: int = 0  # up to FEW_PICKS
-    habits: Mapping[int, int] = field(default_factory=dict)  # picks by a query's sketch, the latest last
+    habits: Mapping[int, int] = field(default_factory=dict)  # picks by a query's SimHash, the latest last
     instead: Sequence[str] = ()  # far tools that were picked when this one was the best match
 
     def dump(self) -> bytes:
@@ -57,12 +57,15 @@ class Preference:
         return orjson.dumps([self.squares, self.picks, habits, self.instead]) + b"\n" + _packed(self.offset)
 
     def habit(self, query: int) -> Habit | None:
-        """The nearest, if any is near."""
+        """Find the habit nearest to a query's SimHash, if any is near."""
         near = [(bits, known) for known in self.habits if (bits := (known ^ query).bit_count()) <= SAME_QUERY]
-        return Habit(*(nearest := min(near)), self.habits[nearest[1]]) if near else None
+        if not near:
+            return None
+        distance, nearest = min(near)
+        return Habit(distance, nearest, self.habits[nearest])
 
     def repeating(self, query: int) -> Self:
-        """With one more pick for this query, which from now on stands for its habit."""
+        """Count one more pick for this query, which from now on stands for its habit."""
         habit = self.habit(query) or Habit(0, query, 0)
         habits = {other: count for other, count in self.habits.items() if other != habit.query}
         if len(habits) == HABITS:  # a stream of single picks mustn't wash out a habit
@@ -70,16 +73,16 @@ class Preference:
         return replace(self, habits={**habits, query: min(habit.picks + 1, MOST_REPEATS)})
 
     def passed_over(self, query: int) -> Self:
-        """With one pick fewer for this very query. A habit for one that is only like it gives way by being further."""
+        """Count one pick fewer for this very query. A habit for a merely similar one stays: the nearest habit wins."""
         if (habit := self.habit(query)) is None or habit.distance > AS_NEAR:
             return self
         habits = {**self.habits, habit.query: habit.picks - 1}
         return replace(self, habits={other: count for other, count in habits.items() if count})
 
     def retracting(self, query: Array) -> Self:
-        """Without a pick for this query that turned out wrong."""
+        """Take back a pick for this query that turned out wrong."""
         gained = min(max(float(self.offset @ query), 0.0), STEP)
-        return replace(self.passed_over(sketch(query)), offset=self.offset - gained * query)
+        return replace(self.passed_over(simhash(query)), offset=self.offset - gained * query)
 
 
 @lru_cache(maxsize=4096)  # a route meets mostly the same bytes as the routes before it
@@ -96,7 +99,7 @@ class Picks:
     mean: Array  # of their queries: what they all share says nothing of any tool
     count: int = 0
     overrides: float = 0.0  # the share that wasn't the first tool
-    lead: float = 0.0  # where offsets and meaning disagreed: how much more often the pick bore the offsets out
+    lead: float = 0.0  # where offsets and meaning disagreed: how much more often the offsets predicted the pick
 
     @classmethod
     def load(cls, value: bytes | None, dimension: int) -> Self:
@@ -110,19 +113,19 @@ class Picks:
 
     @property
     def trust(self) -> float:
-        """An agent that always takes the first tool confirms every mistake. Picks count as far as they differ."""
+        """How far picks count, from 0 to 1. An agent that always takes the first tool only confirms every mistake."""
         return min(1.0, max(0.0, (self.overrides - 0.02) / 0.08))
 
     @property
     def proof(self) -> float:
-        """How far offsets count. Where meaning is already right, or picks are few, they would only add noise."""
+        """How far offsets count, from 0 to 1. Where meaning is already right, or picks are few, they add only noise."""
         return min(1.0, max(0.0, self.lead / PROVEN))
 
     def after(self, query: Array, override: bool, borne_out: int = 0) -> Self:
         if not override and self.overrides < 0.001:  # such an agent costs the store no write
             return self
         count = min(self.count + 1, 200)
-        overrides = self.overrides + (override - self.overrides) / min(count + 10, 50)
+        overrides = self.overrides + (float(override) - self.overrides) / min(count + 10, 50)
         lead = self.lead + borne_out - abs(borne_out) * self.lead / LEAD_MEMORY
         return type(self)(self.mean + (query - self.mean) / (count + 10), count, overrides, lead)
 
@@ -135,7 +138,7 @@ class Leaning(NamedTuple):
     movable: bool = False
 
     def despite(self, fit: float) -> "Leaning":
-        """An arm's `fit` below zero is an agent's word against the tool, which outweighs what picks only suggest."""
+        """Weaken the leaning by an arm's negative `fit`: a report against a tool outweighs what picks only suggest."""
         left = max(0.0, 1 + fit / OVERRULED)
         return Leaning(left * self.lift, left * self.habit, self.movable) if fit < 0 else self
 
@@ -157,16 +160,17 @@ def _lifts(preferences: Sequence[Preference], query: Array, proof: float) -> Ite
 
 
 def _repeats(preferences: Mapping[int, Preference], query: Array) -> dict[int, int]:
+    """Count each tool's picks for this query, by the nearest habits."""
     if not any(each.habits and max(each.habits.values()) > 1 for each in preferences.values()):
-        return {}  # as for most routes, which so need no sketch
-    sketched = sketch(query)
-    habits = {i: habit for i, each in preferences.items() if each.habits and (habit := each.habit(sketched))}
+        return {}  # as for most routes, which so need no SimHash
+    hashed = simhash(query)
+    habits = {i: habit for i, each in preferences.items() if each.habits and (habit := each.habit(hashed))}
     nearest = min((habit.distance for habit in habits.values()), default=0)
     return {i: habit.picks for i, habit in habits.items() if habit.distance <= nearest + AS_NEAR}
 
 
 def preferred(order: Sequence[int], scores: Sequence[float], leaning: Mapping[int, Leaning]) -> dict[int, float]:
-    """The tools of `order`, which is best first, in their new order and with their new scores.
+    """Reorder the tools of `order`, which is best first, and give their new scores.
 
     Movable tools trade places among themselves. So a tool that is new, or that nobody needed yet, stays where it was.
     """
@@ -176,7 +180,7 @@ def preferred(order: Sequence[int], scores: Sequence[float], leaning: Mapping[in
     best = order[:KEPT]
     if any(i not in moved[:SHOWN] for i in best):
         five = {*best, *[i for i in moved if i not in best][: SHOWN - KEPT]}
-        moved.sort(key=lambda i: i not in five)
+        moved = [i for i in moved if i in five] + [i for i in moved if i not in five]
     ceiling, result = math.inf, {}
     for i in moved:  # a lift counts only as far as it could move the tool
         ceiling = min(lifted.get(i, scores[i]), ceiling)
@@ -185,28 +189,30 @@ def preferred(order: Sequence[int], scores: Sequence[float], leaning: Mapping[in
 
 
 def borne_out(shown: Sequence[Preference], scores: Sequence[float], picked: int, query: Array) -> int:
-    """1 if the offsets would have put the pick first and meaning didn't, -1 for the reverse, and otherwise 0."""
+    """Return 1 if the offsets would have put the pick first and meaning didn't, -1 for the reverse, or else 0."""
     order = sorted(range(len(shown)), key=scores.__getitem__, reverse=True)
     first = next(iter(preferred(order, scores, dict(enumerate(_lifts(shown, query, 1.0))))))
     if first == order[0] or picked not in (first, order[0]):
         return 0
     if picked == order[0]:
         return -1
-    habit = shown[picked].habit(sketch(query))
-    return int(habit is None or habit.distance > AS_NEAR)  # a query that was seen before proves nothing of new ones
+    habit = shown[picked].habit(simhash(query))
+    seen_before = habit is not None and habit.distance <= AS_NEAR  # which proves nothing of new queries
+    return 0 if seen_before else 1
 
 
 def after_pick(
     shown: Sequence[Preference], scores: Sequence[float], picked: int, query: Array, picks: Picks
 ) -> list[Preference]:
-    """One step of softmax regression. `scores` are the shown tools' own, before any preference."""
+    """Take one step of softmax regression. `scores` are the shown tools' own, before any preference."""
     logits = (np.array(scores) + np.array([preference.offset for preference in shown]) @ query) / TEMPERATURE
     logits[picked] -= MARGIN
     chances = np.exp(logits - logits.max())
     errors = (np.arange(len(shown)) == picked) - chances / chances.sum()
-    if picked:
+    overrode = picked > 0
+    if overrode:
         errors[0], errors[picked] = min(errors[0], -LEAST_OVERRIDE), max(errors[picked], LEAST_OVERRIDE)
-    sketched, direction, trust, after = sketch(query), query - picks.mean, picks.trust, []
+    hashed, direction, trust, after = simhash(query), query - picks.mean, picks.trust, []
     for place, (preference, error) in enumerate(zip(shown, errors.tolist(), strict=True)):
         if trust and abs(error) >= LEAST_ERROR:
             squares = min(preference.squares + (trust * error) ** 2, MOST_SQUARES)
@@ -214,24 +220,24 @@ def after_pick(
             offset /= max(1.0, math.sqrt(offset @ offset) / LONGEST_OFFSET)
             preference = replace(preference, offset=offset, squares=squares)
         if place != picked:
-            preference = preference.passed_over(sketched)
-        elif picked or preference.habit(sketched) is not None:
-            preference = preference.repeating(sketched)
+            preference = preference.passed_over(hashed)
+        elif overrode or preference.habit(hashed) is not None:
+            preference = preference.repeating(hashed)
         if place == picked and trust and preference.picks < FEW_PICKS:
             preference = replace(preference, picks=preference.picks + 1)
         after.append(preference)
     return after
 
 
-def sketch(query: Array) -> int:
-    """On which side of each of some fixed planes a query lies. Like queries differ in few bits."""
+def simhash(query: Array) -> int:
+    """Hash a query by its side of each of some fixed hyperplanes. Similar queries differ in few bits."""
     return int.from_bytes(np.packbits(_planes(len(query)) @ query > 0).tobytes())
 
 
 @lru_cache(maxsize=4)
 def _planes(dimension: int) -> Array:
-    # Sketches are stored, and RandomState is the generator whose stream numpy never changes.
-    return np.random.RandomState(0).standard_normal((SKETCH_BITS, dimension)).astype(np.float32)
+    # SimHashes are stored, and RandomState is the generator whose stream numpy never changes.
+    return np.random.RandomState(0).standard_normal((SIMHASH_BITS, dimension)).astype(np.float32)
 
 
 def _packed(vector: Array) -> bytes:

@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
     query: Array
     candidates: Sequence[Candidate]  # the nearest tools, then the included ones that aren't among them
-    nearest: int
+    nearest: int  # how many of `candidates` the search found
     included: Sequence[int]  # positions in `candidates`
     k: int
     by_picks: bool = True  # whether picks bear on the order, and are learned from
@@ -59,7 +59,7 @@ class Ranking:
     missing: Sequence[Missing] = field(kw_only=True, default=())
     _choice: Choice = field(repr=False)
     _listed: list[Candidate] = field(repr=False)  # those of `tools`, then those of `unavailable`
-    _expect: Mapping[str, int] = field(default_factory=dict, repr=False)
+    _expect: Mapping[str, int] = field(default_factory=dict, repr=False)  # the versions that `_claims` replace
     _claims: dict[str, bytes] = field(default_factory=dict, repr=False)  # records that take this ranking's probes
     store_s: float = 0.0
     rerank_s: float = 0.0
@@ -69,7 +69,7 @@ class Ranking:
 
 
 class _Order(NamedTuple):
-    """The candidates by score, whether or not they are available. Each goes by its position."""
+    """The candidates by score, whether or not they are available. Each is named by its position."""
 
     scores: list[float]
     extras: dict[int, dict[str, float]]  # the terms beside the policy's own
@@ -94,7 +94,7 @@ def choose(
     leaning: Mapping[int, Leaning] | None = None,
     failing: Collection[int] = (),
 ) -> Ranking:
-    """List the best available tools. All that is known of a candidate goes by its position."""
+    """List the best available tools. The arguments name a candidate by its position."""
     candidates, k, needs = choice.candidates, choice.k, choice.needs
     if needs.withdrawn:
         holds = {**holds, **{i: _WITHDRAWN for i, each in enumerate(candidates) if each.id in needs.withdrawn}}
@@ -136,7 +136,8 @@ def choose(
     # An agent that takes a tool behind one that doesn't work has had no free choice.
     best_lost = max((max(own[i], scores[i]) for i in (*holds, *at_risk, *failing)), default=-math.inf)
     free = next((place for place, i in enumerate(chosen) if scores[i] <= best_lost), len(chosen))
-    free *= choice.by_picks
+    if not choice.by_picks:
+        free = 0
     far = [place for place, i in enumerate(chosen) if i not in matches[:FAR]]
     best = candidates[matches[0]].id if matches else ""
     return Ranking(
@@ -179,18 +180,18 @@ def _ordered(
     return _Order(scores, extras, matches, nearest)
 
 
-def _in_incident(choice: Choice, calm: _Order, wary: _Order) -> _Order:
+def _in_incident(choice: Choice, plain: _Order, penalised: _Order) -> _Order:
     """Return the order with an incident's costs, unless the best match loses by them only to tools for other jobs."""
-    best = calm.nearest[0]
-    passed_by = {choice.candidates[i].id: i for i in wary.nearest[: wary.nearest.index(best)]}
+    best = plain.nearest[0]
+    passed_by = {choice.candidates[i].id: i for i in penalised.nearest[: penalised.nearest.index(best)]}
     if not passed_by:
-        return wary
+        return penalised
     stand_in = choice.needs.stand_in(choice.candidates[best].id, [*passed_by])
     if stand_in is None:
-        return calm
+        return plain
     first = passed_by[stand_in]
-    wary.lift(first, over=wary.nearest[0])
-    return wary._replace(nearest=sorted(wary.nearest, key=lambda i: i != first))
+    penalised.lift(first, over=penalised.nearest[0])
+    return penalised._replace(nearest=[first, *(i for i in penalised.nearest if i != first)])
 
 
 def _wait_s(hold: Hold | None, now: float, *, first: bool) -> float:
@@ -221,4 +222,4 @@ def _brought_forward(
         return nearest
     passed = nearest[: max(map(nearest.index, stand_ins))]
     ahead = {*wanted, *stand_ins, *(i for i in passed if _wait_s(holds.get(i), now, first=True))}
-    return sorted(nearest, key=lambda i: i not in ahead)
+    return [i for i in nearest if i in ahead] + [i for i in nearest if i not in ahead]

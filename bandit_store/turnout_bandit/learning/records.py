@@ -15,10 +15,11 @@ from turnout_bandit.learning.policies import Array
 
 IDLE_TTL_S = 180 * 86_400.0  # what was learned outlives a tool's removal from the catalog, but not for ever
 TOOL, SOURCE, ROUTE = "bandit:tool:", "bandit:source:", "bandit:route:"
-ARM, KINDS, SHARE = "bandit:arm:", "bandit:kinds:", "bandit:share:"  # then the space, and for the first two the tool
-PREFERENCE, PICKS = "bandit:preference:", "bandit:picks:"  # likewise
-MARK = "bandit:mark:"  # on a store in shards: then a report, and a part of it that has been written
-AVERAGES = (SHARE, PICKS)  # over a whole catalog. They can spare a sample, and their writers can't all queue.
+ARM, KINDS, PREFERENCE = "bandit:arm:", "bandit:kinds:", "bandit:preference:"  # followed by the space and the tool
+SHARE, PICKS = "bandit:share:", "bandit:picks:"  # followed by the space
+MARK = "bandit:mark:"  # on a sharded store, followed by a change and a part of it that has been written
+# These average over a whole catalog, so every writer would contend for them. The last write wins, and a sample is lost.
+AVERAGES = (SHARE, PICKS)
 TROUBLED = [f"bandit:troubled:{shard}" for shard in range(32)]  # several, so that updates seldom meet on one
 
 
@@ -46,13 +47,13 @@ def load_source(value: bytes | None) -> SourceState:
 
 
 def _known(kind: type[State], value: bytes | None) -> dict[str, Any]:
-    """A later release may add fields."""
+    """Parse a state's fields, skipping any that a later release added."""
     stored = orjson.loads(value or b"{}")
     return {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
 
 
 def load_troubled(value: bytes | None, now: float) -> dict[str, float]:
-    """Tool ids, each with the time until which it stays listed."""
+    """Parse the tools that are still listed as troubled, each with the time until which it is."""
     return {tool_id: until for tool_id, until in orjson.loads(value or b"{}").items() if until > now}
 
 

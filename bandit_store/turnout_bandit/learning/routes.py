@@ -32,7 +32,7 @@ class OutcomeConflict(ValueError):
 class Shown(NamedTuple):
     """What a pick needs to know of the list that it was made from. The route's first tools are that list."""
 
-    scores: list[float]  # each one's own, before any preference
+    scores: list[float]  # each tool's own, before any preference
     free: int  # how many of them come before any tool that is failing or held back
     best: str  # the best match
     far: list[int]  # the places of those that are far from it by meaning
@@ -60,7 +60,8 @@ class SavedRoute:
     def load(cls, value: bytes) -> Self:
         head, _, query = value.partition(b"\n")
         policy, space, expires_at, tools, calls, blamed, *rest = orjson.loads(head)
-        vector, shown = np.frombuffer(query, "<f2").astype(np.float32), Shown(*rest[0]) if rest and rest[0] else None
+        vector = np.frombuffer(query, "<f2").astype(np.float32)
+        shown = Shown(*rest[0]) if rest and rest[0] else None
         return cls(vector, policy, space, expires_at, tools, calls, blamed, shown)
 
     def dump(self) -> bytes:
@@ -72,15 +73,15 @@ class SavedRoute:
         return outcome in self.calls.get(tool_id, {}).values()
 
     def pick(self, tool_id: str) -> Pick | None:
-        """The pick that a success of this tool would be. A tool that turned out to be the wrong one was none."""
-        ids = [*self.tools][: len(self.shown.scores) if self.shown else 0]
+        """Return the pick that a success of this tool would be. A tool that turned out to be wrong was no pick."""
+        ids = [*self.tools][: len(self.shown.scores)] if self.shown else []
         served = any(self.had(other, "success") and not self.had(other, "wrong_tool") for other in self.calls)
         if served or tool_id not in ids or self.had(tool_id, "wrong_tool"):
             return None
         return Pick(ids.index(tool_id) + 1, ids[0])
 
     def with_call(self, tool_id: str, call_id: str | None, outcome: Outcome) -> Self | None:
-        """The route with this call noted, or None if it already is."""
+        """Return the route with this call noted, or None if it already is."""
         calls, call = self.calls.get(tool_id, {}), "" if call_id is None else digest(call_id)
         if calls.get(call) == outcome:
             return None

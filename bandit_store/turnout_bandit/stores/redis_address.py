@@ -14,7 +14,7 @@ FORMS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class RedisAddress:
     hosts: list[tuple[str, int]]
     service: str  # the name that Sentinel knows the primary by
     tls: bool
@@ -25,11 +25,12 @@ class Address:
 
 
 def kind_of(url: str) -> str:
+    """Return what follows the `+` in the URL's scheme: one of the keys of `FORMS`."""
     return url.partition("://")[0].partition("+")[2]
 
 
-def read_address(url: str) -> Address:
-    """Raises ValueError, whose message may quote the password."""
+def read_address(url: str) -> RedisAddress:
+    """Parse a Redis URL. Raises ValueError, whose message may quote the password."""
     kind, (scheme, _, rest) = kind_of(url), url.partition("://")
     end = min(rest.index(mark) if mark in rest else len(rest) for mark in "/?#")
     login, at, places = rest[:end].rpartition("@")
@@ -50,4 +51,4 @@ def read_address(url: str) -> Address:
     del options["host"]
     if path:
         options.setdefault("db", int(path[0]))
-    return Address(hosts, service, scheme.startswith("rediss"), options)
+    return RedisAddress(hosts, service, scheme.startswith("rediss"), options)

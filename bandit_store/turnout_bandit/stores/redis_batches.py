@@ -1,4 +1,4 @@
-"""Commands that are sent in one turn of the event loop travel together.
+"""Automatic pipelining: commands that are sent in one turn of the event loop travel together.
 
 Waking, reading and answering cost Redis more than most commands do, so a busy process costs it less for each request.
 """
@@ -13,14 +13,14 @@ Run = Callable[[Sequence[Command]], Coroutine[None, None, list[Any]]]
 
 class _Batch:
     def __init__(self, run: Run) -> None:
-        self.places: dict[Command, int] = {}  # many routes ask the very same thing
+        self.places: dict[Command, int] = {}  # of each distinct command; many routes send the very same one
         self.callers = 0
-        self.gone = False
+        self.closed = False
         self.task = asyncio.create_task(self._send(run))
 
     async def _send(self, run: Run) -> list[Any]:
-        await asyncio.sleep(0)  # for the tasks that this turn started
-        self.gone = True
+        await asyncio.sleep(0)  # lets the tasks that this turn started add their commands
+        self.closed = True
         return await run([*self.places])
 
 
@@ -31,9 +31,9 @@ class Batches:
         self._next: _Batch | None = None
 
     async def send(self, commands: Sequence[Command]) -> list[Any]:
-        """Two equal commands may be run once."""
+        """Add the commands to the next batch, and return their answers. Two equal commands may be run once."""
         batch = self._next
-        if batch is None or batch.gone:
+        if batch is None or batch.closed:
             batch = self._next = _Batch(self._run)
         places = [batch.places.setdefault(command, len(batch.places)) for command in commands]
         batch.callers += 1
@@ -42,6 +42,6 @@ class Batches:
         finally:
             batch.callers -= 1
             if not batch.callers:  # nobody waits for it, and it must not hold a silent connection for ever
-                batch.gone = True
+                batch.closed = True
                 batch.task.cancel()
         return [answers[place] for place in places]

@@ -10,20 +10,22 @@ from redis.exceptions import AuthenticationError, OutOfMemoryError, ReadOnlyErro
 
 from turnout_bandit.stores.contract import StoreError
 from turnout_bandit.stores.redis_address import FORMS, kind_of, read_address
-from turnout_bandit.stores.redis_topology import CONNECTIONS, TOPOLOGIES, SilentNode, Single, ends_within
+from turnout_bandit.stores.redis_topology import CONNECTIONS, TOPOLOGIES, SilentNode, StandaloneRedis, ends_within
 
 T = TypeVar("T")
 
-SUSPECT_AFTER_S = 0.25
-PING_S = 0.75
+SUSPECT_AFTER_S = 0.25  # a call that takes longer sets off a ping
+PING_S = 0.75  # the wait for its answer
 LONGEST_CALL_S = 60.0
-FOLLOW_S = 1.0
+FOLLOW_S = 1.0  # between checks for a planned failover
 _FAULTS = (RedisError, RedisClusterException, OSError)
 
 
-class Link:
-    """A fixed time-out would be too long for a route or too short for a catalog of 100 MB. So a call may take long
-    while Redis answers pings. Once it doesn't, all calls fail, and new ones fail at once until it answers again.
+class RedisLink:
+    """Makes calls to Redis under a watchdog, and turns its errors into StoreErrors.
+
+    A fixed time-out would be too long for a route or too short for a catalog of 100 MB. So a call may take long while
+    Redis answers pings. Once it doesn't, all calls fail, and new ones fail at once until it answers again.
     """
 
     def __init__(self, url: str) -> None:
@@ -36,23 +38,23 @@ class Link:
                 " with the password's special characters percent-encoded and only options that redis-py knows."
             ) from None
         self.name = self._redis.name
-        self._room = asyncio.Semaphore(CONNECTIONS)
+        self._connections = asyncio.Semaphore(CONNECTIONS)
         self._calls: dict[asyncio.Timeout, float] = {}  # when each began, oldest first
-        self._watcher: asyncio.Task[None] | None = None
+        self._watchdog: asyncio.Task[None] | None = None
         self._follow_at = 0.0
         self._silent = False
 
-    async def call(self, work: Callable[[Single], Awaitable[T]]) -> T:
-        """Sent once: a write whose reply was lost may have happened, and only the caller can find out."""
+    async def call(self, work: Callable[[StandaloneRedis], Awaitable[T]]) -> T:
+        """Run the work, with no retry: a write whose reply was lost may have happened, as only the caller can check."""
         if self._silent:
             raise self._no_answer()
-        if self._watcher is None:
-            self._watcher = asyncio.create_task(self._watch())
+        if self._watchdog is None:
+            self._watchdog = asyncio.create_task(self._watch())
         try:
             async with asyncio.timeout(None) as limit:
                 self._calls[limit] = asyncio.get_running_loop().time()
                 try:
-                    async with self._room:
+                    async with self._connections:
                         return await self._on_the_primary(work)
                 finally:
                     del self._calls[limit]
@@ -69,21 +71,21 @@ class Link:
             raise StoreError(f"{self.name} can't be used: {str(error).rstrip('. ')}.") from error
 
     async def close(self) -> None:
-        if watcher := self._watcher:
-            watcher.cancel()
-            await asyncio.wait([watcher])
+        if watchdog := self._watchdog:
+            watchdog.cancel()
+            await asyncio.wait([watchdog])
         self._silent = True
         with suppress(*_FAULTS):
             await self._redis.close()
 
-    async def _on_the_primary(self, work: Callable[[Single], Awaitable[T]]) -> T:
+    async def _on_the_primary(self, work: Callable[[StandaloneRedis], Awaitable[T]]) -> T:
         try:
             return await work(self._redis)
         except RedisError as error:
             if not (isinstance(error, ReadOnlyError) or "READONLY" in str(error)):  # Redis 6 wraps a script's error
                 raise
         # The node was demoted under our connections. It wrote nothing, so this is no second try.
-        await self._redis.forget()
+        await self._redis.reconnect()
         return await work(self._redis)
 
     async def _watch(self) -> None:
@@ -98,12 +100,12 @@ class Link:
                         limit.reschedule(0)
                 if self._silent:  # another node may take over
                     with suppress(*_FAULTS):
-                        await self._redis.forget()
+                        await self._redis.reconnect()
             elif loop.time() > self._follow_at:
                 self._follow_at = loop.time() + FOLLOW_S
                 with suppress(*_FAULTS):
                     await self._redis.follow()
-        self._watcher = None
+        self._watchdog = None
 
     async def _is_silent(self) -> bool:
         try:

@@ -15,8 +15,8 @@ from redis.exceptions import NoScriptError
 from turnout_bandit.stores.contract import FORMAT, Contents, Durability, Record, StoreError, new_version, newer_format
 from turnout_bandit.stores.groups import SubjectOf, first_word, group_of
 from turnout_bandit.stores.redis_address import kind_of
-from turnout_bandit.stores.redis_link import Link
-from turnout_bandit.stores.redis_topology import Single
+from turnout_bandit.stores.redis_link import RedisLink
+from turnout_bandit.stores.redis_topology import StandaloneRedis
 
 RECORD, LOG = "record:", "log:"
 NAME = re.compile(r"(?P<prefix>turnout:(?:\{\d+\}:)?)(?P<rest>.*)", re.DOTALL)
@@ -35,20 +35,20 @@ return found
 
 
 class RedisStore:
-    """On a cluster, keys are read at one instant, and swapped, only within one of `groups.py`'s groups."""
+    """A store in Redis. On a cluster, reads and swaps are atomic only within a group of keys."""
 
-    def __init__(self, link: Link, sharded: bool) -> None:
+    def __init__(self, link: RedisLink, sharded: bool) -> None:
         self._link = link
         self.sharded = sharded
 
     @classmethod
     async def open(cls, url: str, create: bool) -> Self:
-        store = cls(link := Link(url), sharded=kind_of(url) == "cluster")
+        store = cls(link := RedisLink(url), sharded=kind_of(url) == "cluster")
         try:
             found = await link.call(lambda redis: redis.send("GET", store._prefix(MARKED_GROUP) + "format"))
             if found not in (None, b"%d" % FORMAT):
                 raise newer_format(link.name, found.decode(errors="replace"))
-            if create:  # so what such a Redis holds can still be exported
+            if create:  # otherwise not checked, so that what such a Redis holds can still be exported
                 await _refuse_eviction(link)
         except StoreError:
             await link.close()
@@ -128,7 +128,9 @@ class RedisStore:
             groups[group_of(key, subject_of) if self.sharded else 0].append(key)
         return {self._prefix(group): some for group, some in groups.items()}
 
-    async def _run_replicated(self, redis: Single, keys: Sequence[str], arguments: Sequence[bytes | int]) -> Any:
+    async def _run_replicated(
+        self, redis: StandaloneRedis, keys: Sequence[str], arguments: Sequence[bytes | int]
+    ) -> Any:
         """Run a swap, and wait until every replica that could take over has what was written, and what was compared."""
         if not (replicas := await redis.replicas(keys[0])):
             return await _run(redis, keys, arguments)
@@ -162,7 +164,7 @@ class RedisStore:
         return found
 
 
-async def _refuse_eviction(link: Link) -> None:
+async def _refuse_eviction(link: RedisLink) -> None:
     """Raise if Redis makes room by dropping keys. Every such policy can take a lease's or a request id's record."""
     try:
         nodes = await link.call(lambda redis: redis.send_to_each("INFO", "memory"))
@@ -176,7 +178,7 @@ async def _refuse_eviction(link: Link) -> None:
             )
 
 
-async def _run(redis: Single, keys: Sequence[str], arguments: Sequence[bytes | int]) -> Any:
+async def _run(redis: StandaloneRedis, keys: Sequence[str], arguments: Sequence[bytes | int]) -> Any:
     try:
         return (await redis.send_soon([("EVALSHA", SWAP_DIGEST, len(keys), *keys, *arguments)]))[0]
     except NoScriptError:  # Redis has restarted. The script didn't run, so this is no second try.

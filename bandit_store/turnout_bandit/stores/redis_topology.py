@@ -13,11 +13,11 @@ from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError, NoPermissionError, RedisError, ResponseError
 
-from turnout_bandit.stores.redis_address import Address
+from turnout_bandit.stores.redis_address import RedisAddress
 from turnout_bandit.stores.redis_batches import Batches, Command
 
 CONNECTIONS = 32  # for calls; pings have one more
-NEXT_NODE_S = 0.5  # how long a sentinel, or a cluster's node, may be silent before the next is asked the way
+NEXT_NODE_S = 0.5  # how long a sentinel, or a cluster's node, may be silent before the next is asked
 # One connection can die unannounced, as in a NAT, while pings pass on another. Where it can, the kernel then ends it.
 TCP_OPTIONS = {
     getattr(socket, name): value
@@ -30,7 +30,7 @@ class SilentNode(ConnectionError):
     """It accepts connections and answers nothing, so calls that were already sent to it won't end by themselves."""
 
 
-def _options(address: Address) -> dict[str, Any]:
+def _options(address: RedisAddress) -> dict[str, Any]:
     return {
         "max_connections": 2 * CONNECTIONS,  # the link keeps to fewer
         "socket_timeout": None,
@@ -42,10 +42,10 @@ def _options(address: Address) -> dict[str, Any]:
     } | address.options
 
 
-class Single:
+class StandaloneRedis:
     """One address. A name or a proxy behind it may move to a promoted replica."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: RedisAddress) -> None:
         self.name = f"Redis at {address}"
         [(host, port)] = address.hosts
         kind = SSLConnection if address.tls else Connection
@@ -61,12 +61,12 @@ class Single:
         return await self._client.execute_command(*command)
 
     async def send_soon(self, commands: Sequence[Command]) -> list[Any]:
-        """Along with other tasks' commands. Each is within one group of keys."""
-        return _raising(await self._batches.send(commands))
+        """Send the commands in a batch with other tasks'. Each must keep to one group of keys."""
+        return _raise_errors(await self._batches.send(commands))
 
     async def send_together(self, key: str, commands: Sequence[Command]) -> list[Any]:
-        """Over one connection to the primary that holds `key`."""
-        return _raising(await self._pipelined(commands))
+        """Send the commands over one connection to the primary that holds `key`."""
+        return _raise_errors(await self._pipelined(commands))
 
     async def _pipelined(self, commands: Sequence[Command]) -> list[Any]:
         if len(commands) == 1:
@@ -78,14 +78,14 @@ class Single:
         return answers
 
     async def send_to_each(self, *command: str | bytes | int) -> list[Any]:
-        """Each primary's answer."""
+        """Send the command to each primary, and return their answers."""
         return [await self.send(*command)]
 
     async def scan(self, pattern: str) -> set[bytes]:
         return {key async for key in self._client.scan_iter(pattern, count=5000)}
 
     async def replicas(self, key: str) -> int:
-        """How many replicas could take over `key`."""
+        """Count the replicas that could take over `key`."""
         try:
             role, *details = await self.send("ROLE")
         except NoPermissionError:
@@ -95,7 +95,7 @@ class Single:
     async def follow(self) -> None:
         """Notice a planned failover, in which the old primary goes on taking writes that will be lost."""
 
-    async def forget(self) -> None:
+    async def reconnect(self) -> None:
         """Drop idle connections, so that the next ones find the primary anew."""
         await self._pool.disconnect(inuse_connections=False)
 
@@ -103,24 +103,24 @@ class Single:
         await self._pool.disconnect()
 
 
-class Watched(Single):
+class SentinelRedis(StandaloneRedis):
     """A primary that Sentinel names."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: RedisAddress) -> None:
         self.name = f"Redis {address.service}, by Sentinel at {address},"
         self._service = address.service
         options = _options(address)
-        theirs = {name: value for name, value in options.items() if name.startswith("ssl_")}
-        theirs |= {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
-        theirs |= {"socket_timeout": NEXT_NODE_S, "socket_connect_timeout": NEXT_NODE_S, "ssl": address.tls}
-        theirs |= {"retry": options["retry"], "protocol": 2}
-        self._sentinel: Any = Sentinel(address.hosts, sentinel_kwargs=theirs)
-        self._named: Any = SentinelConnectionPool(address.service, self._sentinel, ssl=address.tls, **options)  # type: ignore[no-untyped-call]
-        self._open(self._named)
+        of_sentinels = {name: value for name, value in options.items() if name.startswith("ssl_")}
+        of_sentinels |= {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+        of_sentinels |= {"socket_timeout": NEXT_NODE_S, "socket_connect_timeout": NEXT_NODE_S, "ssl": address.tls}
+        of_sentinels |= {"retry": options["retry"], "protocol": 2}
+        self._sentinel: Any = Sentinel(address.hosts, sentinel_kwargs=of_sentinels)
+        self._primary_pool: Any = SentinelConnectionPool(address.service, self._sentinel, ssl=address.tls, **options)  # type: ignore[no-untyped-call]
+        self._open(self._primary_pool)
 
     async def replicas(self, key: str) -> int:
-        """A primary that is cut off sees no replica, so the sentinels' word counts too, if they have a majority."""
-        primary = await self._named.get_master_address()
+        """Count the replicas that a quorum of sentinels knows too, since a primary that is cut off sees none."""
+        primary = await self._primary_pool.get_master_address()
         sentinel = self._sentinel.sentinels[0]  # the one that answered
         try:
             await sentinel.sentinel_ckquorum(self._service)
@@ -140,7 +140,7 @@ class Watched(Single):
         return count
 
     async def follow(self) -> None:
-        await self._named.get_master_address()  # drops the connections to another
+        await self._primary_pool.get_master_address()  # drops the connections to another
 
     async def close(self) -> None:
         await super().close()
@@ -148,15 +148,15 @@ class Watched(Single):
             await sentinel.aclose()
 
 
-class Cluster(Single):
-    def __init__(self, address: Address) -> None:
+class ClusterRedis(StandaloneRedis):
+    def __init__(self, address: RedisAddress) -> None:
         self.name = f"The Redis cluster at {address}"
         self._address = address
         self._client = self._new_client(())
         self._batches = Batches(self._pipelined)
 
     def _new_client(self, known: Sequence[tuple[str, int]]) -> RedisCluster:
-        """The URL's names stay in use: the nodes' addresses may all change, as in Kubernetes."""
+        """Make a client that keeps the URL's hosts, since the nodes' addresses may all change, as in Kubernetes."""
         nodes = [ClusterNode(host, port) for host, port in {*self._address.hosts, *known}]
         client = RedisCluster(
             startup_nodes=nodes, dynamic_startup_nodes=False, ssl=self._address.tls, **_options(self._address)
@@ -168,10 +168,10 @@ class Cluster(Single):
         return client
 
     async def send_together(self, key: str, commands: Sequence[Command]) -> list[Any]:
-        """Past the client's own pipeline, which would choose a node for each command."""
+        """Bypass the client's own pipeline, which would choose a node for each command."""
         queued = [PipelineCommand(place, *command) for place, command in enumerate(commands)]
         await (await self._primary(key)).execute_pipeline(queued)
-        return _raising([command.result for command in queued])
+        return _raise_errors([command.result for command in queued])
 
     async def send_to_each(self, *command: str | bytes | int) -> list[Any]:
         await self._client.initialize()
@@ -179,13 +179,13 @@ class Cluster(Single):
         return [await self._client.execute_command(*command, target_nodes=primary) for primary in primaries]
 
     async def replicas(self, key: str) -> int:
-        """As the primary sees them. It leaves one out only once a majority of the cluster has seen it fail."""
+        """Count the replicas that the primary lists. It leaves one out only once a majority has seen it fail."""
         slot = self._client.keyslot(key)
         ranges = await (await self._primary(key)).execute_command("CLUSTER SLOTS")
         return next((len(nodes) - 1 for first, last, *nodes in ranges if first <= slot <= last), 0)
 
-    async def forget(self) -> None:
-        """Starts over, since the old client may hold its lock while it waits for a frozen node."""
+    async def reconnect(self) -> None:
+        """Start a new client, since the old client may hold its lock while it waits for a frozen node."""
         old = self._client
         self._client = self._new_client([(node.host, node.port) for node in old.get_nodes()] or self._known)
         await ends_within(old.aclose(), NEXT_NODE_S)
@@ -198,11 +198,14 @@ class Cluster(Single):
         return self._client.get_node_from_key(key)
 
 
-TOPOLOGIES: dict[str, type[Single]] = {"": Single, "sentinel": Watched, "cluster": Cluster}
+TOPOLOGIES: dict[str, type[StandaloneRedis]] = {"": StandaloneRedis, "sentinel": SentinelRedis, "cluster": ClusterRedis}
 
 
 async def ends_within(work: Awaitable[object], seconds: float) -> bool:
-    """Cancels it otherwise. The wait is in slices, so that a pause of this process isn't taken for one of Redis."""
+    """Say whether the work ends in time, and cancel it if not.
+
+    The wait is in slices, so that a pause of this process isn't taken for one of Redis.
+    """
     task = asyncio.ensure_future(work)
     try:
         for _ in range(10):
@@ -215,13 +218,13 @@ async def ends_within(work: Awaitable[object], seconds: float) -> bool:
 
 
 async def _greet(connection: Connection) -> None:
-    """A frozen node accepts connections, and would keep the client from asking another for the slots."""
+    """Limit the handshake's time. A frozen node accepts connections, and would keep the client from asking another."""
     if not await ends_within(connection.on_connect(), NEXT_NODE_S):
         raise SilentNode(f"{connection.host}:{connection.port} doesn't answer")
 
 
-def _raising(answers: list[Any]) -> list[Any]:
-    """redis-py's own way of raising these quotes the command, with its values."""
+def _raise_errors(answers: list[Any]) -> list[Any]:
+    """Raise the first error among the answers. redis-py's own way would quote the command, with its values."""
     for answer in answers:
         if isinstance(answer, RedisError | OSError):
             raise answer

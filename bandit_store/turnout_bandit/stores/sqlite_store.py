@@ -61,6 +61,7 @@ class SqliteStore:
                 for part in (file, store._log, Path(f"{file}-shm")):
                     disk.keep_private(part)
         except (OSError, sqlite3.Error) as error:
+            await store.close()
             raise StoreError(f"{store._name} can't be opened: {error}.") from error
         except StoreError:
             await store.close()
@@ -68,8 +69,8 @@ class SqliteStore:
         return store
 
     async def get(self, keys: Sequence[str], *, subject_of: SubjectOf = first_word) -> list[tuple[int, bytes | None]]:
-        if len(keys) <= tables.KEYS_A_STATEMENT:
-            with suppress(tables.TooLarge):
+        if len(keys) <= tables.KEYS_PER_STATEMENT:
+            with suppress(tables.TooLargeForLoop):
                 return await self._on_loop(lambda db: tables.get(db, keys, tables.LARGE))
         return await self._in_thread(lambda db: tables.get(db, keys, tables.ANY_SIZE))
 
@@ -85,11 +86,11 @@ class SqliteStore:
     ) -> bool:
         values = [*put.values(), *(entry for _, entry, _ in append)]
         try:
-            if len(values) > tables.KEYS_A_STATEMENT or sum(len(value) for value in values if value) > tables.LARGE:
-                raise tables.TooLarge
+            if len(values) > tables.KEYS_PER_STATEMENT or sum(len(value) for value in values if value) > tables.LARGE:
+                raise tables.TooLargeForLoop
             done = await self._on_loop(lambda db: tables.swap(db, expect, put, ttl_s or {}, append, tables.LARGE))
             self._writes += 1
-        except tables.TooLarge:
+        except tables.TooLargeForLoop:
             done = await self._in_thread(lambda db: tables.swap(db, expect, put, ttl_s or {}, append, tables.ANY_SIZE))
             self._writes += TIDY_AFTER_WRITES
         # Only writes make the store grow, so they set the pace of tidying.

@@ -18,14 +18,14 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 LIVE = "(expires_at IS NULL OR expires_at > ?)"
-KEYS_A_STATEMENT = 1000
+KEYS_PER_STATEMENT = 1000  # at most
 LARGE = 256 * 1024  # bytes
 ANY_SIZE = 2**62
 SWEEP_ROWS = 500  # a sweep gives up the write lock after this many
 
 
-class TooLarge(Exception):
-    """The work met a value over its size limit, and did nothing."""
+class TooLargeForLoop(Exception):
+    """The work met a value over its size limit, and did nothing. It belongs in a thread."""
 
 
 def connect(path: str, wait_s: float) -> sqlite3.Connection:
@@ -68,8 +68,8 @@ def _is_empty(db: sqlite3.Connection, name: str) -> bool:
 def _select(db: sqlite3.Connection, columns: str, keys: Sequence[str]) -> list[Any]:
     now = time.time()
     rows: list[Any] = []
-    for start in range(0, len(keys), KEYS_A_STATEMENT):
-        some = keys[start : start + KEYS_A_STATEMENT]
+    for start in range(0, len(keys), KEYS_PER_STATEMENT):
+        some = keys[start : start + KEYS_PER_STATEMENT]
         marks = ",".join("?" * len(some))
         rows += db.execute(f"SELECT key, {columns} FROM records WHERE key IN ({marks}) AND {LIVE}", (*some, now))
     return rows
@@ -77,7 +77,7 @@ def _select(db: sqlite3.Connection, columns: str, keys: Sequence[str]) -> list[A
 
 def get(db: sqlite3.Connection, keys: Sequence[str], limit: int) -> list[tuple[int, bytes | None]]:
     columns = f"version, CASE WHEN length(value) <= {limit} THEN value END"
-    if len(keys) <= KEYS_A_STATEMENT:
+    if len(keys) <= KEYS_PER_STATEMENT:
         rows = _select(db, columns, keys)
     else:
         with transaction(db, "DEFERRED"):
@@ -85,7 +85,7 @@ def get(db: sqlite3.Connection, keys: Sequence[str], limit: int) -> list[tuple[i
     found = {}
     for key, version, value in rows:
         if value is None:
-            raise TooLarge
+            raise TooLargeForLoop
         found[key] = (version, value)
     return [found.get(key, (0, None)) for key in keys]
 
@@ -104,7 +104,7 @@ def swap(
         if any(versions.get(key, 0) != version for key, version in expect.items()):
             return False
         if any(size > limit and key in put for key, _, size in rows):
-            raise TooLarge  # freeing a value takes about as long as reading it
+            raise TooLargeForLoop  # freeing a value takes about as long as reading it
         version, now = new_version(), time.time()
         for key, value in put.items():
             if value is None:
@@ -153,8 +153,9 @@ def tidy(db: sqlite3.Connection) -> None:
 
 
 def _checkpoint(db: sqlite3.Connection, path: str) -> None:
-    """Before SQLite 3.51.3, the file can be corrupted if a write starts the log over just as a checkpoint begins.
+    """Move the write-ahead log into the file, around a fault of SQLite's.
 
+    Before SQLite 3.51.3, the file can be corrupted if a write starts the log over just as a checkpoint begins.
     So `db` holds a transaction while another connection checkpoints. (RESTART is no cure: when it can't have the write
     lock, it goes on without.) A reader keeps the log from starting over, or else the checkpoint from doing anything, so
     the bulk is moved beside the writers. Only the rest is moved with them locked out, which lets the log start over.

@@ -7,7 +7,7 @@ from turnout_bandit.stores.sqlite_store import SqliteStore
 
 
 async def open_store(url: str, *, create: bool = True) -> Store:
-    """`sqlite:///relative.db`, `sqlite:////absolute.db`, `sqlite:///:memory:`, or a Redis URL.
+    """Open `sqlite:///relative.db`, `sqlite:////absolute.db`, `sqlite:///:memory:`, or a Redis URL.
 
     Redis is `redis://host`, `redis+sentinel://host,host2/NAME` or `redis+cluster://host,host2`; `rediss` adds TLS.
     Without `create`, an SQLite file must exist. With it, a Redis that evicts keys is refused.

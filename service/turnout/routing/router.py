@@ -153,7 +153,7 @@ class Router:
         """Learn from a routed call whose tool and outcome are settled."""
         outage = self._rejections.is_outage((caller.team, tool_id), outcome, request.message, request.arguments)
         with _as_problems(request):
-            effect = await self.bandit.of_team(caller.team).report(
+            effect = await self.bandit.of_team(caller.team).feedback(
                 request.route_id,
                 tool_id,
                 outcome,
@@ -161,12 +161,12 @@ class Router:
                 retry_after_s=request.retry_after_s,
                 outage=outage,
             )
-        receipt, outcome = effect.receipt, "error" if outage else outcome
+        outcome = "error" if outage else outcome
         log_holds(effect.shifts, tool_id, source, outcome, caller)
-        if receipt.applied:
-            told = Reported(caller, tool_id, outcome, request.route_id, receipt.first, request.latency_ms, effect.pick)
+        if effect.applied:
+            told = Reported(caller, tool_id, outcome, request.route_id, effect.first, request.latency_ms, effect.pick)
             tell(self._listeners, told)
-        return FeedbackReply(applied=receipt.applied, outcome=outcome)
+        return FeedbackReply(applied=effect.applied, outcome=outcome)
 
     async def observe(
         self,

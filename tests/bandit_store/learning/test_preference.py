@@ -17,7 +17,7 @@ FIVE = candidates("a/one", "b/two", "c/three", "d/four", "e/five")
 
 async def pick(rig, tool_id, among=FIVE, query=QUERY, **options):
     route = await rig.route(among, query, **options)
-    return await rig.bandit.report(route.id, tool_id, "success")
+    return await rig.bandit.feedback(route.id, tool_id, "success")
 
 
 async def learned(rig):
@@ -87,16 +87,16 @@ async def test_a_stand_in_says_nothing_against_the_better_tool(rig, outcomes):
 async def test_a_second_try_on_one_route_says_nothing_against_the_first_choice(rig):
     route = await rig.route(FIVE)
     await rig.bandit.feedback(route.id, "a/one", "rejected")
-    assert (await rig.bandit.report(route.id, "b/two", "success")).pick == (2, "a/one")
+    assert (await rig.bandit.feedback(route.id, "b/two", "success")).pick == (2, "a/one")
     assert await learned(rig) == []
 
 
 async def test_a_route_is_one_pick_whichever_replicas_hear_of_it(store):
     rig = Rig(store)
     route = await rig.route(FIVE)
-    reports = [rig.replica().report(route.id, "c/three", "success", call_id=str(n // 2)) for n in range(10)]
+    reports = [rig.replica().feedback(route.id, "c/three", "success", call_id=str(n // 2)) for n in range(10)]
     assert [effect.pick for effect in await asyncio.gather(*reports) if effect.pick] == [(3, "a/one")]
-    assert (await rig.bandit.report(route.id, "b/two", "success")).pick is None
+    assert (await rig.bandit.feedback(route.id, "b/two", "success")).pick is None
     [(_, value)] = await store.get([key for key in await learned(rig) if key.endswith("c/three")])
     assert [*load_preference(value).habits.values()] == [1]
     assert (await rig.health("a/one")).successes == 0 and len(await store.keys("bandit:arm:")) == 2

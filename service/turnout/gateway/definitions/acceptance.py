@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from turnout.access.caller import DEFINITIONS_OWNER
 from turnout.gateway.definitions.comparing import Definitions
-from turnout.gateway.definitions.records import Question, Record, Records
+from turnout.gateway.definitions.records import AcceptanceRecord, AcceptanceStore, Question
 from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.servers import Server
 from turnout_bandit import open_store
@@ -30,7 +30,7 @@ class Acceptance:
 
     def __init__(self, server: Server, secrets: Secrets, changed: Callable[[], None]) -> None:
         """`changed` is called when the store or a person changes what stands."""
-        self._name, self._records, self._changed = server.name, Records(server, secrets), changed
+        self._name, self._records, self._changed = server.name, AcceptanceStore(server, secrets), changed
         self.accepted = Definitions()
         self.changes = Definitions()  # what the server now says, and nobody has accepted
         self.decision_id: str | None = None  # of the question that waits
@@ -96,7 +96,7 @@ class Acceptance:
         """Bring the stored record and this process into agreement."""
         async for _ in Attempts(too_busy):
             version, stored = await self._records.read(store)
-            record = stored or Record(self.accepted)
+            record = stored or AcceptanceRecord(self.accepted)
             record = replace(record, accepted=self.accepted.updated(record.accepted))
             if gate and record.question:
                 record = await self._with_answer(gate, record, record.question)
@@ -110,27 +110,27 @@ class Acceptance:
         if self.accepted != before:
             self._changed()
 
-    async def _with_answer(self, gate: Gate, record: Record, question: Question) -> Record:
+    async def _with_answer(self, gate: Gate, record: AcceptanceRecord, question: Question) -> AcceptanceRecord:
         """The record with its question closed, unless that still waits and is still of use."""
         try:
             entry = await gate.decision(question.decision_id)
         except NotFound:
-            return Record(record.accepted)
+            return AcceptanceRecord(record.accepted)
         if entry.decision.approval == "waiting":
             if record.accepted.changes_in(self._live) != Definitions():
                 return record
             with suppress(Conflict):
                 await gate.approvals.answer(question.decision_id, False, note="The server has taken its change back.")
             await gate.approvals.use(question.decision_id)
-            return Record(record.accepted)
+            return AcceptanceRecord(record.accepted)
         await gate.approvals.use(question.decision_id)  # or it would be taken for the answer to an equal question
         # Not by its state: an approval counts even if no gateway ran before it expired.
         if entry.review and entry.review.approved:
             log.info("The changed definitions of %s were accepted.", self._name)
-            return Record(record.accepted.updated(question.changes))
-        return Record(record.accepted, denied=question if entry.decision.approval == "denied" else None)
+            return AcceptanceRecord(record.accepted.updated(question.changes))
+        return AcceptanceRecord(record.accepted, denied=question if entry.decision.approval == "denied" else None)
 
-    async def _ask(self, gate: Gate, record: Record) -> Question | None:
+    async def _ask(self, gate: Gate, record: AcceptanceRecord) -> Question | None:
         changes, shown = record.accepted.question(record.accepted.changes_in(self._live))
         if not shown or (record.denied and record.denied != self._old_denial and record.denied.changes == changes):
             return None

@@ -23,13 +23,13 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class AcceptanceRecord:
     accepted: Definitions
     question: Question | None = None  # the one that is open
     denied: Question | None = None
 
 
-class Records:
+class AcceptanceStore:
     """Gateways that start a server in the same way share its record. Two servers under one name have one each."""
 
     def __init__(self, server: Server, secrets: Secrets) -> None:
@@ -38,11 +38,11 @@ class Records:
         self._prefix = f"gateway:accepted:{digest(server.name)[:16]}:"
         self._key = self._prefix + digest(secrets.for_reply([*entry, dict(server.headers)]))[:16]
 
-    async def read(self, store: Store) -> tuple[int, Record | None]:
+    async def read(self, store: Store) -> tuple[int, AcceptanceRecord | None]:
         [(version, value)] = await store.get([self._key])
         return version, _record(value) if value else None
 
-    async def write(self, store: Store, version: int, record: Record) -> bool:
+    async def write(self, store: Store, version: int, record: AcceptanceRecord) -> bool:
         return await store.swap({self._key: version}, {self._key: orjson.dumps(record)}, durability="synced")
 
     async def precedents(self, store: Store) -> list[Definitions]:
@@ -63,9 +63,11 @@ def _as_offered(published: Tool) -> Tool:
     return replace(published, input_schema=shown_schema(taking_digits(published.input_schema or {})))
 
 
-def _record(value: bytes) -> Record:
+def _record(value: bytes) -> AcceptanceRecord:
     fields = orjson.loads(value)
-    return Record(_definitions(fields["accepted"]), _question(fields["question"]), _question(fields["denied"]))
+    return AcceptanceRecord(
+        _definitions(fields["accepted"]), _question(fields["question"]), _question(fields["denied"])
+    )
 
 
 def _question(fields: dict[str, Any] | None) -> Question | None:
