@@ -1,6 +1,5 @@
 """OAuth for remote servers. The SDK gets, stores and refreshes the tokens, and locks them between processes."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from platformdirs import user_data_path
 
 from turnout.errors import Invalid
 from turnout.gateway.providers.network import trusted
-from turnout.gateway.servers import Server
+from turnout.gateway.servers import Server, command_lines
 
 
 def logins_folder() -> Path:
@@ -30,7 +29,7 @@ def logins_folder() -> Path:
 
 
 async def stored_login(server: Server) -> UserAuth | None:
-    """What signs the server's requests, if the user has logged in. It never opens a browser."""
+    """Return what signs the server's requests, if the user has logged in. It never opens a browser."""
     if not (server.oauth and logins_folder().exists()):
         return None
     tokens = await _auth(server).get_tokens()
@@ -61,7 +60,7 @@ async def log_in(server: Server, scopes: Sequence[str] = ()) -> None:
 
 
 async def log_out(server: Server) -> bool:
-    """Forget the tokens, and ask their issuer to revoke them. Says whether there were any."""
+    """Forget the tokens, and ask their issuer to revoke them. Returns whether there were any."""
     try:
         if auth := await stored_login(server):
             await auth.delete_tokens()
@@ -71,13 +70,13 @@ async def log_out(server: Server) -> bool:
 
 
 def advice(server: Server, error: OAuthError | None = None) -> str:
-    """What the user can do about a refused request."""
+    """Say what the user can do about a refused request."""
     if error and not isinstance(error, AuthorizationRequiredError):
         return f"its login can't be used now: {_reason(error)}"
     words = ["turnout", "login", server.name, *(("--servers", str(server.file)) if server.file else ())]
     if isinstance(error, AuthorizationRequiredError) and error.challenge and error.challenge.insufficient_scope:
         words += [f"--scope={scope}" for scope in error.challenge.scopes]
-    return f"the user must log in with `{shlex.join(words)}`"
+    return f"the user must log in with `{command_lines.join(words)}`"
 
 
 def _reason(error: OAuthError) -> str:

@@ -65,7 +65,7 @@ class Login(_Folded):
     callbackport: int | None = Field(None, ge=1, le=65_535)
 
 
-class Entry(_Folded):
+class ServerEntry(_Folded):
     type: str = _any_of("type", "transport", "transporttype")
     command: Texts = []
     args: list[Text] = []
@@ -85,13 +85,13 @@ class Entry(_Folded):
 
 
 def is_entry(value: Any) -> bool:
-    """Whether it is a server's entry, and not a table of them in which one is named "url"."""
+    """Check that it is a server's entry, and not a table of them in which one is named "url"."""
     keys = _flattened(folded(value))
     return any(isinstance(keys.get(key), str | list) for key in ("command", "openapi", *_URLS))
 
 
-def read_entry(name: str, written: Any, book: Rulebook) -> Entry:
-    """What the entry says of its tools goes into the book."""
+def read_entry(name: str, written: Any, book: Rulebook) -> ServerEntry:
+    """Validate an entry, and add what it says of its tools to the book."""
     if isinstance(written, Repeated):
         raise Unusable("it is there twice, with different values")
     if not isinstance(written, dict):
@@ -109,7 +109,7 @@ def read_entry(name: str, written: Any, book: Rulebook) -> Entry:
         warn_of_keys(f"Server {name}, oauth", [key for key in login if key not in Login.known()], Login.known())
 
     spelt = {fold(key): key for key in written}
-    known = Entry.known()
+    known = ServerEntry.known()
     others = {spelt.get(key, key): keys[key] for key in keys if key not in known and key.strip("$/") not in _LABELS}
     unknown = list(read_rules(book, others))
     for key in unknown:
@@ -117,7 +117,7 @@ def read_entry(name: str, written: Any, book: Rulebook) -> Entry:
             book.by_default(f"{key} (which seems misspelt)", Verdict.ASK_IF_WRITES)
     warn_of_keys(f"Server {name}", unknown, [*known, *KEYS, *_SWITCHES])
     try:
-        return Entry.model_validate(keys)
+        return ServerEntry.model_validate(keys)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(spelt.get(str(part), str(part)) for part in first["loc"])
@@ -145,7 +145,7 @@ def _is(flag: Any, key: str) -> bool:
 
 
 def _flattened(keys: dict[str, Any]) -> dict[str, Any]:
-    """Some clients put how to connect one level down."""
+    """Lift the connection's settings, which some clients put one level down."""
     for key in ("transport", "requestinit", "requestoptions"):
         if isinstance(keys.get(key), dict):
             keys = folded(keys.pop(key)) | keys

@@ -4,8 +4,8 @@ import io
 import logging
 import os
 import re
-import shlex
 import shutil
+from collections import ChainMap
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,8 +13,9 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 
 from turnout.config.variables import Variables
+from turnout.gateway.servers import command_lines
 from turnout.gateway.servers.document import fold
-from turnout.gateway.servers.entry import Entry, Login
+from turnout.gateway.servers.entry import Login, ServerEntry
 from turnout.gateway.servers.server import OAuth, Server, Unusable
 from turnout.secrets.declared import values_named
 
@@ -29,13 +30,14 @@ class _Variables(Variables):
     def __init__(self, file: Path) -> None:
         # A project's file lies in its root, or in its editor's folder there. Above any other may be the home folder.
         self.workspace = file.parent.parent if file.parent.name in (".vscode", ".cursor") else file.parent
-        values = {"CLAUDE_PLUGIN_ROOT": str(file.parent), **os.environ, "userHome": str(Path.home())}
-        values |= dict.fromkeys(("workspaceFolder", "workspaceRoot"), str(self.workspace))
-        values |= {"workspaceFolderBasename": self.workspace.name, "pathSeparator": os.sep, "/": os.sep}
-        super().__init__(values, Unusable)
+        editors = {"userHome": str(Path.home()), "pathSeparator": os.sep, "/": os.sep}
+        editors |= dict.fromkeys(("workspaceFolder", "workspaceRoot"), str(self.workspace))
+        editors["workspaceFolderBasename"] = self.workspace.name
+        # Not a copy of the environment: on Windows, only `os.environ` finds a name in any letter case.
+        super().__init__(ChainMap(editors, os.environ, {"CLAUDE_PLUGIN_ROOT": str(file.parent)}), Unusable)
 
     def expand_setting(self, text: str) -> str:
-        """Also `$NAME` and `Bearer $NAME`, where NAME is set. In an argument, that is for a shell to read."""
+        """Expand a value, which may also be `$NAME` or `Bearer $NAME`. In an argument, those are left to a shell."""
         if (bare := _BARE_VARIABLE.fullmatch(text)) and bare[2] in self._values:
             return (bare[1] or "") + self.value(bare[2])
         return self.expand(text)
@@ -44,8 +46,8 @@ class _Variables(Variables):
         return os.path.expanduser(self.expand(text).strip())  # noqa: PTH111  (Path would drop "./")
 
 
-def resolve(name: str, entry: Entry, file: Path) -> Server:
-    """Raises `Unusable`."""
+def resolve(name: str, entry: ServerEntry, file: Path) -> Server:
+    """Fill in an entry's variables and files, or raise `Unusable`."""
     given = {"command": "".join(entry.command), "url": entry.url, "openapi": entry.openapi}
     kinds = [kind for kind, text in given.items() if text.strip()]
     if kinds == ["command", "url"] and entry.type:  # a client's form keeps what was typed for the other type
@@ -76,7 +78,7 @@ def _declared(key: str, items: list[str], server: Server, variables: _Variables)
     return frozenset(values)
 
 
-def _remote(server: Server, entry: Entry, variables: _Variables) -> Server:
+def _remote(server: Server, entry: ServerEntry, variables: _Variables) -> Server:
     url, headers = _url("url", entry.url, variables), _headers(entry, variables)
     guessed = fold(entry.type) not in ("sse", "http", "streamablehttp")
     sse = urlsplit(url).path.rstrip("/").endswith("/sse") if guessed else fold(entry.type) == "sse"
@@ -96,7 +98,7 @@ def _oauth(login: Login, variables: _Variables) -> OAuth:
     )
 
 
-def _rest(server: Server, entry: Entry, variables: _Variables) -> Server:
+def _rest(server: Server, entry: ServerEntry, variables: _Variables) -> Server:
     document = variables.path(entry.openapi)
     return replace(
         server,
@@ -118,7 +120,7 @@ def _url(key: str, written: str, variables: _Variables) -> str:
     return url
 
 
-def _headers(entry: Entry, variables: _Variables) -> dict[str, str]:
+def _headers(entry: ServerEntry, variables: _Variables) -> dict[str, str]:
     headers = {header: variables.expand_setting(value) for header, value in entry.headers.items()}
     headers |= {header: variables.value(name) for header, name in entry.envhttpheaders.items()}
     if entry.bearertokenenvvar:
@@ -133,12 +135,12 @@ def _headers(entry: Entry, variables: _Variables) -> dict[str, str]:
     return headers
 
 
-def _child(server: Server, entry: Entry, variables: _Variables) -> Server:
+def _child(server: Server, entry: ServerEntry, variables: _Variables) -> Server:
     program = variables.path(entry.command[0])
     words = [program, *map(variables.expand, [*entry.command[1:], *entry.args])]
     if " " in program and len(words) == 1 and not shutil.which(program):  # a whole command line, as Cursor allows
         try:
-            words = shlex.split(program, posix=os.name == "posix")
+            words = command_lines.split(program)
         except ValueError:
             raise Unusable("command: a quote is not closed") from None
     if "gateway" in words and any(Path(word).stem == "turnout" for word in words):

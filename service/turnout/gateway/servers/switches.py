@@ -1,11 +1,11 @@
 """A client's own lists of the servers to start, and of those to skip."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from turnout.config.gateway import matches
 from turnout.errors import Invalid
+from turnout.gateway.servers import command_lines
 from turnout.gateway.servers.document import folded
 from turnout.gateway.servers.server import Server, Unusable
 
@@ -18,7 +18,7 @@ _AMP_RULES = "amp.mcppermissions"
 
 
 class Switches:
-    """An item of a list is a server's name, or a table that gives its name, its command or its URL."""
+    """Holds those lists. An item is a server's name, or a table that gives its name, its command or its URL."""
 
     KEYS = (*_ALLOWED, *_EXCLUDED, _AMP_RULES, "enabledmcpjsonservers")  # the last leaves the others to the user
 
@@ -28,7 +28,7 @@ class Switches:
             raise Invalid("its list of allowed or disabled servers is not one list of names")
 
     def check(self, written: str, server: Server) -> None:
-        """Raises `Unusable` if the client wouldn't start the server that has this name in its file."""
+        """Raise `Unusable` if the client wouldn't start the server that has this name in its file."""
         listed = {key: any(_names(item, written, server) for item in items) for key, items in self._lists.items()}
         rules = map(folded, self._lists.get(_AMP_RULES, ()))
         action = next((rule.get("action") for rule in rules if _fits(folded(rule.get("matches")), server)), "allow")
@@ -46,8 +46,11 @@ def _names(item: Any, written: str, server: Server) -> bool:
 
 
 def _fits(wanted: dict[str, Any], server: Server) -> bool:
-    """Whether one of Amp's rules is about the server. Its `command` may be the program, or the whole line."""
+    """Check whether one of Amp's rules is about the server. Its `command` may be the program, or the whole line."""
     has = {"url": [server.url]} if server.url else {}
     if server.command:
-        has = {"command": [server.command[0], shlex.join(server.command)], "args": [" ".join(server.command[1:])]}
+        has = {
+            "command": [server.command[0], command_lines.join(server.command)],
+            "args": [" ".join(server.command[1:])],
+        }
     return all(any(matches(text, str(pattern)) for text in has.get(key, ())) for key, pattern in wanted.items())
