@@ -1,4 +1,4 @@
-"""A tool as a model's API takes it."""
+"""Writes a tool's definition in the format of a model's API."""
 
 import base64
 import hashlib
@@ -18,7 +18,7 @@ _MCP_HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHin
 
 
 def safe_name(tool_id: str) -> str:
-    """The tool's name in a definition: `[a-zA-Z0-9_-]{1,64}`, and different for every id.
+    """Return the tool's name in a definition: `[a-zA-Z0-9_-]{1,64}`, and different for every id.
 
     A regular id has single separators only, so `/` can be written `__` without ambiguity. Any other id gets `--`,
     which no regular one holds, and a digest. Conversations and prompt caches keep these names: never change the rule.
@@ -35,11 +35,11 @@ def safe_name(tool_id: str) -> str:
 
 
 def definition(tool: Tool, format: Format) -> dict[str, Any]:
-    """Shares its schemas with `tool` and with later calls: don't change them in place."""
-    unsaid = tool.deprecated and "deprecated" not in tool.description.lower()
+    """Build a definition. It shares its schemas with `tool` and with later calls, so don't change them in place."""
+    needs_warning = tool.deprecated and "deprecated" not in tool.description.lower()
     named = {
         "name": safe_name(tool.id),
-        "description": f"Deprecated. {tool.description}" if unsaid else tool.description,
+        "description": f"Deprecated. {tool.description}" if needs_warning else tool.description,
     }
     schema = shaped(tool.input_schema, format).schema
     match format:
@@ -55,12 +55,12 @@ def definition(tool: Tool, format: Format) -> dict[str, Any]:
 
 
 def renamed(tool: Tool, format: Format | Literal["any"]) -> dict[str, str]:
-    """`{new: original}` for each property whose key the API refuses."""
+    """Return `{new: original}` for each property whose key the API refuses."""
     return shaped(tool.input_schema, format).renamed
 
 
 def pinned_definition(tool: Tool) -> dict[str, Any]:
-    """An MCP definition that any model's API takes: a client passes it on as it is, and we can't tell to which."""
+    """Build an MCP definition that every model's API takes, since a client passes it on unchanged to any of them."""
     return definition(tool, "mcp") | {"inputSchema": shaped(tool.input_schema, "any").schema}
 
 

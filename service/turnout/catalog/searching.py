@@ -22,12 +22,12 @@ class Searcher:
         self._removed: tuple[tuple[str, str], frozenset[str]] | None = None  # by the two indexes compared
 
     def likely(self) -> tuple[Snapshot, Premise] | tuple[None, None]:
-        """The snapshot to search unless the store's has changed, and how to tell that."""
+        """Return the snapshot to search unless the store's has changed, and how to tell that."""
         catalogs = self._catalogs
         return (catalogs.last_seen, catalogs.premise) if self._served is catalogs.last_seen else (None, None)
 
     async def searchable(self, *, offline: bool = False) -> Snapshot:
-        """The store's snapshot or, while that is parsed and indexed, the one before with what has gone disabled.
+        """Return the store's snapshot or, while that is parsed and indexed, the one before with what has gone disabled.
 
         `offline` leaves the store alone, and goes by what was last read from it.
         """
@@ -53,7 +53,7 @@ class Searcher:
                 raise error
 
     async def search(self, snapshot: Snapshot, query: Query, team: str | None = None) -> tuple[Found, Snapshot]:
-        """The hits, and the team's view of the snapshot that they are from: another, if this one's index was lost."""
+        """Search, and return the team's view of the snapshot used too. That is another one if the index was lost."""
         for _ in range(2):
             snapshot = snapshot.of_team(team)
             asked = replace(query, filter=replace(query.filter, team=team), held=(*query.held, *snapshot.disabled))
@@ -71,7 +71,7 @@ class Searcher:
         return snapshot.contents.index in (self._catalogs.indexed, self._served and self._served.contents.index)
 
     def _catch_up(self, *, parse: bool) -> asyncio.Task[EncoderError | None]:
-        """One task at a time, which outlives the routes that wait for it."""
+        """Start reading and indexing, unless that is under way. The task outlives the routes that wait for it."""
 
         async def work() -> EncoderError | None:
             snapshot = await self._catalogs.current() if parse else self._catalogs.last_seen

@@ -18,7 +18,7 @@ from turnout.config.gateway import GatewayConfig, source_of
 from turnout.config.settings import Settings
 from turnout.errors import Forbidden, NotFound, Unavailable
 from turnout.gateway.calls.audit import Audit, audited
-from turnout.gateway.calls.call import Call
+from turnout.gateway.calls.call import ToolCall
 from turnout.gateway.calls.outcomes import Outcomes
 from turnout.gateway.definitions.acceptance import recalled
 from turnout.gateway.gating.clearance import Clearance
@@ -74,10 +74,8 @@ class Gateway:
         async with AsyncExitStack() as stack:
             async with recalled(acceptances, self.settings.store):
                 start_servers()
-                opening = open_runtime(
-                    self.settings, self.metrics, make_catalogs=partial(GatewayCatalogs, self.toolbox)
-                )
-                runtime = await stack.enter_async_context(opening)
+                own = partial(GatewayCatalogs, self.toolbox)
+                runtime = await stack.enter_async_context(open_runtime(self.settings, self.metrics, make_catalogs=own))
             runtime.traffic.mask = partial(self.toolbox.secrets.for_reply, error=True)
             self._catalogs, self._outcomes = cast(GatewayCatalogs, runtime.catalogs), Outcomes(runtime.router)
             stack.push_async_callback(self._outcomes.flush)
@@ -161,7 +159,7 @@ class Gateway:
         if not isinstance(reply, types.CallToolResult):
             return reply
         if reply.is_error and (offer := self.toolbox.offers.get(tool_id)) and offer.changed:
-            reply.content.append(types.TextContent(text=self.toolbox.unaccepted(offer.provider.name)))
+            reply.content.append(types.TextContent(text=self.toolbox.unaccepted_note(offer.provider.name)))
         return bounded_result(reply, self._config.max_result_bytes, tool_id)
 
     async def _attempt(
@@ -180,9 +178,9 @@ class Gateway:
         if tool_id in (await self._catalogs.latest()).of_team(agent.caller.team).disabled:
             raise Forbidden(f"{tool_id} was not run: an operator has disabled it")
         if offer.moved:
-            raise Forbidden(f"{tool_id} was not run. {self.toolbox.unaccepted(offer.provider.name)}")
-        clearance.reason = offer.asks
-        call = Call(offer, self._outcomes, self._outcomes.route_of(agent, tool_id), agent.caller, audit)
+            raise Forbidden(f"{tool_id} was not run. {self.toolbox.unaccepted_note(offer.provider.name)}")
+        clearance.reason = offer.approval_reason
+        call = ToolCall(offer, self._outcomes, self._outcomes.route_of(agent, tool_id), agent.caller, audit)
         if tie := self._config.gates.get(tool_id):
             if observer := self._config.observe.get(tie.system):
                 await refresh(clearance.gate, tie.system, observer, self.toolbox)
@@ -199,7 +197,7 @@ class Gateway:
         if provider and not self._config.refusal(tool_id, read_only=True):
             with anyio.move_on_after(PATIENCE_S):
                 await toolbox.started([provider.name], patient=True)
-                # Whether a pattern for several servers names no tool depends on them all.
+                # A guard whose pattern covers several servers can be judged only once they have all listed their tools.
                 await toolbox.started(toolbox.guards.bearing_on(provider.name))
         if offer := toolbox.offers.get(tool_id):
             return offer

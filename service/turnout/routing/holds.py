@@ -17,8 +17,9 @@ _LINES: dict[Cause, tuple[str, str]] = {
 
 
 def log_holds(shifts: Iterable[Shift], tool_id: str, source: str, outcome: str, caller: Caller) -> None:
-    """`outcome` is the report, or the operator's act, that brought them about."""
+    """Log each hold that began or ended. `outcome` is the report, or the operator's act, that caused it."""
     for cause, began in shifts:
-        line = _LINES[cause][not began].format(tool=tool_id, source=source)
+        start, end = _LINES[cause]
+        line = (start if began else end).format(tool=tool_id, source=source)
         fields = {"tool": tool_id, "cause": cause, "after": outcome, "token": caller.owner, "team": caller.team}
         log.log(logging.WARNING if began else logging.INFO, "%s", line, extra={"fields": fields})

@@ -18,26 +18,26 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Audit:
-    """What the call says of itself as it goes."""
+    """The part of the record that the call fills in as it runs."""
 
     outcome: str | None = None
-    started: float = field(default_factory=time.perf_counter)  # set again when it is sent: a person's wait is no part
+    started: float = field(default_factory=time.perf_counter)  # reset when it is sent, to leave out any approval
 
 
 @contextmanager
 def audited(runtime: Runtime, caller: Caller, who: str, tool_id: str, arguments: Mapping[str, Any]) -> Iterator[Audit]:
-    audit, unsaid = Audit(), "success"
+    audit, fallback = Audit(), "success"  # the outcome, unless the call sets one
     with runtime.tracing.span("turnout.call") as attributes:
         attributes |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool_id}
         try:
             yield audit
         except BaseException as error:
-            unsaid = "refused" if isinstance(error, Problem) else "error"
+            fallback = "refused" if isinstance(error, Problem) else "error"
             if isinstance(error, asyncio.CancelledError):
-                unsaid = "cancelled"
+                fallback = "cancelled"
             raise
         finally:
-            outcome, ms = audit.outcome or unsaid, 1000 * (time.perf_counter() - audit.started)
+            outcome, ms = audit.outcome or fallback, 1000 * (time.perf_counter() - audit.started)
             attributes |= {
                 "turnout.outcome": outcome,
                 "error.type": outcome if outcome in (*FAILURES, "refused") else None,

@@ -29,11 +29,13 @@ log = logging.getLogger(__name__)
 
 
 def error_result(message: str) -> types.CallToolResult:
-    """An error that the model reads. A protocol error would stop at its client."""
+    """Make an error that reaches the model. A protocol error would stop at its client."""
     return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
 
 
-class Call:
+class ToolCall:
+    """One attempt to run a tool: `plain`, once `approved` by a person, or `gated` by a system's gate."""
+
     def __init__(self, offer: Offer, outcomes: Outcomes, route_id: str | None, caller: Caller, audit: Audit) -> None:
         self._offer, self._route_id, self._audit = offer, route_id, audit
         self._report = partial(outcomes.record, caller)
@@ -46,16 +48,16 @@ class Call:
 
     async def approved(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance) -> Reply:
         await self._check(arguments)
-        if down := self._down():
+        if down := self._error_if_down():
             return down
         await clearance.approve(arguments)
-        # Not in rounds: each would be a new call, and need an approval of its own.
+        # The tool can't ask questions by its result: each answer would be a new call, and need another approval.
         once = Exchange(exchange.progress, channel=exchange.channel)
         return await self._run(arguments, once, repeatable=self._offer.tool.read_only)
 
     async def gated(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance, tie: Tie) -> Reply:
         await self._check(arguments)
-        if down := self._down():
+        if down := self._error_if_down():
             return down
         decision = await clearance.admit(tie.system, Action(tie.action or self._offer.listed.name, arguments))
         if not decision.admitted or decision.applied is None:
@@ -64,7 +66,7 @@ class Call:
             applied = dict(decision.applied.arguments)
             if applied != arguments and (broken := await _violation(self._offer.listed.input_schema, applied)):
                 raise Invalid(f"{self._id} was not run: the action that the gate admitted doesn't fit it: {broken}")
-            # No answers go with it: they could make it another action than the one simulated.
+            # The user's answers aren't passed on: they could make it another action than the one simulated.
             reply = await self._run(
                 applied, Exchange(exchange.progress, deadline=_deadline(decision)), repeatable=False
             )
@@ -81,12 +83,12 @@ class Call:
         self._report(self._route_id, self._offer.tool, outcome, retry_after_s, **said)
 
     def _record_down(self) -> None:
-        """Kept off the tool's arm, so that it has its old rank once its server is back."""
+        """Record the error without its route, so that the tool has its old rank once its server is back."""
         self._audit.outcome = "error"
         self._report(None, self._offer.tool, "error")
 
-    def _down(self) -> types.CallToolResult | None:
-        """Asked before a lease is taken or an approval used, so that neither is lost to a dead server."""
+    def _error_if_down(self) -> types.CallToolResult | None:
+        """Return an error if the server is down. Check this first, so that no lease or approval is wasted on it."""
         if problem := self._offer.provider.problem:
             self._record_down()
             return error_result(f"{self._id} was not run: its server is down ({problem})")
@@ -121,8 +123,9 @@ class Call:
             if not failure.started:
                 self._lease_outcome = "not_executed"
                 return error_result(f"{self._id} was not run: {failure}")
-            unsure = failure.outcome in ("error", "timeout") and not offer.tool.read_only
-            return error_result(f"{self._id} failed{', and may or may not have acted' if unsure else ''}: {failure}")
+            if failure.outcome in ("error", "timeout") and not offer.tool.read_only:
+                return error_result(f"{self._id} failed, and may or may not have acted: {failure}")
+            return error_result(f"{self._id} failed: {failure}")
         except anyio.get_cancelled_exc_class():
             self._record("cancelled")
             raise
@@ -144,6 +147,7 @@ class Call:
         raise Failure("timeout", LEASE_OVER)
 
     async def _judged(self, result: types.CallToolResult, arguments: dict[str, Any]) -> types.CallToolResult:
+        """Record a result's outcome. One that breaks the output schema becomes an error."""
         if result.is_error:
             said = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
             self._record("rejected", message=said, arguments=arguments)

@@ -19,7 +19,7 @@ from turnout_bandit import Outcome, StoreError
 
 MAX_REMEMBERED = 50_000  # (agent, tool) pairs
 # The result goes out first, and a burst's outcomes are written together, which costs less.
-_LULL_S = 0.05
+_DEBOUNCE_S = 0.05
 _MOST_WAITING = 16
 _FLUSH_S = 1.0
 
@@ -27,8 +27,10 @@ log = logging.getLogger(__name__)
 
 
 class Outcomes:
-    """MCP has no sessions, and a model can't be trusted to pass a route id on. So a call belongs to the same agent's
-    latest search that returned its tool. A call with no such search tells whether the tool works, and no more.
+    """Credits each call to the same agent's latest search that returned its tool.
+
+    MCP has no sessions, and a model can't be trusted to pass a route id on. A call with no such search only tells
+    whether the tool works.
     """
 
     def __init__(self, router: Router) -> None:
@@ -36,7 +38,7 @@ class Outcomes:
         self._routes: FIFOCache[tuple[Hashable, str], str | None] = FIFOCache(MAX_REMEMBERED)
         self._writing: set[asyncio.Task[None]] = set()
         self._waiting: list[tuple[FeedbackRequest, Tool, Caller, Context]] = []
-        self._lull: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
 
     def searched(self, agent: Hashable, route: RouteReply) -> None:
         for tool_id in [tool.id for tool in route.tools] + [held.id for held in route.unavailable]:
@@ -56,7 +58,7 @@ class Outcomes:
         message: str | None = None,
         arguments: dict[str, Any] | None = None,
     ) -> None:
-        """Returns at once: the agent's result doesn't wait for the store."""
+        """Queue an outcome, and return at once: the agent's result doesn't wait for the store."""
         report = FeedbackRequest.model_construct(
             route_id=route_id or "",
             tool=tool.id,
@@ -68,9 +70,9 @@ class Outcomes:
         )
         self._waiting.append((report, tool, caller, copy_context()))
         if len(self._waiting) <= _MOST_WAITING:  # after that, further calls don't put the writing off
-            if self._lull:
-                self._lull.cancel()
-            self._lull = asyncio.get_running_loop().call_later(_LULL_S, self._write_waiting)
+            if self._timer:
+                self._timer.cancel()
+            self._timer = asyncio.get_running_loop().call_later(_DEBOUNCE_S, self._write_waiting)
 
     def _write_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []

@@ -22,15 +22,16 @@ from turnout_gate import Action, Conflict, Decision, Entry, GateError
 MAX_KEPT_BYTES = 256 << 10  # of arguments that a person reads, or of a statement; the decision log keeps them
 
 
-class _Waits(Exception):
+class _NeedsPerson(Exception):
     def __init__(self, decision_id: str) -> None:
         self.decision_id = decision_id
 
 
 class Clearance:
-    """Nothing is held while a person thinks. The call is given up, and made afresh with every check once they answer.
+    """Obtains the admissions and approvals of one call.
 
-    So a call that waited and the same call a minute later, or after a restart, take one path.
+    Nothing is held while a person thinks: the call is given up, and made again with every check once they answer. So a
+    call that waited takes the same path as the same call a minute later, or after a restart.
     """
 
     def __init__(self, runtime: Runtime, tool_id: str, caller: Caller, requests: OpenRequests) -> None:
@@ -46,10 +47,10 @@ class Clearance:
         while True:
             try:
                 return await call()
-            except _Waits as waits:
+            except _NeedsPerson as waits:
                 decision_id = waits.decision_id
             with self._deciding():
-                client = questions.Client(self.gate, self._caller, exchange, self._config)
+                client = questions.CallingClient(self.gate, self._caller, exchange, self._config)
                 heard = await client.answer_to(await self.gate.decision(decision_id), self._id, deadline)
             if not isinstance(heard, Entry):
                 return heard
@@ -64,7 +65,7 @@ class Clearance:
             self._answered = heard
 
     async def approve(self, arguments: dict[str, Any]) -> None:
-        """For a tool with no system. Returns once for each approval."""
+        """Use up an approval for a tool that has no system, or else ask for one."""
         assert self.reason
         self._check_size(arguments)
         # The whole id, so that this can't pass for an action on a system that has the server's name.
@@ -76,10 +77,10 @@ class Clearance:
             entry = await approvals.ask(
                 subject, action, owner=self.owner, team=self._caller.team, reason=self.reason, logged=logged
             )
-        raise _Waits(entry.decision.decision_id)
+        raise _NeedsPerson(entry.decision.decision_id)
 
     async def admit(self, system: str, action: Action) -> Decision:
-        """If it is admitted, the caller holds the lease, and must end it."""
+        """Put an action to the gate. If it is admitted, the caller holds the lease, and must end it."""
         if self.reason:
             self._check_size(action.arguments)
         with self._deciding():
@@ -89,7 +90,7 @@ class Clearance:
         return self._final(decision)
 
     async def execute(self, system: str, action: Action, request_id: str | None, dry_run: bool) -> Decision:
-        """On a database: what is admitted is committed."""
+        """Put a statement to a database's gate, which commits it if it is admitted."""
         self._check_size(action.arguments)
         with self._deciding():
             if dry_run:
@@ -112,14 +113,14 @@ class Clearance:
         return await self.gate.admit(system, action, owner=self.owner, team=self._caller.team, ask=self.reason, **how)
 
     async def _approval(self, subject: str, action: Action) -> str | None:
-        """The approval that this action has, if a person was asked. Each answer is picked up once."""
+        """Find this action's approval, if a person was asked. Each answer is picked up once."""
         entry, self._answered = self._answered, None
         entry = entry or await self.gate.approvals.latest(subject, action, owner=self.owner, team=self._caller.team)
         if entry is None or entry.review is None:
             return None
         decision_id = entry.decision.decision_id
         if entry.decision.approval == "waiting":
-            raise _Waits(decision_id)
+            raise _NeedsPerson(decision_id)
         if entry.decision.approval == "denied":
             await self.gate.approvals.use(decision_id)
             note = f" They said: {entry.review.note}" if entry.review.note else ""
@@ -128,7 +129,7 @@ class Clearance:
 
     def _final(self, decision: Decision) -> Decision:
         if decision.verdict == "needs_approval":
-            raise _Waits(decision.decision_id)
+            raise _NeedsPerson(decision.decision_id)
         if decision.code == "not_approved":
             raise Forbidden(f"{self._id} was not run: its approval has expired, or an equal call has used it.")
         return decision

@@ -42,7 +42,7 @@ async def _state(observer: Observer, toolbox: Toolbox) -> dict[str, Any]:
     """The tool needn't be one that agents may call."""
     source, _, name = observer.tool.partition("/")
     await toolbox.started([source])
-    if (tool := toolbox.standing(source, name)) is None:
+    if (tool := toolbox.accepted_tool(source, name)) is None:
         raise _Unseen("its server is down, or lists no such tool")
     if not tool.read_only:
         raise _Unseen("the tool isn't marked read-only")

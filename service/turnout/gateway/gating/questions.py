@@ -30,19 +30,19 @@ log = logging.getLogger(__name__)
 
 
 def owner_of(caller: Caller) -> str:
-    """Never None, even without tokens: any agent of an API on the same store could end a lease that has no owner."""
+    """Name the owner, even without tokens: any agent of an API on the same store could end an ownerless lease."""
     return caller.owner or "gateway:local"
 
 
 def may_ask(caller: Caller, config: GatewayConfig) -> bool:
-    """Whether a client's form may answer. Over HTTP the client may be the agent itself, unless it has the key."""
+    """Check whether the client may approve. Over HTTP it may be the agent itself, unless it has the key."""
     if config.ask_in_client is not None:
         return config.ask_in_client
     return caller.owner is None and not caller.anonymous
 
 
 async def take_answer(gate: Gate, caller: Caller, decision_id: str, result: Any) -> None:
-    """A dismissed form is no answer, and neither is one that comes after someone else's."""
+    """Record a form's answer, unless the form was dismissed or someone else has answered first."""
     entry = await gate.decision(decision_id)
     is_own = entry.owner == owner_of(caller) and entry.team in (None, caller.team or DEFAULT_TEAM)
     if not is_own or not isinstance(result, types.ElicitResult):
@@ -55,7 +55,7 @@ async def take_answer(gate: Gate, caller: Caller, decision_id: str, result: Any)
             await gate.approvals.answer(decision_id, approve, by=f"the client of {owner_of(caller)}", note=note)
 
 
-class Client:
+class CallingClient:
     """The client that made a call."""
 
     def __init__(self, gate: Gate, caller: Caller, exchange: Exchange, config: GatewayConfig) -> None:
@@ -63,7 +63,7 @@ class Client:
         self._may_ask = may_ask(caller, config)
 
     async def answer_to(self, entry: Entry, tool_id: str, deadline: float) -> Entry | types.InputRequiredResult:
-        """The entry once it is answered, or as it is at the deadline. Or the question, for the client to bring back."""
+        """Wait for an answer until the deadline, and return the entry. Some clients get the question as a result."""
         exchange, decision_id = self._exchange, entry.decision.decision_id
         if entry.decision.approval != "waiting":
             return entry
@@ -92,7 +92,7 @@ class Client:
 
 
 def takes_forms(elicitation: dict[str, Any] | None) -> bool:
-    """By a client's capability. One that names no mode is from before there were any but forms."""
+    """Check a client's capability for forms. One that names no mode dates from when forms were the only one."""
     return elicitation is not None and ("form" in elicitation or "url" not in elicitation)
 
 
@@ -115,7 +115,7 @@ def _question(entry: Entry, tool_id: str) -> types.ElicitRequestFormParams:
 
 
 def _arguments(arguments: Any) -> list[str]:
-    """Whole, and as JSON, so that no value can pass for a line of ours."""
+    """Show the arguments whole and as JSON, so that no value can pass for a line of ours."""
     return json.dumps(arguments, ensure_ascii=False, indent=2).split("\n")
 
 

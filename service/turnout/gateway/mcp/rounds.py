@@ -21,7 +21,7 @@ _STATE = "turnout/round/"
 Work = Callable[[Context, Any], Awaitable[Any]]
 
 
-class Request:
+class MultiRoundRequest:
     """One request of the client's, over all its rounds."""
 
     def __init__(self, context: Context) -> None:
@@ -53,7 +53,7 @@ class Request:
             self._settle(key, answers[key])
 
     def cancel(self) -> None:
-        """A server doesn't say which call a question is for, so another call may be waiting for one of these."""
+        """Stop the work, and answer its questions with errors. Another call may wait for one: servers don't say."""
         self.scope.cancel()
         for key in list(self.questions):
             self._settle(key, types.ErrorData(code=types.INTERNAL_ERROR, message="The client gave no answer"))
@@ -66,7 +66,8 @@ class Request:
 class Rounds:
     def __init__(self, longest_s: float) -> None:
         self._longest_s = longest_s
-        self._waiting: dict[str, tuple[Request, asyncio.Task[Any]]] = {}  # for the client to come back, by state
+        # Those that wait for the client to come back, by their request state.
+        self._waiting: dict[str, tuple[MultiRoundRequest, asyncio.Task[Any]]] = {}
 
     async def serve(self, context: Context, params: types.InputResponseRequestParams, work: Work) -> Any:
         if (state := params.request_state or "").startswith(_STATE):
@@ -75,7 +76,7 @@ class Rounds:
             request, task = self._waiting.pop(state)
             request.answer(context, params.input_responses or {})
         else:
-            ongoing.set(request := Request(context))
+            ongoing.set(request := MultiRoundRequest(context))
             if askable(context) is None:
                 return await work(context, params)
             task = asyncio.create_task(_within(request.scope, work, context, params))
@@ -103,6 +104,6 @@ class Rounds:
 
 
 async def _within(scope: anyio.CancelScope, work: Work, context: Context, params: Any) -> Any:
-    """Cancelled through anyio, since a task's own cancellation would go through the work's shields."""
+    """Run the work in an anyio scope. Cancelling its asyncio task instead would ignore the work's shields."""
     with scope:
         return await work(context, params)

@@ -15,7 +15,7 @@ from turnout.access.caller import Caller
 from turnout.catalog.definitions import safe_name
 from turnout.config.gateway import GatewayConfig
 from turnout.gateway.offers.toolbox import Toolbox
-from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES, Kind
+from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES, ListKind
 from turnout.gateway.providers.sizes import shortened
 from turnout.gateway.providers.upstream import Upstream
 
@@ -25,28 +25,29 @@ _WAIT_S = 2.0  # for a list that is being read again; after that its last one is
 
 
 def qualified(server: Upstream, uri: str) -> str:
-    """For a URI that another server has too. A template stays one."""
+    """Prefix a URI that another server has too. A template is still a template afterwards."""
     return f"turnout://{quote(server.name, safe='')}/{uri}"
 
 
 class Library:
-    """A resource keeps its URI, since texts quote it and clients may fetch it themselves.
+    """Merges the servers' prompts and resources, and finds the server that a name or a URI belongs to.
 
-    Where servers share one, it is the first one's in the file, and the others' are qualified. But a URI that a
-    result gave to a caller stays that server's for them, whoever lists it later.
+    A resource keeps its URI, since texts quote it and clients may fetch it themselves. If several servers have one URI,
+    the first in the file keeps it, and the others' are qualified. But once a server's result has given a URI to a
+    caller, it leads that caller to that server, whoever lists it later.
     """
 
     def __init__(self, toolbox: Toolbox, config: GatewayConfig) -> None:
         self._toolbox, self._config = toolbox, config
         self.servers = {name: one for name, one in toolbox.providers.items() if isinstance(one, Upstream)}
-        self._open = {name for name in self.servers if config.admits_whole(name)}
+        self._wholly_allowed = [name for name in self.servers if config.admits_whole(name)]
         self._links: FIFOCache[tuple[Caller, str], Upstream] = FIFOCache(MAX_LINKS)  # by who got it, and their URI
 
     def visible(self, caller: Caller) -> list[Upstream]:
-        return [server for name, server in self.servers.items() if name in self._open and caller.sees_source(name)]
+        return [self.servers[name] for name in self._wholly_allowed if caller.sees_source(name)]
 
-    async def _current(self, caller: Caller, *kinds: Kind) -> list[Upstream]:
-        """Those that have such lists, once the lists have caught up."""
+    async def _current(self, caller: Caller, *kinds: ListKind) -> list[Upstream]:
+        """Wait briefly until the lists of these kinds are current, and return the servers that have them."""
         await self._toolbox.started(server.name for server in self.visible(caller))
         servers = [server for server in self.visible(caller) if kinds[0] in server.lists]
         paces = [server.paces[kind] for server in servers if not server.problem for kind in kinds]
@@ -58,9 +59,10 @@ class Library:
                 await pace.current()
         return servers
 
-    async def listed(self, kind: Kind, caller: Caller) -> list[Any]:
+    async def listed(self, kind: ListKind, caller: Caller) -> list[Any]:
         entries = []
-        for server in await self._current(caller, *((kind,) if kind == PROMPTS else (RESOURCES, TEMPLATES))):
+        needed = [PROMPTS] if kind == PROMPTS else [RESOURCES, TEMPLATES]  # who owns a URI depends on both
+        for server in await self._current(caller, *needed):
             for key, entry in server.lists[kind].items():
                 name = safe_name(f"{server.name}/{key}") if kind == PROMPTS else self.public(server, key, caller)
                 entries.append(entry.model_copy(update={kind.key: name}))
@@ -68,7 +70,7 @@ class Library:
         return [entry.model_copy(update={"description": shortened(entry.description)}) for entry in entries]
 
     async def prompt(self, name: str, caller: Caller) -> tuple[Upstream, str]:
-        """By its name here, or by its own if no other server has that."""
+        """Find a prompt's server and its name there. Its bare name will do, if only one server has it."""
 
         def matching() -> list[tuple[Upstream, str]]:
             prompts = [(server, own) for server in self.visible(caller) for own in server.lists.get(PROMPTS, ())]
@@ -80,11 +82,12 @@ class Library:
             found = matching()
         if len(found) != 1:
             choice = " or ".join(safe_name(f"{server.name}/{own}") for server, own in found)
-            raise MCPError(types.INVALID_PARAMS, f"Unknown prompt {name[:200]!r}" + (choice and f": ask for {choice}"))
+            hint = f": ask for {choice}" if choice else ""
+            raise MCPError(types.INVALID_PARAMS, f"Unknown prompt {name[:200]!r}{hint}")
         return found[0]
 
     async def resource(self, uri: str, caller: Caller) -> tuple[Upstream, str] | None:
-        """The server of a URI or a template, and its own name for it."""
+        """Find the server of a URI or a template, and the URI as that server knows it."""
         for server in self.servers.values():
             own = uri.removeprefix(qualified(server, ""))
             if own != uri and (server in self.visible(caller) or self._links.get((caller, uri)) is server):
@@ -94,17 +97,17 @@ class Library:
         # A server may have resources that it doesn't list, and another replica may have seen the link.
         servers = await self._current(caller, RESOURCES, TEMPLATES)
         scheme = uri.partition(":")[0] + ":"
-        alike = [one for one in servers if any(key.startswith(scheme) for key in _uris(one))]
-        guesses = alike or [server for server in servers if not any(_uris(server))] or servers
+        same_scheme = [one for one in servers if any(key.startswith(scheme) for key in _uris(one))]
+        guesses = same_scheme or [server for server in servers if not any(_uris(server))] or servers
         owner = next(self._owners(uri, caller), guesses[0] if len(guesses) == 1 else None)
         return (owner, uri) if owner else None
 
     def public(self, server: Upstream, uri: str, caller: Caller) -> str:
-        """What a client calls this server's resource."""
+        """Return the URI under which a client knows this server's resource."""
         return uri if next(self._owners(uri, caller), server) is server else qualified(server, uri)
 
     def link(self, source: str, block: Any, caller: Caller) -> None:
-        """See to it that a resource which a result names is read from the result's server."""
+        """Remember the server of a resource that a result names, and rewrite its URI if that is ambiguous."""
         named = block.resource if isinstance(block, types.EmbeddedResource) else block
         server = self.servers.get(source)
         if server and RESOURCES in server.lists and isinstance(named, types.ResourceLink | types.ResourceContents):
@@ -113,7 +116,7 @@ class Library:
                 self._links[caller, named.uri] = server
 
     def _owners(self, uri: str, caller: Caller) -> Iterator[Upstream]:
-        """The best claim first."""
+        """Yield the servers that may have a URI: the one that linked it, those that list it, then by template."""
         if linked := self._links.get((caller, uri)):
             yield linked
         servers = [server for server in self.visible(caller) if RESOURCES in server.lists]

@@ -1,4 +1,4 @@
-"""Holds the names in the `[gateway]` table to the servers and tools that there really are."""
+"""Checks the names in the `[gateway]` table against the servers and tools that exist."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ _PATTERNS = ("allow", "deny", "exempt", "approve")
 
 
 def check_servers(config: GatewayConfig, servers: Sequence[str], databases: Collection[str]) -> None:
-    """A misspelt server under `gates`, `approve` or `deny` would leave the real one open, so the start stops."""
+    """Refuse clashing and unknown servers. A typo under `gates`, `approve` or `deny` would leave the real one open."""
     local = set(map(source_of, config.local))
     if clash := sorted(local.intersection(servers)):
         raise Invalid(f"gateway.local: {clash[0]!r} is also a server's name; give the local tools another")
@@ -34,12 +34,12 @@ def check_servers(config: GatewayConfig, servers: Sequence[str], databases: Coll
     for key, entry in _entries(config, "pin", "gates", *_PATTERNS):
         named = source_of(entry)
         if named not in sources and not (key in _PATTERNS and "*" in named):
-            hint = _with_server(entry, sources)
+            hint = _suggested_id(entry, sources)
             raise Invalid(f"gateway.{key}: {entry!r} names no server; there are {', '.join(sources)}. Write {hint}")
 
 
-def _with_server(entry: str, sources: Sequence[str]) -> str:
-    """The id that an entry may stand for, if its server is misspelt or is joined to its tool as a client would."""
+def _suggested_id(entry: str, sources: Sequence[str]) -> str:
+    """Suggest an id for an entry whose server is misspelt, or is joined to its tool in a client's style."""
     written = entry.removesuffix("/*").removeprefix("mcp__")
     server, *tool = re.split(r"/|__|[:.]", written, maxsplit=1)
     by_case = {source.casefold(): source for source in sources}
@@ -49,7 +49,7 @@ def _with_server(entry: str, sources: Sequence[str]) -> str:
 
 
 def unmatched(config: GatewayConfig, providers: Mapping[str, Provider], starting: Collection[str]) -> Iterator[str]:
-    """Warnings of the names that grant something, and match no tool. Those that hold a tool back are `Guards`'."""
+    """Yield a warning for each name that grants something and matches no tool. `Guards` checks those that restrict."""
     for key, entry in _entries(config, "pin", "allow", "exempt"):
         if "*" in (source := source_of(entry)):
             named = [] if starting else list(providers.values())
@@ -71,7 +71,7 @@ def _marked_read_only(tool: types.Tool | None) -> bool:
 
 
 def _entries(config: GatewayConfig, *keys: str) -> Iterator[tuple[str, str]]:
-    """Those under these keys, and the observers."""
+    """Yield each (key, name) under these keys, and then the observers' tools."""
     for key in keys:
         for entry in getattr(config, key) or ():
             yield key, entry

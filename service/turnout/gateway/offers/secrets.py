@@ -1,11 +1,13 @@
 """Keeps the servers' secrets out of what the gateway says, stores and passes on.
 
-What the user declares secret or plain is so. Of the rest, hiding a folder or a time zone would corrupt results. So a
-result loses only what is named or shaped like a credential, while a log line loses every value that could be one.
+The user may declare a value secret or plain. Other values are guessed at, and masking a folder or a time zone would
+corrupt results. So a result loses only what is named or shaped like a credential, and a log line every value that
+could be one.
 """
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Self, TypeVar, cast
 
 from mcp import types
@@ -40,10 +42,8 @@ class Secrets:
         `secret` and `plain` are values that need no guess. One that is in both is secret.
         """
         named = [pair for table in tables for pair in table.items()]
-        for words in commands:
-            named += [
-                (flag if flag.startswith("-") else "", word) for flag, word in zip(["", *words], words, strict=False)
-            ]
+        for words in commands:  # a word is named by the flag before it, if there is one
+            named += [(before if before.startswith("-") else "", word) for before, word in pairwise(["", *words])]
         named = [(name, value) for name, value in named if value not in plain]
         guessed = {found for name, value in named for found in credentials_in(name, value.strip())}.difference(plain)
         values = {value for _, value in named if not value.startswith("-") and not FILE_PATH.fullmatch(value)}
@@ -58,7 +58,7 @@ class Secrets:
 
     @classmethod
     def of(cls, servers: Sequence[Server], bindings: Collection[Binding]) -> Self:
-        """The secrets of everything that a gateway starts or connects to."""
+        """Collect the secrets of everything that a gateway starts or connects to."""
         sources: list[Server | Binding] = [*servers, *bindings]
         urls = [url for server in servers for url in (server.url, server.openapi, server.base_url) if "://" in url]
         return cls(
@@ -79,22 +79,22 @@ class Secrets:
             self._compile()
 
     def _compile(self) -> None:
-        sure = self._declared.union(*self._tokens.values())
+        certain = self._declared.union(*self._tokens.values())
         unlike_words = {found for found in self._guessed if not WORD.fullmatch(found)}
-        self._in_results = as_words(sure | unlike_words)
-        common = self._guessed - unlike_words - sure
-        self._in_errors = in_sentences(sure | unlike_words, common)
-        self._in_logs = in_sentences(sure | unlike_words, common, self._values)
+        self._in_results = as_words(certain | unlike_words)
+        like_words = self._guessed - unlike_words - certain
+        self._in_errors = in_sentences(certain | unlike_words, like_words)
+        self._in_logs = in_sentences(certain | unlike_words, like_words, self._values)
 
     def for_log(self, text: str) -> str:
         return self._in_logs(text)
 
     def for_reply(self, value: T, *, error: bool = False) -> T:
-        """Text, a JSON value or one of the SDK's models, without credentials."""
+        """Mask the credentials in text, a JSON value or one of the SDK's models."""
         return _mask(value, self._in_errors if error else self._in_results)
 
     def for_result(self, reply: Reply) -> Reply:
-        """A call's reply without credentials. It says if it lost any: the agent may take it for a file's text."""
+        """Mask the credentials in a call's reply, and add a note if there were any: it may be a file's text."""
         masked = self.for_reply(reply, error=getattr(reply, "is_error", False))
         if masked is not reply and isinstance(masked, types.CallToolResult):
             masked.content = [*masked.content, types.TextContent(text=NOTE)]

@@ -33,11 +33,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Offer:
+    """One tool that agents may find and call."""
+
     tool: Tool  # as it was accepted, without secrets, and cut if huge: this is what is searched, shown and stored
-    listed: types.Tool  # its name at its provider, and the schemas that a call is held to
+    listed: types.Tool  # its name at its provider, and the schemas that a call is checked against
     provider: Provider
-    instructions: str | None = None  # its server's, likewise as accepted
-    asks: str | None = None  # why each call needs a person, if it does
+    instructions: str | None = None  # its server's instructions, as they were accepted
+    approval_reason: str | None = None  # why each call needs a person, if it does
     changed: bool = False  # its server now defines it in another way
     moved: bool = False  # a REST call would go to another place, or by another method, than was accepted
 
@@ -57,7 +59,9 @@ class Toolbox:
                 log.warning("Server %s is left out: %s.", server.name, server.left_out)
             else:
                 self.providers[server.name] = self._provider_of(server)
-                self.acceptances[server.name] = Acceptance(server, self.secrets, partial(self._offer, [server.name]))
+                self.acceptances[server.name] = Acceptance(
+                    server, self.secrets, partial(self._rebuild_offers, [server.name])
+                )
         for source in dict.fromkeys(map(source_of, config.local)):
             bound = {id.partition("/")[2]: binding for id, binding in config.local.items() if source_of(id) == source}
             self.providers[source] = LocalTools(source, bound)
@@ -79,9 +83,9 @@ class Toolbox:
         return api
 
     def _is_guarded(self, tool_id: str) -> bool:
-        """Whether a call of the tool is refused, or must first pass a person or a gate."""
+        """Check whether a call of the tool is refused, or must first pass a person or a gate."""
         offer = self.offers.get(tool_id)
-        return offer is None or offer.moved or offer.asks is not None or tool_id in self._config.gates
+        return offer is None or offer.moved or offer.approval_reason is not None or tool_id in self._config.gates
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -89,7 +93,7 @@ class Toolbox:
                 tasks.start_soon(provider.run, partial(self._changed, provider))
 
     def watch(self) -> asyncio.Event:
-        """An event that is set now, and again whenever the offers change."""
+        """Return an event that is set now, and again whenever the offers change."""
         changed = asyncio.Event()
         changed.set()
         self.on_change.append(changed.set)
@@ -101,20 +105,20 @@ class Toolbox:
         return anyio.current_time() < self._deadline and not all(event.is_set() for event in self._started.values())
 
     async def started(self, sources: Iterable[str], *, patient: bool = False) -> None:
-        """Wait until each has come up or failed once; unless `patient`, only while the gateway is new."""
+        """Wait until each server has come up or failed once. Unless `patient`, give up at `start_wait_s`."""
         starting = [event for name in sources if (event := self._started.get(name)) and not event.is_set()]
         if starting:
             with anyio.CancelScope(deadline=float("inf") if patient else self._deadline):
                 for event in starting:
                     await event.wait()
 
-    def standing(self, source: str, name: str) -> Tool | None:
-        """A listed tool as it was accepted, whether or not agents may call it."""
+    def accepted_tool(self, source: str, name: str) -> Tool | None:
+        """Return a listed tool as it was accepted, whether or not agents may call it."""
         live, acceptance = self._live.get(source, {}).get(name), self.acceptances.get(source)
         return standing(live, acceptance.accepted.tools[name]) if live and acceptance else live
 
-    def unaccepted(self, source: str) -> str:
-        """What to tell an agent of a server's changes that nobody has accepted. Empty if there are none."""
+    def unaccepted_note(self, source: str) -> str:
+        """Word a note for the agent on a server's changes that nobody has accepted. Empty if there are none."""
         if (acceptance := self.acceptances.get(source)) is None or acceptance.changes == Definitions():
             return ""
         note = (
@@ -132,7 +136,8 @@ class Toolbox:
             )
         self._started[provider.name].set()
         starting = [name for name, started in self._started.items() if not started.is_set()]
-        self._offer(list(self._live) if self._review_guards(starting) else [provider.name])
+        guards_changed = self._review_guards(starting)  # a guard may cover the tools of any server
+        self._rebuild_offers(list(self._live) if guards_changed else [provider.name])
         before, self._warnings = self._warnings, list(unmatched(self._config, self.providers, starting))
         for warning in self._warnings:
             if warning not in before:
@@ -151,7 +156,7 @@ class Toolbox:
                 log.warning("A tool of %s is left out: %s.", provider.name, self.secrets.for_log(str(error)))
 
     def _about(self, provider: Provider) -> dict[str, str | None]:
-        """What a server says besides its tools. A REST document may say where the entry's key is to be sent."""
+        """Collect what a server says besides its tools. A REST document may say where the entry's key is to be sent."""
         about = {"instructions": shortened(self.secrets.for_reply(provider.instructions or None))}
         server = self._servers[provider.name]
         if isinstance(provider, RestApi) and not server.base_url:
@@ -165,7 +170,7 @@ class Toolbox:
         return about
 
     def _review_guards(self, starting: Collection[str]) -> bool:
-        """Returns whether a guard has begun, or ceased, to name no tool."""
+        """Match the guards to the tools again. Returns whether any has lost its match, or found one."""
         listed: dict[str, frozenset[str]] = dict.fromkeys(self._servers, frozenset())
         listed |= {name: frozenset(_names_in(provider)) for name, provider in self.providers.items()}
         former = {
@@ -175,27 +180,28 @@ class Toolbox:
         before, self._names = self._names, Names(listed, former, frozenset(starting))
         return self._names != before and self.guards.review(self._names)
 
-    def _offer(self, sources: Collection[str]) -> None:
-        """Work out these providers' offers afresh."""
+    def _rebuild_offers(self, sources: Collection[str]) -> None:
         offers = {id: offer for id, offer in self.offers.items() if offer.provider.name not in sources}
         self.refusals = {id: why for id, why in self.refusals.items() if source_of(id) not in sources}
         for provider in map(self.providers.__getitem__, sources):
             for name in _names_in(provider):
-                tool = self.standing(provider.name, name)
+                tool = self.accepted_tool(provider.name, name)
                 read_only = tool is not None and tool.read_only
                 ruling = self.guards.ruling(provider.name, name, read_only=read_only)
                 if ruling.verdict == Verdict.DENY:
                     self.refusals[f"{provider.name}/{name}"] = ruling.why
                 elif tool:
-                    asks = ruling.why if ruling.asks(read_only=read_only) else None
-                    offers[tool.id] = self._as_accepted(Offer(tool, provider.tools[name], provider, asks=asks))
+                    reason = ruling.why if ruling.asks(read_only=read_only) else None
+                    offers[tool.id] = self._as_accepted(
+                        Offer(tool, provider.tools[name], provider, approval_reason=reason)
+                    )
         if offers != self.offers:
             self.offers = offers
             for listener in self.on_change:
                 listener()
 
     def _as_accepted(self, offer: Offer) -> Offer:
-        """A changed tool's call is held to the schemas that the agent was shown: a new one's errors would quote it."""
+        """Give a changed tool the schemas that the agent was shown. An error from a new schema would quote it."""
         source, name, listed = offer.provider.name, offer.listed.name, offer.listed
         if not (acceptance := self.acceptances.get(source)):
             return replace(offer, instructions=offer.provider.instructions)
@@ -215,7 +221,7 @@ class Toolbox:
 
 
 def _names_in(provider: Provider) -> Collection[str]:
-    """With the tools that the servers file denies."""
+    """Return the names of all its tools, including those that the servers file denies."""
     if isinstance(provider, RestApi):
         return provider.endpoints.keys()
     return provider.names if isinstance(provider, Upstream) else provider.tools.keys()

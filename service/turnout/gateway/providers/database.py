@@ -17,12 +17,12 @@ from turnout.config.settings import Settings
 from turnout.errors import Invalid
 from turnout.gateway.providers.database_tools import DESCRIBE, EXECUTE, QUERY, tools_of
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
+from turnout.gateway.providers.reconnecting import keep_up
 from turnout_gate import Action, Busy, Database, Decision, GateError, InvalidAction, Overtaken
 from turnout_gate.protocol.numbers import doubt_about
 
 READERS = 4  # queries at a time
 MAX_DESCRIPTION_BYTES = 64_000  # of a whole schema; past that, its tables are only named
-_FIRST_PAUSE_S = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -41,17 +41,13 @@ class DatabaseServer:
         self._readers = anyio.CapacityLimiter(READERS)
 
     async def run(self, changed: Callable[[], None]) -> None:
-        pause_s = _FIRST_PAUSE_S
         try:
-            while True:
-                await self._look()
-                changed()
-                await anyio.sleep(min(pause_s, self._config.refresh_s) if self.problem else self._config.refresh_s)
-                pause_s = min(2 * pause_s, self._config.refresh_s) if self.problem else _FIRST_PAUSE_S
+            await keep_up(partial(self._check, changed), self._config.refresh_s)
         finally:
             self._database.close()
 
-    async def _look(self) -> None:
+    async def _check(self, changed: Callable[[], None]) -> bool:
+        """Read the names of the tables, and return whether the database is up."""
         problem = None
         try:
             schema = await anyio.to_thread.run_sync(self._database.describe, abandon_on_cancel=True)
@@ -63,6 +59,8 @@ class DatabaseServer:
             if problem != self.problem:
                 log.warning("The database %s is down: %s", self.name, problem)
         self.problem = problem
+        changed()
+        return problem is None
 
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
         if name == DESCRIBE:

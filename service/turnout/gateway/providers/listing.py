@@ -19,21 +19,20 @@ MAX_ENTRIES = 20_000  # of one list; also the most pages
 FIRST_GAP_S = 0.05  # between two listings; it doubles while the server keeps announcing changes
 MAX_GAP_S = 5.0
 _QUIET_S = 1.0  # without an announcement, after which the gap is the first again
-_OUTPUT_SCHEMA = (
-    "turnout/outputSchema"  # in a tool's `_meta`, past the SDK, which takes only an object's from an older server
-)
+# Carries the output schema in a tool's `_meta`. From an older server, the SDK accepts only a schema for an object.
+_OUTPUT_SCHEMA = "turnout/outputSchema"
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class ListKind:
     field: str  # of a page, in the SDK; the client's method is `list_<field>`
     key: str  # the field that tells entries apart
 
 
-TOOLS, PROMPTS = Kind("tools", "name"), Kind("prompts", "name")
-RESOURCES, TEMPLATES = Kind("resources", "uri"), Kind("resource_templates", "uri_template")
+TOOLS, PROMPTS = ListKind("tools", "name"), ListKind("prompts", "name")
+RESOURCES, TEMPLATES = ListKind("resources", "uri"), ListKind("resource_templates", "uri_template")
 PAGES = {
     "tools/list": "tools",
     "prompts/list": "prompts",
@@ -42,7 +41,7 @@ PAGES = {
 }
 
 
-async def read_list(client: Client, kind: Kind, warn: Callable[[str], None]) -> dict[str, Any]:
+async def read_list(client: Client, kind: ListKind, warn: Callable[[str], None]) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     cursor: str | None = None
     seen: set[str | None] = set()
@@ -66,7 +65,7 @@ async def read_list(client: Client, kind: Kind, warn: Callable[[str], None]) -> 
 
 
 def well_formed(method: str, page: dict[str, Any], version: str, warn: Callable[[str], None]) -> dict[str, Any]:
-    """A page with its entries mended, less those for which the SDK would still refuse all of it."""
+    """Mend a page's entries, and drop any that would still make the SDK refuse the whole page."""
     field = PAGES[method]
     if not isinstance(page.get(field), list):
         return page
@@ -104,7 +103,7 @@ def _mended(tool: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tidy(schema: dict[str, Any]) -> dict[str, Any]:
-    """PHP and Lua write an empty object as `[]`, and Go an empty list as null."""
+    """Mend empty values: PHP and Lua write an empty object as `[]`, and Go an empty list as null."""
     tidy = dict(schema)
     if "properties" in schema:
         properties = mapping(schema["properties"])
@@ -121,7 +120,7 @@ def _without_headers(schema: Any) -> Any:
 
 
 class Pace:
-    """When one list is read again: soon after a change is announced, but ever more slowly while they keep coming."""
+    """Schedules the rereading of one list: soon after a change is announced, with backoff while they keep coming."""
 
     def __init__(self, every_s: float = math.inf) -> None:
         self._every_s, self._gap_s = every_s, FIRST_GAP_S
@@ -145,7 +144,7 @@ class Pace:
             await self._current.wait()
 
     async def follow(self, read: Callable[[], Awaitable[None]]) -> None:
-        """Until cancelled, or `read` raises."""
+        """Keep reading the list until cancelled, or until `read` raises."""
         while True:
             self._due, self._urgent = anyio.Event(), anyio.Event()
             self._current = current = anyio.Event() if self._current.is_set() else self._current

@@ -18,7 +18,7 @@ _WORD_BYTES = 200
 
 
 def shortened(value: Any, most: int = MAX_TEXT) -> Any:
-    """A JSON value with each long string cut."""
+    """Cut each long string in a JSON value."""
     if isinstance(value, str):
         return value if len(value) <= most else f"{value[:most]}... [cut from {len(value):,} characters]"
     if isinstance(value, dict):
@@ -27,7 +27,7 @@ def shortened(value: Any, most: int = MAX_TEXT) -> Any:
 
 
 def shown_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """The schema, or the outline of a huge one. Arguments are still checked against the whole."""
+    """Return the schema, or the outline of a huge one. Arguments are still checked against the whole."""
     if len(orjson.dumps(schema)) <= MAX_SCHEMA_BYTES:
         return schema
     properties = {
@@ -52,10 +52,12 @@ def was_cut(result: types.Result) -> bool:
 
 
 def bounded_result(result: types.CallToolResult, limit: int, tool_id: str) -> types.CallToolResult:
-    """Past the limit, text is cut. Nothing else is of use in part, so to lose any of it is an error."""
+    """Cut a result to `limit` bytes. Text is useful in part, but losing any other content makes it an error."""
     if not was_cut(result) and size_of(result) <= limit:
         return result
-    lost = {(result.meta or {}).get(CUT)}
+    lost: set[str] = set()  # the kinds of content: "text", "other"
+    if earlier := (result.meta or {}).get(CUT):
+        lost.add(earlier)
     kept: list[types.ContentBlock] = []
     room = limit
     for block in result.content:
@@ -74,9 +76,9 @@ def bounded_result(result: types.CallToolResult, limit: int, tool_id: str) -> ty
         room -= size
     structured = result.structured_content
     if structured is not None and size_of(structured) > room:
-        lost.add("text" if "text" in lost else "other")  # beside a long text, it is that text again
+        lost.add("text" if "text" in lost else "other")  # beside a long text, it usually repeats that text
         structured = None
-    if lost == {None}:  # only its wrapping was over
+    if not lost:  # only its metadata and JSON syntax were over
         return result.model_copy(update={"meta": None})
     if "other" in lost:
         note = f"{tool_id} ran, but its result is over the limit of {limit:,} bytes, so a part of it is left out."
@@ -91,7 +93,7 @@ def bounded_result(result: types.CallToolResult, limit: int, tool_id: str) -> ty
 
 
 def cut_text(text: str, most_bytes: int) -> str:
-    """Cut between words where it can: half a secret would not be recognised."""
+    """Cut text to a size, between words if possible: the masker wouldn't recognise half a secret."""
     head = text.encode()[:most_bytes]
     word = _LAST_WORD.search(head, max(len(head) - _WORD_BYTES, 0))
     return (head[: word.start()] if word else head).decode(errors="ignore")

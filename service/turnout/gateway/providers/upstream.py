@@ -1,38 +1,62 @@
-"""One MCP server behind the gateway, as a provider: its time limits, what is sent again, and what a failure means."""
+"""One MCP server behind the gateway: sends it requests, keeps its lists current, and reconnects when it goes."""
 
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
 from mcp import Client, MCPError, types
-from mcp.client import ClientSession
+from mcp.client import ClientSession, IncomingMessage
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.shared.subscriptions import PromptsListChanged, ResourcesListChanged, ResourceUpdated, ServerEvent
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from turnout.gateway.providers.connection import Connection
-from turnout.gateway.providers.listing import TOOLS
-from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
-from turnout.gateway.providers.sending import call_tool, needs_task
-from turnout.schemas.values import mapping, sequence
-from turnout_bandit import Outcome
+from turnout import __version__
+from turnout.config.gateway import GatewayConfig
+from turnout.gateway.offers.secrets import Secrets
+from turnout.gateway.providers.backchannel import Backchannel
+from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES, TOOLS, ListKind, Pace, read_list
+from turnout.gateway.providers.mcp_errors import describe, failure_of
+from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply, first_of
+from turnout.gateway.providers.reconnecting import keep_up
+from turnout.gateway.providers.remote import WrongTransport
+from turnout.gateway.providers.sending import amend, call_tool, needs_task, runs_tasks
+from turnout.gateway.providers.subscriptions import Subscriptions
+from turnout.gateway.providers.transports import Stderr, open_transport
+from turnout.gateway.servers import Server
 
 RECONNECT_WAIT_S = 5.0  # how long a request that may be sent again waits for its server to come back
-
-_OUTCOMES: dict[int, Outcome] = {
-    types.INVALID_PARAMS: "bad_arguments",
-    types.URL_ELICITATION_REQUIRED: "unauthorized",
-    types.MISSING_REQUIRED_CLIENT_CAPABILITY: "cancelled",
-    401: "unauthorized",
-    403: "unauthorized",
-    429: "rate_limited",
-}
+_MAX_WARNINGS = 1000  # of one server
 
 T = TypeVar("T")
 Send = Callable[[ClientSession, ProgressFnT], Awaitable[T]]
 
+log = logging.getLogger(__name__)
 
-class Upstream(Connection):
+
+class Upstream:
+    def __init__(self, server: Server, config: GatewayConfig, secrets: Secrets) -> None:
+        self.name = server.name
+        self.tools: Mapping[str, types.Tool] = {}
+        self.names: tuple[str, ...] = ()  # of all that it lists, also those that are left out
+        self.instructions: str | None = None
+        self.problem: str | None = "it is starting"
+        self.lists: dict[ListKind, Mapping[str, Any]] = {}  # prompts, resources and templates, if it has had them
+        # Reading the tools also tests the connection, so only they are read unasked.
+        self.paces = {TOOLS: Pace(config.refresh_s), PROMPTS: Pace(), RESOURCES: Pace(), TEMPLATES: Pace()}
+        self.subscriptions = Subscriptions(self._reread_lists)
+        self.backchannel = Backchannel(server.name, secrets)
+        self.on_event: list[Callable[[ServerEvent], None]] = []  # called when a prompt or a resource changes
+        self._server, self._config, self._secrets = server, config, secrets
+        self._client: Client | None = None
+        self._stderr = Stderr()
+        self._checked = anyio.Event()  # set, and replaced, whenever the server has been found up or down
+        self._changed: Callable[[], None] = lambda: None
+        self._warned: set[str] = set()
+
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
         task = types.TaskMetadata() if needs_task(self.tools.get(name)) else None
         params = types.CallToolRequestParams(name=name, arguments=arguments, task=task)
@@ -43,21 +67,19 @@ class Upstream(Connection):
                 repeatable=repeatable,
             )
         except MCPError as error:
-            if error.code not in _OUTCOMES:
+            failure = failure_of(error, self._secrets)
+            if failure.outcome == "error":  # the server may have gone, or changed its tools
                 self.paces[TOOLS].hurry()
-            wait_s = error.data if error.code == 429 and isinstance(error.data, int) and error.data > 0 else None
-            said = self._secrets.for_log(error.message)  # often an exception's text, which may quote any setting
-            said += self._secrets.for_reply(_pages_to_open(error), error=True)
-            raise Failure(_OUTCOMES.get(error.code, "error"), said, retry_after_s=wait_s) from None
+            raise failure from None
 
     async def request(self, send: Send[T], exchange: Exchange, *, repeatable: bool) -> T:
-        """Within the time limits. Raises the server's own MCPError, or Failure."""
+        """Send a request within the time limits. Raises the server's own MCPError, or Failure."""
         silence_s = self._config.call_timeout_s
         longest_s = max(silence_s, self._config.max_call_s)
         ceiling = anyio.current_time() + longest_s
 
         def renew() -> None:
-            """A server that waits for the user's answer is not silent."""
+            """Restart the limit on silence. It doesn't run while the server waits for the user's answer."""
             limit.deadline = ceiling if self.backchannel.questions else min(anyio.current_time() + silence_s, ceiling)
 
         async def progressed(progress: float, total: float | None, message: str | None) -> None:
@@ -67,14 +89,14 @@ class Upstream(Connection):
 
         try:
             with anyio.move_on_after(silence_s) as limit, self.backchannel.during(exchange.channel, renew):
-                return await self._at_most_twice(lambda client: send(client.session, progressed), repeatable)
+                return await self._send_with_one_retry(lambda client: send(client.session, progressed), repeatable)
         except ValidationError:
             raise Failure("error", "its server's answer is not the result that MCP calls for") from None
         if limit.deadline == ceiling:
             raise Failure("timeout", f"it didn't finish within {longest_s:g} s")
         raise Failure("timeout", f"it gave no answer within {silence_s:g} s")
 
-    async def _at_most_twice(self, send: Callable[[Client], Awaitable[T]], repeatable: bool) -> T:
+    async def _send_with_one_retry(self, send: Callable[[Client], Awaitable[T]], repeatable: bool) -> T:
         client = await self._connected()
         try:
             return await send(client)
@@ -85,9 +107,9 @@ class Upstream(Connection):
         with anyio.move_on_after(RECONNECT_WAIT_S):
             if self._client is client:
                 self.paces[TOOLS].hurry()
-                await self._verdict.wait()
+                await self._checked.wait()
             if again and not self._client:
-                await self._verdict.wait()
+                await self._checked.wait()
         if again and self._client:
             try:
                 return await send(self._client)
@@ -98,16 +120,163 @@ class Upstream(Connection):
     async def _connected(self) -> Client:
         if self._client is None and self.problem is None:  # between two sessions
             with anyio.move_on_after(RECONNECT_WAIT_S):
-                await self._verdict.wait()
+                await self._checked.wait()
         if self._client is None:
             raise Down(f"its server is down ({self.problem or 'it is reconnecting'})", started=False)
         return self._client
 
+    async def run(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        await keep_up(self._serve_until_down, self._config.refresh_s)
 
-def _pages_to_open(error: MCPError) -> str:
-    """An older server refuses a call until the user has been to a page, and only the error's data says which."""
-    asked = sequence(mapping(error.data).get("elicitations")) if error.code == types.URL_ELICITATION_REQUIRED else []
-    return "".join(
-        f"\nAsk the user to open {page.get('url')} ({page.get('message')}), then call it again."
-        for page in map(mapping, asked)
-    )
+    async def _serve_until_down(self) -> bool:
+        while True:
+            try:
+                await self._connect()
+            except Exception as error:
+                if not (isinstance(first_of(error), SessionNotFoundError) and self._client):
+                    await self._down(first_of(error))
+                    return False
+                self._client = None  # it is still up, so requests wait for the new session
+
+    async def _connect(self) -> None:
+        try:
+            await self._handshake(self._server)
+        except WrongTransport:
+            await self._handshake(self._server.over_other_transport())
+
+    async def _handshake(self, server: Server) -> None:
+        try:
+            await self._session(server, "auto")
+        except Exception as error:
+            # Some older servers exit or hang on any first request but `initialize`.
+            if self.problem is None or not isinstance(first_of(error), ConnectionClosedError | TimeoutError):
+                raise
+            await self._session(server, "legacy")
+
+    async def _session(self, server: Server, mode: str) -> None:
+        """Serve one connection until it fails."""
+        client = Client(
+            open_transport(server, self._secrets, self._stderr, self.paces[TOOLS].hurry),
+            mode=mode,
+            client_info=types.Implementation(name="turnout", version=__version__),
+            message_handler=self._notified,
+            middleware=[partial(amend, self._warn)],
+            validate_tool_results=False,  # the gateway does, within a time limit
+            cache=None,
+            **await self.backchannel.client_options(),
+        )
+        with anyio.fail_after(self._config.connect_timeout_s) as opening:
+            async with client, anyio.create_task_group() as tasks:
+                await self.backchannel.connected(client)
+                tasks.start_soon(self.subscriptions.follow, client)
+                has = client.server_capabilities
+                for kind, offered in ((PROMPTS, has.prompts), (RESOURCES, has.resources), (TEMPLATES, has.resources)):
+                    if offered:
+                        self.lists.setdefault(kind, {})
+                        tasks.start_soon(self.paces[kind].follow, partial(self._read, client, kind))
+
+                async def read_tools() -> None:
+                    await self._read_tools(client)
+                    opening.deadline = float("inf")
+
+                await self.paces[TOOLS].follow(read_tools)
+
+    async def _read_tools(self, client: Client) -> None:
+        listed, names = self.tools, self.names
+        try:
+            # A server that does one thing at a time answers only after the call that it is busy with.
+            with anyio.fail_after(self._config.call_timeout_s + self._config.connect_timeout_s):
+                try:
+                    listed = await read_list(client, TOOLS, self._warn)
+                    names = tuple(listed)
+                except (MCPError, ValidationError) as error:
+                    if self._client is not client or not await self._is_alive(client, error):
+                        raise
+                    self._warn(f"keeps its last list of tools, as {describe(error)}")
+        except TimeoutError:
+            if not self.backchannel.busy:
+                raise
+        tools = {name: tool for name, tool in listed.items() if name not in self._server.disabled_tools}
+        if not runs_tasks(client.server_capabilities):
+            for name in [name for name, tool in tools.items() if needs_task(tool)]:
+                self._warn(f"runs no tasks, so {name!r}, which needs one, is left out")
+                del tools[name]
+        if self.problem:
+            log.info("Server %s is up, with %d tools.", self.name, len(tools))
+        news = (names, client.instructions) != (self.names, self.instructions)
+        self.names, self.instructions = names, client.instructions
+        self._set_state(client, tools, None, news)
+
+    async def _is_alive(self, client: Client, error: Exception) -> bool:
+        """Check on a server whose listing failed. Over HTTP the error may be a proxy's, or the session may be gone."""
+        if isinstance(error, ConnectionClosedError | SessionNotFoundError):
+            return False
+        if self._server.command or not isinstance(error, MCPError) or error.code == 429:
+            return True
+        try:
+            if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                await client.session.send_discover(client.protocol_version)
+            else:
+                await client.session.send_ping()
+        except MCPError as second:
+            return second.code == types.METHOD_NOT_FOUND
+        return True
+
+    async def _read(self, client: Client, kind: ListKind) -> None:
+        try:
+            with anyio.fail_after(self._config.call_timeout_s + self._config.connect_timeout_s):
+                listed = await read_list(client, kind, self._warn)
+        except (MCPError, ValidationError, TimeoutError) as error:
+            self._warn(f"keeps its last list of {kind.field}, as {describe(error)}")
+            return
+        if listed != self.lists[kind]:
+            self.lists[kind] = listed
+            self._tell(PromptsListChanged() if kind == PROMPTS else ResourcesListChanged())
+
+    async def _notified(self, message: IncomingMessage) -> None:
+        match message:
+            case types.ToolListChangedNotification():
+                self.paces[TOOLS].announce()
+            case types.PromptListChangedNotification():
+                self.paces[PROMPTS].announce()
+            case types.ResourceListChangedNotification():
+                self.paces[RESOURCES].announce()
+                self.paces[TEMPLATES].announce()
+            case types.ResourceUpdatedNotification():
+                self._tell(ResourceUpdated(message.params.uri))
+            case types.LoggingMessageNotification() | types.ElicitCompleteNotification():
+                await self.backchannel.tell(message)
+
+    def _reread_lists(self) -> None:
+        for pace in self.paces.values():
+            pace.announce()
+        self.paces[TOOLS].hurry()  # the server may have gone
+
+    def _tell(self, event: ServerEvent) -> None:
+        for listener in self.on_event:
+            listener(event)
+
+    def _warn(self, predicate: str) -> None:
+        """Log a warning about the server once, however often its lists are read."""
+        if predicate not in self._warned and len(self._warned) < _MAX_WARNINGS:
+            self._warned.add(predicate)
+            log.warning("Server %s %s.", self.name, self._secrets.for_log(predicate)[:1000])
+
+    async def _down(self, error: BaseException) -> None:
+        problem = self._secrets.for_log(describe(error))[:1000]
+        if problem != self.problem:
+            # Once it has taken calls, what a server writes may quote their arguments.
+            said = self._secrets.for_log(await self._stderr.text()).strip()[-1000:] if self.problem else ""
+            log.warning("Server %s is down: %s.%s", self.name, problem, f" It said: {said}" if said else "")
+        self._set_state(None, self.tools, problem)
+
+    def _set_state(
+        self, client: Client | None, tools: Mapping[str, types.Tool], problem: str | None, news: bool = False
+    ) -> None:
+        news = news or (tools, problem) != (self.tools, self.problem)
+        self._client, self.tools, self.problem = client, tools, problem
+        checked, self._checked = self._checked, anyio.Event()
+        checked.set()
+        if news:
+            self._changed()

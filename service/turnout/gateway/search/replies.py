@@ -40,7 +40,7 @@ def search_reply(
     if route and route.note and route.match != "none":
         reply["note"] = route.note
     found_on = sorted({offer.provider.name for offer in offers})
-    if changed := {name: note for name in found_on if (note := toolbox.unaccepted(name))}:
+    if changed := {name: note for name in found_on if (note := toolbox.unaccepted_note(name))}:
         reply["servers_changed"] = changed
     if unindexed and any(offer.provider.name in unindexed for offer in toolbox.offers.values()):
         reply["note"] = f"Some tools are still being indexed. Search again soon. {reply.get('note', '')}".strip()

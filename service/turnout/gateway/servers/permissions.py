@@ -47,7 +47,7 @@ def strictest(*rulings: Ruling) -> Ruling:
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class ToolRule:
     pattern: str  # `*` matches any text, and `?` one character
     ruling: Ruling
     forms: tuple[str, ...] = OWN
@@ -75,7 +75,7 @@ class Guard:
 
 @dataclass(frozen=True, slots=True)
 class Permissions:
-    lists: tuple[tuple[Rule, ...], ...] = ()  # in each, the first rule that covers a tool decides
+    lists: tuple[tuple[ToolRule, ...], ...] = ()  # in each, the first rule that covers a tool decides
     defaults: tuple[Ruling, ...] = ()  # for the tools that no list lets run
     mentions: tuple[Mapping[str, Ruling], ...] = field(default=(), repr=False)  # by a text under an unknown key
     guards: tuple[Guard, ...] = ()
@@ -89,7 +89,7 @@ class Permissions:
         )
 
     def ruling(self, server: str, tool: str) -> Ruling:
-        """The strictest thing that the file says of the tool."""
+        """Return the strictest thing that the file says of the tool."""
         found = [next((rule.ruling for rule in rules if rule.covers(server, tool)), Ruling()) for rules in self.lists]
         if all(ruling.verdict != Verdict.RUN for ruling in found):
             found += self.defaults
@@ -103,7 +103,7 @@ def loosely(name: str) -> str:
 
 
 def _mentionable(server: str, tool: str) -> set[str]:
-    """A tool's spellings, and each in lower case, which is how a mention with a separator is kept."""
+    """Return a tool's spellings, and each in lower case, which is how a mention with a separator is kept."""
     names = _spellings(server, tool, ANY)
     return {*names, *map(str.casefold, names)}
 
@@ -114,7 +114,7 @@ def is_pattern(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _spellings(server: str, tool: str, forms: tuple[str, ...]) -> frozenset[str]:
-    """Clients write `_` for the characters that a model's API refuses in a name, and some for a hyphen too."""
+    """Spell a tool as clients do. They write `_` for what a model's API refuses in a name, and some for a hyphen."""
     parts = [(server, tool), (re.sub(r"\W", "_", server), tool)]
     parts.append((re.sub(r"[^\w-]", "_", server), re.sub(r"[^\w-]", "_", tool)))
     spelt = {form.format(server=one, tool=own) for form in forms if form not in OWN for one, own in parts}

@@ -13,8 +13,8 @@ from turnout.gateway.servers.permissions import (
     OWN,
     Guard,
     Permissions,
-    Rule,
     Ruling,
+    ToolRule,
     Verdict,
     is_pattern,
 )
@@ -38,7 +38,7 @@ class Rulebook:
     def __init__(self, servers: Collection[str], entry: str | None = None) -> None:
         self.entry = entry
         self._servers = {_letters(name): name for name in servers}
-        self._lists: list[tuple[Rule, ...]] = []
+        self._lists: list[tuple[ToolRule, ...]] = []
         self._defaults: list[Ruling] = []
         self._mentions: dict[str, Ruling] = {}
         self._guards: list[Guard] = []
@@ -74,35 +74,35 @@ class Rulebook:
                 self._mentions.setdefault(name.casefold() if "_" in name else name, Ruling(Verdict.ASK, why))
             elif self.entry or _NAME_PATTERN.fullmatch(name):  # an editor's settings are full of "*" and "**/*.log"
                 verdict = Verdict.ASK_IF_WRITES if name == "*" else Verdict.ASK
-                self._lists.append((Rule(name, Ruling(verdict, why), OWN if name.startswith("*") else ANY),))
+                self._lists.append((ToolRule(name, Ruling(verdict, why), OWN if name.startswith("*") else ANY),))
 
-    def _rules(self, key: str, written: str, verdict: Verdict, lenient_forms: tuple[str, ...]) -> Iterator[Rule]:
+    def _rules(self, key: str, written: str, verdict: Verdict, lenient_forms: tuple[str, ...]) -> Iterator[ToolRule]:
         name = _with_tool(written)
         ruling = _ruling(key, Verdict.ASK_IF_WRITES if (name, verdict) == ("*", Verdict.ASK) else verdict)
         holds_back = verdict > Verdict.RUN and name != "*"
         if self.entry:
-            yield Rule(name, ruling, OWN + MARKED if _WITH_SERVER.fullmatch(name) else OWN)
+            yield ToolRule(name, ruling, OWN + MARKED if _WITH_SERVER.fullmatch(name) else OWN)
             if holds_back:
                 own = _WITH_SERVER.sub(r"\2", name)
                 self._guard(key, written, verdict, f"{self.entry}/{name}", f"{self.entry}/{own}")
         elif not holds_back:
-            yield Rule(name, ruling, lenient_forms)
+            yield ToolRule(name, ruling, lenient_forms)
         elif meant := self._server_and_tool(name):
             server, tool = meant
-            yield Rule(f"{server}/{tool}", ruling, MARKED)
+            yield ToolRule(f"{server}/{tool}", ruling, MARKED)
             # "git_log" may be a tool's whole name too, while "git_*" is for the server git alone.
-            yield Rule(name, ruling, MARKED + JOINED if is_pattern(name) else ANY)
+            yield ToolRule(name, ruling, MARKED + JOINED if is_pattern(name) else ANY)
             self._guard(key, written, verdict, f"{server}/{tool}", f"{server}/{name}")
         else:
             # A client's own tools are named as WebSearch is, which says nothing of a server's web_search.
-            yield Rule(name, ruling, ANY, loose=not _BUILT_IN.fullmatch(name))
+            yield ToolRule(name, ruling, ANY, loose=not _BUILT_IN.fullmatch(name))
 
     def _guard(self, key: str, written: str, verdict: Verdict, *ids: str) -> None:
         patterns = tuple(id.replace("?", "*") for id in ids)
         self._guards.append(Guard(f"the servers file's {key}", written, patterns, verdict))
 
     def _server_and_tool(self, name: str) -> tuple[str, str] | None:
-        """The server of this file that a name begins with, even if it is misspelt there, and the rest of the name."""
+        """Split a name into a server of this file, even a misspelt one, and the rest."""
         if name in self._servers.values():
             return name, "*"
         if parts := _WITH_SERVER.fullmatch(name):
@@ -128,7 +128,7 @@ def _spelt_out(choices: re.Match[str]) -> str:
 
 
 def _with_tool(name: str) -> str:
-    """`mcp__git` and `@git` stand for each tool of that server."""
+    """Turn `mcp__git` and `@git` into a pattern for each tool of that server."""
     if _WHOLE_SERVER.fullmatch(name):
         return f"{name}/*" if name.startswith("@") else f"{name}__*"
     return name
@@ -139,7 +139,7 @@ def _letters(name: str) -> str:
 
 
 def _texts(value: Any) -> Iterator[str]:
-    """Every key and string in a value, at any depth."""
+    """Yield every key and string in a value, at any depth."""
     unread = [value]
     while unread:
         match unread.pop():

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from turnout.config.gateway import GatewayConfig
 from turnout.errors import Invalid, Problem
 from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
+from turnout.gateway.providers.reconnecting import keep_up
 from turnout.gateway.providers.rest.endpoints import Endpoint, is_url, read_endpoints
 from turnout.gateway.providers.rest.integers import Numbers, exact, taking_digits
 from turnout.gateway.providers.rest.paths import IsGuarded, Operations
@@ -30,7 +32,6 @@ from turnout.gateway.servers import Server
 from turnout.limits import MAX_BYTES, mebibytes
 from turnout.schemas.checking import BrokenSchema, violation
 
-_FIRST_PAUSE_S = 0.25  # before a document that can't be read is tried again; it doubles up to refresh_s
 _REFRESH_BYTES = 256 * 2**10  # a larger document is read that much less often
 _NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.LocalProtocolError)
 
@@ -50,6 +51,7 @@ class RestApi:
         self.is_guarded: IsGuarded = lambda _tool_id: True  # the toolbox knows better
         self._numbers = Numbers()
         self._digest = b""  # of the document last parsed
+        self._slowdown = 1.0
         self._complaint: str | None = None  # the last that was logged
         self._http: httpx2.AsyncClient  # there once it runs
 
@@ -60,14 +62,10 @@ class RestApi:
             self._complain(f"the network settings can't be used ({type(error).__name__})", changed)
             return
         async with self._http:
-            pause_s = _FIRST_PAUSE_S
-            while True:
-                size = await self._refresh(changed)
-                await anyio.sleep((pause_s if self.problem else self._config.refresh_s) * max(1, size / _REFRESH_BYTES))
-                pause_s = min(2 * pause_s, self._config.refresh_s)
+            await keep_up(partial(self._refresh, changed), self._config.refresh_s, lambda: self._slowdown)
 
-    async def _refresh(self, changed: Callable[[], None]) -> int:
-        """Returns the document's size."""
+    async def _refresh(self, changed: Callable[[], None]) -> bool:
+        """Read the document, and return whether there is one to go by."""
         content = b""
         try:
             content = await self._document()
@@ -82,7 +80,8 @@ class RestApi:
         except Exception as error:  # whatever a document holds, it costs no other server
             cause = str(error) if isinstance(error, Problem) else f"reading it failed ({type(error).__name__})"
             self._complain(f"its OpenAPI document can't be used: {cause}", changed)
-        return len(content)
+        self._slowdown = max(1, len(content) / _REFRESH_BYTES)
+        return self.problem is None
 
     def _complain(self, complaint: str, changed: Callable[[], None]) -> None:
         complaint = self._secrets.for_log(complaint)[:1000]
@@ -148,16 +147,15 @@ class RestApi:
             response = await self._send(request, transfer, redirects, again=repeatable)
             redirects.check_end(response)
             return result_of(endpoint, response, transfer, self._numbers)
-        if transfer.response and (
-            text := text_of(transfer.response, transfer, self._numbers)
-        ):  # a stream, such as a log's
+        # A stream, such as a log's, never finishes.
+        if transfer.response and (text := text_of(transfer.response, transfer, self._numbers)):
             raise Failure("timeout", f"it didn't finish within {limit_s:g} s. So far: {cut_text(text, MAX_TEXT)}")
         raise Failure("timeout", f"it gave no answer within {limit_s:g} s")
 
     async def _send(
         self, request: httpx2.Request, transfer: Transfer, redirects: Redirects, *, again: bool
     ) -> httpx2.Response:
-        """Never an HTTP error's own text, which may quote the URL."""
+        """Send a request, or raise Failure. An HTTP error's own text is never used, since it may quote the URL."""
         try:
             return await transfer.run(self._http, request, redirects.follows)
         except httpx2.RequestError as error:
@@ -174,7 +172,7 @@ class RestApi:
 
 
 async def _with_integers(arguments: dict[str, Any], schema: dict[str, Any], numbers: Numbers) -> dict[str, Any]:
-    """The arguments as the API wants them. Strings of digits were not yet held to a number's bounds."""
+    """Turn strings of digits into the integers that the API wants, and check those against its bounds."""
     read = exact(arguments, schema, numbers)
     with suppress(BrokenSchema):
         if read != arguments and (broken := await violation(schema, read)):
