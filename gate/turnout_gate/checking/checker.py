@@ -39,7 +39,7 @@ class Check(NamedTuple):
     applied: Action | None = None
     state: Json | None = None  # if admitted: the state and the running rises once the action is executed
     rises: Rises | None = None
-    effects: Effects | None = None  # these two: on a system tried in place
+    effects: Effects | None = None  # this and `result` come only from a system tried in place
     result: Json | None = None
 
     @property
@@ -48,7 +48,7 @@ class Check(NamedTuple):
 
 
 class Declarations:
-    """The actions and the families that a plug-in declares, checked."""
+    """The actions and the families that a plug-in declares. Raises SimulatorFault if they are malformed."""
 
     def __init__(self, actions: object, families: Mapping[str, Family]) -> None:
         if not (actions and isinstance(actions, Mapping) and all(isinstance(each, dict) for each in actions.values())):
@@ -61,6 +61,7 @@ class Declarations:
         self._arguments = {tool: Schema(schema, "arguments", tool) for tool, schema in actions.items()}
 
     def flaw(self, action: Action) -> str | None:
+        """Say how an action breaks its schema, if it does."""
         if schema := self._arguments.get(action.tool):
             return schema.flaw(action.arguments) if isinstance(action.arguments, dict) else "arguments: not an object"
         return f"there is no tool {action.tool[:100]!r}; the tools are {', '.join(self._arguments)}"
@@ -75,18 +76,18 @@ class Checker:
         self._state = Schema(simulator.state_schema or {"type": "object"}, "state", "the state")
 
     def violations(self, state: Json) -> Vector:
-        """Raises InvalidState, NoSolution or SimulatorFault."""
+        """Measure a state's violations. Raises InvalidState, NoSolution or SimulatorFault."""
         return self._load(state)[1]
 
     def check(self, state: Json, action: Action, *, slack: float = 0.0, rises: Rises | None = None) -> Check:
-        """To check a sequence, pass each admitted check's `state` and `rises` to the next."""
+        """Judge one action. To check a sequence, pass each admitted check's `state` and `rises` to the next."""
         [check] = self.check_many(state, [action], slack=slack, rises=rises)
         return check
 
     def check_many(
         self, state: Json, actions: Sequence[Action], *, slack: float = 0.0, rises: Rises | None = None
     ) -> Iterator[Check]:
-        """One check for each action, all on the same state. Whatever goes wrong is a refusal."""
+        """Judge each action on the same state. Nothing is raised: whatever goes wrong becomes a refusal."""
         before, done = None, 0
         try:
             model, before = self._load(state)
@@ -98,7 +99,7 @@ class Checker:
                 yield judge(rule, action, InvalidAction(flaw) if flaw else next(trials))
                 done += 1
         except Exception as error:
-            yield from [_fault(error, before)] * (len(actions) - done)
+            yield from (_fault(error, before) for _ in actions[done:])
 
     def _load(self, state: Json) -> tuple[Any, Vector]:
         if flaw := self._state.flaw(state):
@@ -116,7 +117,7 @@ class Checker:
 
 
 def vector(severities: Mapping[str, float]) -> Vector:
-    """The positive entries. A NaN compares as no violation, so it must never get as far as the rule."""
+    """Keep the positive severities. A NaN raises, since the rule's comparisons would take it for no violation."""
     found = {}
     for branch, severity in severities.items():
         if not math.isfinite(severity):

@@ -1,6 +1,6 @@
 """Try an action on a system in place, and judge it by the same rule as a fork."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 from turnout_gate.checking import reward
 from turnout_gate.checking.checker import Check, Declarations, judge, vector
@@ -20,7 +20,7 @@ class InPlaceChecker:
             raise InvalidState(f"approve: there is no action {min(unknown)!r}; there are {', '.join(system.actions)}")
 
     def check(self, attempt: Attempt, action: Action) -> Check:
-        """Leaves the action's changes in the attempt. Raises what the system raises, apart from InvalidAction."""
+        """Run and judge an action, leaving its changes in the attempt. Of the system's errors, catch InvalidAction."""
         if flaw := self._declared.flaw(action):
             return invalid(flaw)
         before = vector(attempt.violations())
@@ -34,7 +34,7 @@ class InPlaceChecker:
             return Check("fail", "too_many_rows", reason, _shown(before, before), reward=reward.WORST, effects=effects)
         after = vector(attempt.violations())
         # No rise is carried over from earlier actions, so none is allowed: small ones would add up without end.
-        families = {name: family.exact() for name, family in self.system.families.items()}
+        families = {name: replace(family, resolution=0.0) for name, family in self.system.families.items()}
         check = judge(BranchwiseRule(families, 0.0, before, {}), action, Trial(action.arguments, after, state={}))
         return check._replace(
             before=_shown(before, after),
@@ -45,7 +45,7 @@ class InPlaceChecker:
         )
 
     def why_ask(self, action: Action, effects: Effects) -> str | None:
-        """Why a person must see an action that the rule admits, if one must."""
+        """Say why a person must see an action that the rule admits, if one must."""
         above = self.system.approve_above
         if above is not None and total(effects) > above:
             return f"it would change {in_words(effects)}, which is more than {above:,}"
@@ -57,13 +57,13 @@ def invalid(reason: str) -> Check:
 
 
 def in_words(effects: Effects) -> str:
-    """Such as "12 rows (2 deleted in orders, 10 deleted in lines)"."""
+    """Word the effects, as in "12 rows (2 deleted in orders, 10 deleted in lines)"."""
     parts = [f"{count:,} {how} in {part}" for part, counts in effects.items() for how, count in counts.items() if count]
-    return f"{total(effects):,} row{'s' * (total(effects) != 1)} ({', '.join(parts)})"
+    return f"{total(effects):,} {'row' if total(effects) == 1 else 'rows'} ({', '.join(parts)})"
 
 
-def _shown(branches: Vector, other: Mapping[str, float]) -> Vector:
-    """All of a short vector. Of a long one, the branches that differ in the other."""
+def _shown(branches: Vector, other: Vector) -> Vector:
+    """Cut a long vector down to the branches that differ in the other. A short one stays whole."""
     if max(len(branches), len(other)) <= MOST_BRANCHES:
         return branches
     changed = [(branch, severity) for branch, severity in branches.items() if other.get(branch) != severity]

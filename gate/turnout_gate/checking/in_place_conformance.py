@@ -3,12 +3,12 @@
 import contextlib
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from turnout_gate.checking.checker import Declarations, vector
-from turnout_gate.checking.conformance import Flaw
+from turnout_gate.checking.conformance import Flaw, show, trying
 from turnout_gate.checking.rule import Vector
-from turnout_gate.protocol.errors import Busy, describe
+from turnout_gate.protocol.errors import Busy
 from turnout_gate.protocol.in_place import Effects, InPlace, total
 from turnout_gate.protocol.simulator import Action, plain
 
@@ -18,40 +18,40 @@ OVERLAP_S = 0.3  # how long a second exclusive attempt is given to begin wrongly
 def examine_in_place(
     build: Callable[[], InPlace], actions: Sequence[Action], *, passed: Callable[[str], None] = lambda what: None
 ) -> None:
-    """Raises a GateError for the first flaw. `build` is called twice, as by two replicas.
+    """Examine a system, and raise a GateError for its first flaw. `build` is called twice, as by two replicas.
 
     Nothing else may write to the system meanwhile. No action is committed: only receipts are.
     """
     with contextlib.closing(build()) as one, contextlib.closing(build()) as other:
         declared = Declarations(getattr(one, "actions", None), one.families)
-        with _step("starting"):
+        with trying("starting"):
             one.start()
             start = vector(one.violations())
         passed(f"starts, declares {', '.join(one.actions)}, and has {len(start)} violations now")
         for action in actions:
             if flaw := declared.flaw(action):
-                raise Flaw(f"the action {action.tool} {action.arguments} is not valid: {flaw}")
+                raise Flaw(f"the action {show(action)} is not valid: {flaw}")
         outcomes = []
         for action in actions:
-            with _step(f"{action.tool} {action.arguments}"):
-                outcomes.append(_tried(one, other, action, start))
+            with trying(show(action)):
+                outcomes.append(_try_and_undo(one, other, action, start))
         if all(after == start for _, after in outcomes):
             raise Flaw("no action changed a violation: give one that does, or let an attempt see its own changes")
         passed("counts each action's effects, sees them within the attempt, and shows them to no one else")
         for action, outcome in zip(actions, outcomes, strict=True):
-            with _step(f"{action.tool} {action.arguments}"):
-                if (again := _tried(other, one, action, start)) != outcome:
-                    raise Flaw(f"{action.tool} {action.arguments} gave {outcome}, and then {again}")
+            with trying(show(action)):
+                if (again := _try_and_undo(other, one, action, start)) != outcome:
+                    raise Flaw(f"{show(action)} gave {outcome}, and then {again}")
         passed("undoes each action, and gives the same result again")
-        with _step("two exclusive attempts"):
-            _excludes(one, other)
+        with trying("two exclusive attempts"):
+            _check_exclusion(one, other)
         passed("makes an exclusive attempt wait for another")
-        with _step("a commit"):
-            _remembers(one, other)
+        with trying("a commit"):
+            _check_receipts(one, other)
         passed("keeps a commit's receipt under each of its keys")
 
 
-def _tried(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple[Effects, Vector]:
+def _try_and_undo(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple[Effects, Vector]:
     with one.attempt(exclusive=True) as attempt:
         effects, result = attempt.apply(action)
         plain({"effects": effects, "result": result, "sample": attempt.sample()})
@@ -59,15 +59,15 @@ def _tried(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple
             raise Flaw(f"effects must be counts, and {action.tool} gave {effects}")
         after = vector(attempt.violations())
         if after != start and not total(effects):
-            raise Flaw(f"{action.tool} {action.arguments} changed a violation, and its effects count nothing")
+            raise Flaw(f"{show(action)} changed a violation, and its effects count nothing")
         if vector(other.violations()) != start:
-            raise Flaw(f"others see {action.tool} {action.arguments} before it is committed")
+            raise Flaw(f"others see {show(action)} before it is committed")
     if vector(one.violations()) != start:
-        raise Flaw(f"{action.tool} {action.arguments} was not undone when its attempt ended")
+        raise Flaw(f"{show(action)} was not undone when its attempt ended")
     return effects, after
 
 
-def _excludes(one: InPlace, other: InPlace) -> None:
+def _check_exclusion(one: InPlace, other: InPlace) -> None:
     began = threading.Event()
 
     def second() -> None:
@@ -84,7 +84,7 @@ def _excludes(one: InPlace, other: InPlace) -> None:
         raise Flaw("an exclusive attempt didn't begin when the one before it had ended")
 
 
-def _remembers(one: InPlace, other: InPlace) -> None:
+def _check_receipts(one: InPlace, other: InPlace) -> None:
     keys, receipt = [secrets.token_hex(16), secrets.token_hex(16)], "a conformance check"
     with one.attempt(exclusive=True) as attempt:
         if attempt.recall(keys[0]) is not None:
@@ -97,13 +97,3 @@ def _remembers(one: InPlace, other: InPlace) -> None:
     with one.attempt(exclusive=True) as attempt:
         if attempt.recall(keys[0]) != f"{receipt}, again":
             raise Flaw("a later commit under the same key must replace its receipt")
-
-
-@contextlib.contextmanager
-def _step(what: str) -> Iterator[None]:
-    try:
-        yield
-    except Flaw:
-        raise
-    except Exception as error:
-        raise Flaw(f"it failed on {what}: {describe(error)}") from error

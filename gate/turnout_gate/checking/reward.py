@@ -15,6 +15,7 @@ def for_pass(margin: float) -> float:
 
 
 def for_progress(rule: BranchwiseRule, after: Vector) -> float:
+    """Reward each violation that is cleared or eased, by its weight, less a charge for the worst rise."""
     earned, worst_rise = 0.0, 0.0
     for branch, old in rule.before.items():
         new = after.get(branch)
@@ -28,20 +29,20 @@ def for_progress(rule: BranchwiseRule, after: Vector) -> float:
 
 
 def for_failure(before: Vector, after: Vector, worsened: Sequence[str]) -> float:
-    growths = [after[branch] / before[branch] for branch in worsened if branch in before]
-    new, growth = len(worsened) - len(growths), max(growths) if growths else 1
+    new = sum(branch not in before for branch in worsened)
+    growth = max((after[branch] / before[branch] for branch in worsened if branch in before), default=1)
     if new > 1 or growth > 2:
         return WORST
     return -0.6 if new or growth > 1.1 else -0.3
 
 
 def episode_return(rewards: Sequence[float], recovered: bool) -> float:
-    """Standing still is admitted and earns 0, so each step has a cost."""
-    return sum(rewards) - STEP_COST * len(rewards) + RECOVERY_BONUS * recovered
+    """Add up an episode's rewards. Each step has a cost, since standing still is admitted and earns 0."""
+    return sum(rewards) - STEP_COST * len(rewards) + (RECOVERY_BONUS if recovered else 0)
 
 
 def advantages(rewards: Sequence[float | None]) -> list[float | None]:
-    """Each reward standardised within its group. None, where the agent wasn't to blame, stays out of the group."""
+    """Standardise each reward within its group. None, where the agent wasn't to blame, stays out of the group."""
     group = [reward for reward in rewards if reward is not None]
     if not group or max(group) - min(group) < 1e-9:
         return [None if reward is None else 0.0 for reward in rewards]

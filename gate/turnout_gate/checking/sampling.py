@@ -8,7 +8,7 @@ from turnout_gate.protocol.simulator import Action, Json
 
 
 class Sampler:
-    """Names and sizes come from the state, where the names that actions refer to usually are."""
+    """Draws strings and numbers from the state, which usually holds the names that actions refer to."""
 
     def __init__(self, state: Json) -> None:
         self._random = random.Random(0)

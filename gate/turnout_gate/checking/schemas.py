@@ -22,7 +22,7 @@ class Schema:
             raise SimulatorFault(f"the schema of {owner} is not valid: {str(error).splitlines()[0]}") from error
 
     def flaw(self, value: Any) -> str | None:
-        """How the value breaks the schema, naming the field; None if it doesn't."""
+        """Say how the value breaks the schema, and at which field. Return None if it fits."""
         if not _finite(value, MAX_DEPTH):
             return f"{self._root}: every number must be finite, and nesting at most {MAX_DEPTH} deep"
         try:
@@ -35,7 +35,7 @@ class Schema:
 
 
 def _finite(value: Any, depth: int) -> bool:
-    """The validator takes NaN for null, which a schema may allow."""
+    """Check the numbers and the depth. The validator would take NaN for null, which a schema may allow."""
     if isinstance(value, dict):
         value = value.values()
     elif not isinstance(value, list):

@@ -18,7 +18,7 @@ _MOST_OPENINGS = 32  # tried in one completion, so that a degenerate one costs n
 
 
 class ProcessReward:
-    """`GRPOTrainer(reward_funcs=ProcessReward("anm6"), ...)`, on a data set that has a `state` column.
+    """A reward function, as in `GRPOTrainer(reward_funcs=ProcessReward("anm6"), ...)`. It reads the `state` column.
 
     It keeps no state between calls, runs the simulator in the trainer's process, and needs no server.
     """
@@ -32,7 +32,7 @@ class ProcessReward:
         return self.__dict__ | {"_checker": None}
 
     def __call__(self, completions: Sequence[Completion], **columns: Any) -> list[float | None]:
-        """A completion with no action in it earns -1, as an `error`. None, which TRL skips, is a simulator's fault."""
+        """Reward each completion. One with no action earns -1. A simulator's fault gives None, which TRL skips."""
         if self._column not in columns:
             raise ValueError(f"the data set needs a {self._column!r} column that holds each prompt's state")
         if self._checker is None:
@@ -50,7 +50,7 @@ class ProcessReward:
 
 
 def parse_action(completion: Completion) -> Action | None:
-    """The last action in a completion: a tool call, or `{"tool" or "name", "arguments"}` anywhere in its text."""
+    """Find a completion's last action: a tool call, or `{"tool" or "name", "arguments"}` anywhere in its text."""
     if isinstance(completion, str):
         return _in_text(completion)
     for message in reversed(completion):

@@ -1,4 +1,4 @@
-"""What both engines' connections share: measuring the rules, and the ledger."""
+"""What the PostgreSQL and SQLite connections share: measuring the rules, and keeping receipts in the ledger table."""
 
 import math
 import re
@@ -10,46 +10,52 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from turnout_gate.databases.statement import Statement
-from turnout_gate.protocol.errors import GateError, InvalidAction, NotARead, SimulatorFault
+from turnout_gate.protocol.errors import GateError, InDoubt, InvalidAction, NotARead, SimulatorFault
 from turnout_gate.protocol.in_place import Attempt, Change
 from turnout_gate.protocol.simulator import Action, Json
 
-Mode = Literal["read", "view", "try", "write"]  # the first two can't write; a view answers a write with NotARead
+# How a transaction is begun. At a write, "read" raises InvalidAction, and "view" raises NotARead.
+# "try" may write, and is always rolled back. "write" is exclusive, and may commit.
+Mode = Literal["read", "view", "try", "write"]
 Rows = list[tuple[Any, ...]]
 
 LEDGER = "turnout_ledger"
 CREATE_LEDGER = (
     f"create table {LEDGER} (id text primary key, committed_at bigint not null, receipt text not null, "
-    "unique (committed_at, id))"  # an index, for clearing out
+    "unique (committed_at, id))"  # an index, for deleting old receipts
 )
-LEDGER_S = 30 * 86_400
+_OWN_TABLE = f"{LEDGER} is the gate's own table"
+RECEIPT_LIFETIME_S = 30 * 86_400
 MOST_VIOLATIONS = 100_000  # for each rule
-TURN = 1.5  # times the time limit: the wait for other gates, which must outlast one runaway statement of theirs
-LEAST = 1e-9  # the amount of a row that a rule returns with none
+LOCK_WAIT_FACTOR = 1.5  # times `timeout_s`: the wait for another gate must outlast a runaway statement there
+LEAST_SEVERITY = 1e-9  # of a row whose amount is zero: every row that a rule returns breaks it
 FLOAT_DIGITS = 6  # after the point: a sum of floats depends on the order of its rows, which a write can change
 
 
 class Unreachable(SimulatorFault):
-    """The server gives no connection, or no answer. `lasts` asks whether that is for good, as with a wrong password."""
+    """The server gives no connection, or no answer. That may be permanent, as with a wrong password."""
 
-    def __init__(self, message: str, lasts: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, message: str, is_permanent: Callable[[], bool] = lambda: False) -> None:
         super().__init__(message)
-        self.lasts = lasts
+        self.is_permanent = is_permanent
 
 
 class TooSlow(InvalidAction):
-    pass
+    """A statement ran past its time limit."""
 
 
 class NoLedger(SimulatorFault):
-    pass
+    """The ledger table is missing, or the role may not use it."""
 
 
 class DatabaseConnection(Attempt):
-    """Each method raises only the gate's errors. What the engine refuses is an InvalidAction."""
+    """A connection that serves one transaction after another, each as an attempt.
+
+    Its methods raise only the gate's errors. What the engine refuses is an InvalidAction.
+    """
 
     dialect: re.Pattern[str]
-    mark: str  # a placeholder, in `ask`
+    placeholder: str  # for a value, in `ask`
 
     def __init__(self, rules: Mapping[str, str], timeout_s: float) -> None:
         self._rules, self._timeout_s = rules, timeout_s
@@ -74,12 +80,8 @@ class DatabaseConnection(Attempt):
         """Raise InvalidAction for a mistake that the engine would let pass for now."""
 
     @abstractmethod
-    def finish(self) -> None:
-        """Commit."""
-
-    @abstractmethod
-    def end(self) -> None:
-        """Roll back what is left, and hold nothing."""
+    def rollback(self) -> None:
+        """Roll back the transaction if one is open, so that no lock is held."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -94,24 +96,24 @@ class DatabaseConnection(Attempt):
         return self.serve(action.arguments["statement"], action.arguments.get("parameters") or ())
 
     def serve(self, text: str, parameters: Sequence[Any]) -> Change:
+        """Check an agent's statement and run it. It may neither name the ledger nor change it through a trigger."""
         statement = Statement(text, parameters, self.dialect)
-        if not any(token.kind != "text" and token.value.lower() == LEDGER for token in statement.tokens):
-            change = self.run(statement)
-            if not any(table.rpartition(".")[2] == LEDGER for table in change.effects):
-                self._only_read = statement.is_query and not change.effects
-                return change
-        raise InvalidAction(f"{LEDGER} is the gate's own table")
+        if any(token.kind != "text" and token.value.lower() == LEDGER for token in statement.tokens):
+            raise InvalidAction(_OWN_TABLE)
+        change = self.run(statement)
+        if any(table.rpartition(".")[2] == LEDGER for table in change.effects):
+            raise InvalidAction(_OWN_TABLE)
+        self._only_read = statement.is_query and not change.effects
+        return change
 
     def violations(self) -> dict[str, float]:
         if self._measured is None or self._mode != "view":  # nothing changes in a view
-            # Every row that a rule returns breaks it, whatever its amount.
-            broken = self.broken().items()
-            self._measured = {branch: max(LEAST, math.fsum(map(abs, amounts))) for branch, amounts in broken}
+            broken = self.broken_rows().items()
+            self._measured = {branch: max(LEAST_SEVERITY, math.fsum(map(abs, amounts))) for branch, amounts in broken}
         return self._measured
 
-    def broken(self) -> dict[str, list[float]]:
-        """Each branch that the rules' queries return, with its amounts. A null counts as 1."""
-        limited = "select * from (\n{}\n) as broken limit {}".format
+    def broken_rows(self) -> dict[str, list[float]]:
+        """Run the rules' queries, and list the amounts of the rows that they return, by branch."""
         results = self._measure([limited(query, MOST_VIOLATIONS + 1) for query in self._rules.values()])
         amounts = defaultdict(list)
         for rule in self._rules:
@@ -122,43 +124,46 @@ class DatabaseConnection(Attempt):
             if len(rows) > MOST_VIOLATIONS:
                 raise SimulatorFault(f"the rule {rule} returns more than {MOST_VIOLATIONS:,} rows")
             for row in rows:
-                if len(row) != 2 or not isinstance(row[1], int | float | Decimal | None):
-                    raise SimulatorFault(f"the rule {rule} must return two columns: a key, and a number")
-                amount = round(row[1], FLOAT_DIGITS) if isinstance(row[1], float) else 1 if row[1] is None else row[1]
-                if not math.isfinite(amount):
-                    raise SimulatorFault(f"the rule {rule} gives {amount} for {row[0]}, which is not a finite number")
-                amounts[f"{rule}:{row[0]}"].append(float(amount))
+                amount = _amount(rule, row)
+                amounts[f"{rule}:{row[0]}"].append(amount)
         return amounts
 
     def recall(self, key: str) -> str | None:
-        rows = self._ledger(f"select receipt from {LEDGER} where id = {self.mark}", key)
+        rows = self._ask_ledger(f"select receipt from {LEDGER} where id = {self.placeholder}", key)
         return str(rows[0][0]) if rows else None
 
     def commit(self, keys: Sequence[str], receipt: str) -> None:
         if not self._only_read:  # a query can safely run twice, and its rows would swell the ledger
-            now, row = int(time.time()), f"({self.mark}, {self.mark}, {self.mark})"
-            # No upsert: the least role may not update the ledger.
-            self._ledger(f"delete from {LEDGER} where id in ({', '.join([self.mark] * len(keys))})", *keys)
+            now, mark = int(time.time()), self.placeholder
+            # No upsert: a role with the least privileges may not update the ledger.
+            self._ask_ledger(f"delete from {LEDGER} where id in ({', '.join(mark for _ in keys)})", *keys)
+            rows = ", ".join(f"({mark}, {mark}, {mark})" for _ in keys)
             values = [value for key in keys for value in (key, now, receipt)]
-            self._ledger(f"insert into {LEDGER} values {', '.join([row] * len(keys))}", *values)
-            if now != self._cleared_at:  # a few old receipts, at most once a second
-                old = f"select id from {LEDGER} where committed_at < {self.mark} order by committed_at limit 1000"
-                self._ledger(f"delete from {LEDGER} where id in ({old})", now - LEDGER_S)
+            self._ask_ledger(f"insert into {LEDGER} values {rows}", *values)
+            if now != self._cleared_at:  # delete a few old receipts, at most once a second
+                old = f"select id from {LEDGER} where committed_at < {mark} order by committed_at limit 1000"
+                self._ask_ledger(f"delete from {LEDGER} where id in ({old})", now - RECEIPT_LIFETIME_S)
                 self._cleared_at = now
-        self.finish()
+        self._commit_transaction()
 
     def make_ledger(self) -> None:
-        """Commits, so that it stays whatever becomes of the action."""
+        """Create the ledger if it is missing, and commit, so that it stays whatever becomes of the action."""
         if not self.has_ledger():
-            self._ledger(CREATE_LEDGER)
-        self.recall("")
-        self.finish()
+            self._ask_ledger(CREATE_LEDGER)
+        self.recall("")  # raises if the role can't read it
+        self._commit_transaction()
 
     @abstractmethod
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
-        """Each query's rows, in turn. One that fails raises at its turn."""
+        """Yield each query's rows in turn. A query that fails raises when its turn comes."""
 
-    def _ledger(self, query: str, *values: Any) -> Rows:
+    def _commit_transaction(self) -> None:
+        try:
+            self.ask("commit")
+        except SimulatorFault as error:
+            raise InDoubt(str(error)) from None
+
+    def _ask_ledger(self, query: str, *values: Any) -> Rows:
         try:
             return self.ask(query, *values)
         except InvalidAction as error:
@@ -167,9 +172,25 @@ class DatabaseConnection(Attempt):
                 f"`{CREATE_LEDGER}`, and grant select, insert and delete on it"
             ) from None
 
-    def _writes(self, message: str) -> GateError:
-        """The error for a statement that the engine stopped because this transaction can't write."""
+    def _refuse_write(self, message: str) -> GateError:
+        """Make the error for a statement that the engine stopped because this transaction can't write."""
         return NotARead(message) if self._mode == "view" else InvalidAction(message)
 
     def _too_slow(self) -> TooSlow:
         return TooSlow(f"it ran for more than {self._timeout_s:g} s, and was stopped")
+
+
+def limited(rule_query: str, rows: int) -> str:
+    return f"select * from (\n{rule_query}\n) as broken limit {rows}"
+
+
+def _amount(rule: str, row: tuple[Any, ...]) -> float:
+    """Read by how much a row breaks its rule. A null counts as 1."""
+    if len(row) != 2 or not isinstance(row[1], int | float | Decimal | None):
+        raise SimulatorFault(f"the rule {rule} must return two columns: a key, and a number")
+    key, amount = row
+    if amount is None:
+        return 1.0
+    if not math.isfinite(amount):
+        raise SimulatorFault(f"the rule {rule} gives {amount} for {key}, which is not a finite number")
+    return round(amount, FLOAT_DIGITS) if isinstance(amount, float) else float(amount)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from turnout_gate.databases.connection import LEDGER, DatabaseConnection, Mode, NoLedger, Unreachable
+from turnout_gate.databases.connection import LEDGER, DatabaseConnection, Mode, NoLedger, Unreachable, limited
 from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
 from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import InPlace
@@ -38,11 +38,12 @@ class Database(InPlace):
         functions: Collection[str] = (),
     ) -> None:
         scheme, _, rest = url.strip().partition("://")
-        self.kind = {"postgres": "postgresql"}.get(name := scheme.lower().partition("+")[0], name)
+        engine = scheme.lower().partition("+")[0]  # SQLAlchemy's URLs name a driver after the +
+        self.kind = "postgresql" if engine == "postgres" else engine
         if self.kind not in ("postgresql", "sqlite"):
             raise InvalidState("its url must start with postgresql:// or sqlite:///")
         self._dialect = POSTGRESQL if self.kind == "postgresql" else SQLITE
-        self.rules = {name: self._rule(name, query) for name, query in (rules or {}).items()}
+        self.rules = {name: self._parse_rule(name, query) for name, query in (rules or {}).items()}
         self.families = dict.fromkeys(self.rules, RULE)
         self.max_rows, self.approve_above = max_rows, approve_above
         self._connect: Callable[[], DatabaseConnection]
@@ -94,7 +95,7 @@ class Database(InPlace):
             return connection.serve(statement, parameters).result or {}
 
     def describe(self) -> Json:
-        """What a model needs to write statements: `{engine, tables, rules, max_rows, approve_above}`. It blocks.
+        """List what a model needs to write statements: `{engine, tables, rules, max_rows, approve_above}`. It blocks.
 
         Each table is `{name, kind, columns, constraints}`, with each column and constraint as its line of SQL.
         """
@@ -108,7 +109,7 @@ class Database(InPlace):
             with self._transaction("read") as connection:
                 self._check_rules(connection)
         except GateError as error:
-            if isinstance(error, Busy) or (isinstance(error, Unreachable) and not error.lasts()):
+            if isinstance(error, Busy) or (isinstance(error, Unreachable) and not error.is_permanent()):
                 return [f"its rules are unchecked, and it admits nothing until it answers: {error}"]
             raise InvalidState(str(error)) from None
         warnings = []
@@ -116,7 +117,7 @@ class Database(InPlace):
             with self.attempt(exclusive=True):
                 pass
         except (Busy, Overtaken):
-            pass  # the first commit sees to the ledger
+            pass  # the first commit will create the ledger
         except GateError as error:
             warnings.append(str(error))
         if self.approve_above is not None and self.max_rows is not None and self.approve_above >= self.max_rows:
@@ -129,7 +130,7 @@ class Database(InPlace):
             while True:
                 self._idle.pop().close()
 
-    def _rule(self, name: str, query: str) -> str:
+    def _parse_rule(self, name: str, query: str) -> str:
         if not re.fullmatch(r"[^:\s]+", name):
             raise InvalidState(f"the rule {name!r} needs a name with no colon or space")
         try:
@@ -143,7 +144,7 @@ class Database(InPlace):
     def _check_rules(self, connection: DatabaseConnection) -> None:
         for rule in self.rules:
             self._check_rule(connection, rule)
-        for branch, amounts in connection.broken().items():
+        for branch, amounts in connection.broken_rows().items():
             if min(amounts) < 0:
                 rule, _, key = branch.partition(":")
                 raise InvalidState(
@@ -154,7 +155,7 @@ class Database(InPlace):
     def _check_rule(self, connection: DatabaseConnection, rule: str) -> None:
         query = self.rules[rule]
         try:
-            shape = connection.run(Statement(f"select * from (\n{query}\n) as broken limit 0", (), self._dialect))
+            shape = connection.run(Statement(limited(query, 0), (), self._dialect))
             if len((shape.result or {})["columns"]) != 2:
                 raise InvalidAction("it must return two columns: a key, and by how much it breaks the rule")
             connection.check_rule(query)
@@ -163,32 +164,36 @@ class Database(InPlace):
 
     @contextlib.contextmanager
     def _transaction(self, mode: Mode) -> Iterator[DatabaseConnection]:
-        connection = self._begun(mode)
+        connection = self._begin(mode)
         try:
             yield connection
         finally:
             self._put_back(connection)
 
-    def _begun(self, mode: Mode) -> DatabaseConnection:
+    def _begin(self, mode: Mode) -> DatabaseConnection:
+        """Begin a transaction on an idle connection, or else on a new one."""
         while True:
             try:
-                connection, used = self._idle.pop(), True
+                connection, was_idle = self._idle.pop(), True
             except IndexError:
-                connection, used = self._connect(), False
+                connection, was_idle = self._connect(), False
             try:
                 connection.begin(mode)
                 return connection
             except BaseException as error:
                 connection.close()
-                # One that lay idle may have been closed by the server. One that is silent isn't waited for twice.
-                if not used or type(error) is not SimulatorFault:
+                # The server may have closed an idle connection, so try the next. Not after Unreachable, a subclass,
+                # which would be a second long wait.
+                if not was_idle or type(error) is not SimulatorFault:
                     raise
 
     def _put_back(self, connection: DatabaseConnection) -> None:
         try:
-            connection.end()
+            connection.rollback()
+            reusable = not self._closed
         except GateError:
-            return connection.close()
-        if self._closed:
-            return connection.close()
-        return self._idle.append(connection)
+            reusable = False
+        if reusable:
+            self._idle.append(connection)
+        else:
+            connection.close()

@@ -11,7 +11,7 @@ from typing import Any
 
 import psycopg
 
-from turnout_gate.databases.connection import LEDGER, TURN, DatabaseConnection, Mode, Rows, Unreachable
+from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Rows, Unreachable
 from turnout_gate.databases.postgres_calls import CallGraph
 from turnout_gate.databases.postgres_counts import MATERIALIZED_READ, counts_query, effects_between
 from turnout_gate.databases.postgres_driver import ConnInfo, NoAnswer
@@ -21,7 +21,7 @@ from turnout_gate.databases.postgres_sample import LOOK_BACK, MAY_LOOK_BACK, sam
 from turnout_gate.databases.postgres_values import WANTED, Wanted, as_wanted, literal
 from turnout_gate.databases.results import MOST_ROWS, ROW_TOO_LARGE, Result
 from turnout_gate.databases.statement import POSTGRESQL, Statement
-from turnout_gate.protocol.errors import Busy, GateError, InDoubt, InvalidAction, NotARead, Overtaken, SimulatorFault
+from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, NotARead, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import Change
 from turnout_gate.protocol.simulator import Json
 
@@ -42,9 +42,9 @@ _BEGIN = {
         set local lock_timeout = {{turn_ms}}; select pg_advisory_lock({LOCK}); commit and chain; {_SETTINGS};
         select pg_advisory_xact_lock({LOCK}); select pg_advisory_unlock({LOCK})""",
 }
-_MARK, _UNDO = "savepoint turnout", "rollback to turnout"
-_STALE = "the materialized view {}, which a statement's changes don't reach; have it read the tables beneath"
-_HIDDEN = "Give the role BYPASSRLS, or have the rule read a view that belongs to the table's owner"
+_SAVEPOINT, _UNDO = "savepoint turnout", "rollback to turnout"
+_READS_STALE = "the materialized view {}, which a statement's changes don't reach; have it read the tables beneath"
+_ROW_SECURITY_HINT = "Give the role BYPASSRLS, or have the rule read a view that belongs to the table's owner"
 _MISMATCH = (psycopg.errors.DatatypeMismatch, psycopg.errors.UndefinedFunction, psycopg.errors.CannotCoerce)
 _TABLES = """
     select c.oid::regclass::text, case when c.relkind in ('v', 'm') then 'view' else 'table' end,
@@ -63,23 +63,24 @@ _TABLES = """
 
 
 class Postgres(DatabaseConnection):
-    dialect, mark = POSTGRESQL, "%s"
+    dialect, placeholder = POSTGRESQL, "%s"
 
     def __init__(
         self, conninfo: ConnInfo, rules: Mapping[str, str], timeout_s: float, functions: Collection[str]
     ) -> None:
         super().__init__(rules, timeout_s)
         self._functions = functions
-        self._driver = conninfo.connect(TURN * timeout_s + 2)
-        self._counts_query: str | None = None  # this and the next are known from the first transaction
-        self._may_look_back = self._looks_back = False
+        self._driver = conninfo.connect(LOCK_WAIT_FACTOR * timeout_s + 2)
+        self._counts_query: str | None = None  # known from the first transaction on
+        self._may_look_back = False  # the role may declare the cursor that shows a sample's old rows
+        self._looks_back = False  # this transaction has declared it
         self._changed: dict[int, str] = {}  # the oid and the name of each table that the statement changed
-        self._materialized: Rows = []  # the materialized views that the statement read, as it may
+        self._materialized: Rows = []  # the materialized views that the statement read: it may, and a rule may not
 
     def begin(self, mode: Mode) -> None:
         super().begin(mode)
         self._changed, self._materialized, self._looks_back = {}, [], False
-        self._say(_BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(TURN)))
+        self._script(_BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(LOCK_WAIT_FACTOR)))
         if self._counts_query is None:
             check_role(self.ask)
             [[has_citus, self._may_look_back]] = self.ask(
@@ -88,7 +89,7 @@ class Postgres(DatabaseConnection):
             self._counts_query = counts_query(has_citus)
 
     def ask(self, query: str, *values: Any) -> Rows:
-        with self._translated():
+        with self._errors_translated():
             cursor = self._driver.execute(query.encode(), values or None)
             return cursor.fetchall() if cursor.description is not None else []
 
@@ -96,19 +97,19 @@ class Postgres(DatabaseConnection):
         calls = CallGraph(statement, self.ask, self._functions)
         if self._mode == "view" and calls.writes:
             raise NotARead("it writes, or calls a function that does")
-        first = [f"{self._counts_query}"]
-        if calls.asks_last_value:  # the connection's last one may be another caller's
-            first.append("discard sequences")
+        setup = [f"{self._counts_query}"]
+        if calls.asks_last_value:  # the connection's last sequence value may be another caller's
+            setup.append("discard sequences")
         if self._mode == "write" and self._may_look_back and not self._looks_back:
-            first.append(LOOK_BACK)
+            setup.append(LOOK_BACK)
             self._looks_back = True
         if statement.parameters:
-            first.append(_MARK)
-        [before] = self._say("; ".join(first))
-        with self._translated():
+            setup.append(_SAVEPOINT)
+        [before] = self._script("; ".join(setup))
+        with self._errors_translated():
             result, reported = self._execute_as_meant(statement, calls)
-        # What would fire at the commit is part of what is judged.
-        after, self._materialized = self._say(
+        # Deferred constraints and triggers would fire at the commit, so they must fire before it is judged.
+        after, self._materialized = self._script(
             f"set constraints all immediate; {self._counts_query}; {MATERIALIZED_READ}"
         )
         effects, self._changed = effects_between(before, after, 0 if calls.view_passes_on else reported)
@@ -128,17 +129,11 @@ class Postgres(DatabaseConnection):
         sources = CallGraph(Statement(query, (), POSTGRESQL), self.ask, self._functions).sources
         named = "select relname from pg_class where relkind = 'm' and relname = any(%s::name[])"
         if stale := self._materialized or self.ask(named, list(sources)):
-            raise InvalidAction(f"it reads {_STALE.format(stale[0][0])}")
+            raise InvalidAction(f"it reads {_READS_STALE.format(stale[0][0])}")
 
-    def finish(self) -> None:
-        try:
-            self._say("commit")
-        except SimulatorFault as error:
-            raise InDoubt(str(error)) from None
-
-    def end(self) -> None:
+    def rollback(self) -> None:
         if self._driver.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-            self._say("rollback")
+            self._script("rollback")
 
     def close(self) -> None:
         self._driver.close()
@@ -150,23 +145,27 @@ class Postgres(DatabaseConnection):
         return [dict(zip(("name", "kind", "columns", "constraints"), row, strict=True)) for row in self.ask(_TABLES)]
 
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
-        """With row security off, a policy that would hide rows is an error. The agent's statement still obeys it."""
+        # With row security off, a policy that would hide rows is an error. The agent's statement still obeys it.
         commands = ["set local row_security = off", *queries, "set local row_security to default", MATERIALIZED_READ]
         measured, failure = [], None
         try:
-            with self._translated():
-                for rows in self._driver.say("; ".join(commands)):
+            with self._errors_translated():
+                for rows in self._driver.run_script("; ".join(commands)):
                     measured.append(rows)
         except InvalidAction as error:
             failure = error
+        # The last rows are those of MATERIALIZED_READ.
         if not failure and (stale := set(measured.pop()) - set(self._materialized)):
-            raise SimulatorFault(f"a rule reads {_STALE.format(min(stale)[0])}")
+            raise SimulatorFault(f"a rule reads {_READS_STALE.format(min(stale)[0])}")
         yield from measured
         if failure:
             raise failure
 
     def _execute_as_meant(self, statement: Statement, calls: CallGraph) -> tuple[Result, int]:
-        """Ask the server what each parameter's place wants: for a list or an object at once, else after a mismatch."""
+        """Run the statement with each parameter as the type that its place wants.
+
+        For a list or an object the server is asked for those types at once, and otherwise only after a mismatch.
+        """
         given = statement.parameters
         if not any(isinstance(value, list | dict) for value in given):
             try:
@@ -174,37 +173,37 @@ class Postgres(DatabaseConnection):
             except _MISMATCH:  # as when a number goes into jsonb
                 if not given:
                     raise
-                self._say(_UNDO)
+                self._script(_UNDO)
         return self._execute(statement, as_wanted(given, partial(self._wanted, statement.text)), calls)
 
     def _wanted(self, text: str, settled: Sequence[Any]) -> list[Wanted] | None:
         try:
             types = self._driver.parameter_types(text, settled)
         except (psycopg.ProgrammingError, psycopg.DataError):
-            self._say(_UNDO)
+            self._script(_UNDO)
             return None
         return [wanted for [wanted] in self.ask(WANTED, types)]
 
     def _execute(self, statement: Statement, values: Sequence[Any], calls: CallGraph) -> tuple[Result, int]:
-        """The statement's rows, and how many it says that it changed."""
+        """Run the statement. Return its rows, and how many rows the server says that it changed."""
         if statement.is_query and not calls.may_write:  # a cursor, so that the server stops at the limit on rows
             self._driver.stream(f"declare turnout_rows no scroll cursor for {checked_query(statement.text)}", values)
             result = self._driver.stream(f"fetch {MOST_ROWS + 1} from turnout_rows").result
-            self._say("close turnout_rows")
+            self._script("close turnout_rows")
             return result, 0
         text, returns_changes = (statement.text, False) if calls.has_rules else checked_write(statement.text)
         result, command, count = self._driver.stream(text, values)
         return result, count if returns_changes or command in ("INSERT", "UPDATE", "DELETE", "MERGE") else 0
 
-    def _say(self, commands: str) -> list[Rows]:
-        with self._translated():
-            return list(self._driver.say(commands))
+    def _script(self, commands: str) -> list[Rows]:
+        with self._errors_translated():
+            return list(self._driver.run_script(commands))
 
     def _ms(self, share: float) -> int:
         return max(1, int(self._timeout_s * share * 1000))
 
     @contextlib.contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _errors_translated(self) -> Iterator[None]:
         try:
             yield
         except UnicodeError:
@@ -218,16 +217,17 @@ class Postgres(DatabaseConnection):
                 self._driver.close()
                 lost = Unreachable if isinstance(error, NoAnswer) else SimulatorFault
                 raise lost(f"the connection to PostgreSQL was lost: {said}") from None
-            if state in ("40001", "40P01"):
+            if state in ("40001", "40P01"):  # serialization_failure, deadlock_detected
                 raise Overtaken("other writers keep changing the same rows") from None
-            if state == "55P03":
+            if state == "55P03":  # lock_not_available
                 raise Busy("another transaction has kept a lock that this needs") from None
-            if state == "22P02" and TOO_LARGE in said:
+            if state == "22P02" and TOO_LARGE in said:  # the cast that postgres_rows makes fail
                 raise InvalidAction(ROW_TOO_LARGE) from None
             if state == "42501" and "query would be affected by row-level security" in said:
-                raise InvalidAction(f"PostgreSQL says: {said}. {_HIDDEN}") from None
-            if state == "25006":
-                raise self._writes(f"PostgreSQL says: {said}") from None
-            if state == "57014":
+                raise InvalidAction(f"PostgreSQL says: {said}. {_ROW_SECURITY_HINT}") from None
+            if state == "25006":  # read_only_sql_transaction
+                raise self._refuse_write(f"PostgreSQL says: {said}") from None
+            if state == "57014":  # query_canceled
                 raise self._too_slow() from None
-            raise (SimulatorFault if state[:2] in ("53", "58") else InvalidAction)(f"PostgreSQL says: {said}") from None
+            servers_fault = state.startswith(("53", "58"))  # insufficient resources, system error
+            raise (SimulatorFault if servers_fault else InvalidAction)(f"PostgreSQL says: {said}") from None

@@ -7,12 +7,13 @@ which is then searched in the same way.
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
+from turnout_gate.databases.connection import Rows
 from turnout_gate.databases.statement import POSTGRESQL, SqlToken, Statement, tokens
 from turnout_gate.protocol.errors import InvalidAction
 
-# Volatile, and still without an effect, beyond a gap in a sequence.
+# These are marked volatile, but leave no effect other than a gap in a sequence.
 _HARMLESS = """
     random random_normal array_sample array_shuffle normal_rand gen_random_uuid gen_random_bytes gen_salt uuidv4 uuidv7
     uuid_generate_v1 uuid_generate_v1mc uuid_generate_v4 pgp_sym_encrypt pgp_sym_encrypt_bytea pgp_pub_encrypt
@@ -30,6 +31,7 @@ RUN_TEXT = frozenset(_RUN_TEXT.split())  # marked stable, yet they run a query o
 _OPAQUE = {"set", "reset", "copy", "call", "do", "load", "listen", "notify", "checkpoint", "cluster", "reindex"}
 _BEFORE_A_STATEMENT = {";", "begin", "then", "else", "loop"}
 _BEFORE_A_TARGET = (["insert", "into"], ["merge", "into"], ["delete", "from"])
+_NO_TOKEN = SqlToken(None, "", 0, 0)  # before a text's start, and after its end
 
 # An oid under 16384 is PostgreSQL's own.
 _BODY = """case when p.pronamespace <> 'pg_catalog'::regnamespace and l.lanname in ('sql', 'plpgsql')
@@ -68,12 +70,21 @@ _WRITTEN = f"""
     where ev_class = any(array(table written)) and ev_type <> '1'"""
 
 
-class CallGraph:
-    """Raises InvalidAction. `allowed` names the functions, those of triggers too, that the operator vouches for."""
+class _Text(NamedTuple):
+    """SQL that a statement reaches: its own, or that of a view, a function or a rule."""
 
-    def __init__(
-        self, statement: Statement, ask: Callable[..., list[tuple[Any, ...]]], allowed: Collection[str]
-    ) -> None:
+    tokens: Sequence[SqlToken]
+    trigger: str | None = None  # the function of the trigger through which it is reached
+    is_written_view: bool = False
+
+
+class CallGraph:
+    """Follows all that a statement may call, and raises InvalidAction at the first effect that it can't rule out.
+
+    `allowed` names the functions, those of triggers too, that the operator vouches for.
+    """
+
+    def __init__(self, statement: Statement, ask: Callable[..., Rows], allowed: Collection[str]) -> None:
         self.may_write = False  # it calls a volatile function
         self.writes = False  # its text or a function's writes, or the operator vouches for a function
         self.asks_last_value = False  # of a sequence
@@ -82,9 +93,9 @@ class CallGraph:
         self._writes_a_view = self._trigger_writes = False
         self._ask, self._allowed = ask, set(allowed)
         self._followed: set[tuple[Any, ...]] = set()
-        self._texts: list[tuple[Sequence[SqlToken], str | None, bool]] = [(statement.tokens, None, False)]
-        while self._texts:
-            self._search(*self._texts.pop())
+        self._unsearched = [_Text(statement.tokens)]
+        while self._unsearched:
+            self._search(*self._unsearched.pop())
 
     @property
     def view_passes_on(self) -> bool:
@@ -92,76 +103,82 @@ class CallGraph:
         return self._writes_a_view and self._trigger_writes
 
     def _search(self, text: Sequence[SqlToken], trigger: str | None, is_written_view: bool) -> None:
-        names, calls, fields = _named(text)
-        targets = names if is_written_view else _targets(text)
+        names, calls, fields = _names_in(text)
+        targets = names if is_written_view else _write_targets(text)
         vouched = bool((calls | fields) & self._allowed)
         self.may_write |= vouched
         self.writes |= vouched or bool(targets)
         self.asks_last_value |= not trigger and bool(calls & {"lastval", "currval"})
         self._writes_a_view |= is_written_view and not trigger
         self._trigger_writes |= bool(trigger and targets)
-        wanted = (calls | fields) - HARMLESS - self._allowed - (_IN_TRIGGERS if trigger else set())
-        signs = "".join(token.value for token in text if token.kind in (None, "mark"))
-        parts: dict[str, list[Any]] = {}  # each query and its values; planning is most of their cost
+        unknown = (calls | fields) - HARMLESS - self._allowed - (_IN_TRIGGERS if trigger else set())
+        operators = "".join(token.value for token in text if token.kind in (None, "mark"))
+        parts: dict[str, list[Any]] = {}  # only the queries that are needed, since planning is most of their cost
         if targets:
             parts[_WRITTEN] = [list(targets)]
-        if wanted:
-            parts[_CALLED] = [list(wanted), list(calls)]
-        parts[_NAMED] = [list(names), signs]
+        if unknown:
+            parts[_CALLED] = [list(unknown), list(calls)]
+        parts[_NAMED] = [list(names), operators]
         for kind, name, volatile, body in self._ask(" union all ".join(parts), *chain(*parts.values())):
             if kind == "foreign":
                 raise InvalidAction(f"{name} is on another server, where its changes can't be counted or undone")
             if kind == "catalog":
                 raise InvalidAction(f"{name} is PostgreSQL's own, and may only be read")
-            if kind == "rule":
+            if kind == "rule":  # it is followed as a trigger is
                 kind, self.has_rules = "trigger", True
-            within, written = name if kind == "trigger" else trigger, kind == "view" and name in targets
-            key = (name, body, within is None, written)
+            reached = _Text(
+                list(tokens(body or "", POSTGRESQL)),
+                trigger=name if kind == "trigger" else trigger,
+                is_written_view=kind == "view" and name in targets,
+            )
+            key = (name, body, reached.trigger is None, reached.is_written_view)
             if key in self._followed or (kind == "trigger" and name in self._allowed):
                 continue
             self._followed.add(key)
-            inside = list(tokens(body or "", POSTGRESQL))
-            called = kind in ("function", "trigger")
-            if called and (name in RUN_TEXT or (volatile and body is None) or _is_opaque(inside, within is not None)):
-                raise _unseen(name, within)
+            unreadable = name in RUN_TEXT or (volatile and body is None)
+            if kind in ("function", "trigger") and (unreadable or _is_opaque(reached)):
+                raise _refusal(name, reached.trigger)
             self.may_write |= volatile
-            self.sources |= _sources(inside) if kind == "function" else set()
-            self._texts += [(inside, within, written)] if inside else []
+            if kind == "function":
+                self.sources |= _sources(reached.tokens)
+            if reached.tokens:
+                self._unsearched.append(reached)
 
 
-def _unseen(function: str, trigger: str | None) -> InvalidAction:
-    what = f"{function}() is refused"
-    if trigger:
-        what = f"it may set off the trigger function {trigger}" + f", which calls {function}()" * (function != trigger)
+def _refusal(function: str, trigger: str | None) -> InvalidAction:
+    what = f"it may set off the trigger function {trigger}" if trigger else f"{function}() is refused"
+    if trigger and function != trigger:
+        what += f", which calls {function}()"
     return InvalidAction(
         f"{what}: it may have effects that a rollback wouldn't undo. "
         f"If it has none, the operator can list {trigger or function} under the database's `functions`"
     )
 
 
-def _named(text: Sequence[SqlToken]) -> tuple[set[str], set[str], set[str]]:
-    """Every name; those before a bracket; and those after a dot."""
+def _names_in(text: Sequence[SqlToken]) -> tuple[set[str], set[str], set[str]]:
+    """Collect every name, then the calls (names before a bracket), then the fields (names after a dot)."""
     names, calls, fields = set(), set(), set()
-    for place, token in enumerate(text):
-        if token.kind in ("word", "quoted"):
-            before = text[place - 1][:2] if place else None
-            names.add(token.value)
-            if [each[:2] for each in text[place + 1 : place + 2]] == [(None, "(")]:
-                if not (before == ("word", "into") and place > 1 and text[place - 2].value == "insert"):
-                    calls.add(token.value)
-            elif before and before[0] is None and before[1].endswith("."):
-                fields.add(token.value)
+    padded = [_NO_TOKEN, _NO_TOKEN, *text, _NO_TOKEN]
+    for earlier, before, token, after in zip(padded, padded[1:], text, padded[3:], strict=False):
+        if token.kind not in ("word", "quoted"):
+            continue
+        names.add(token.value)
+        if after.is_sign("("):
+            if not (earlier.value == "insert" and before.is_word("into")):  # there the bracket lists columns
+                calls.add(token.value)
+        elif before.kind is None and before.value.endswith("."):
+            fields.add(token.value)
     return names, calls, fields
 
 
-def _targets(text: Sequence[SqlToken]) -> set[str]:
-    """The names, without their schemas, of what it writes to."""
-    values, targets = [token.value for token in text] + [""] * 2, set()
+def _write_targets(text: Sequence[SqlToken]) -> set[str]:
+    """Collect the names, without their schemas, of what the text writes to."""
+    values, targets = [*(token.value for token in text), "", ""], set()  # padded, for looking ahead
     for place, token in enumerate(text):
         if token.kind == "word" and (token.value == "update" or values[place - 1 : place + 1] in _BEFORE_A_TARGET):
-            name = place + 1
+            name = place + 1  # then on, past ONLY, brackets and a schema
             while name < len(text) and (
-                text[name][:2] in (("word", "only"), (None, "("), (None, ".")) or values[name + 1] == "."
+                text[name].is_word("only") or text[name].is_sign("(", ".") or values[name + 1] == "."
             ):
                 name += 1
             targets.add(values[name])
@@ -169,23 +186,23 @@ def _targets(text: Sequence[SqlToken]) -> set[str]:
 
 
 def _sources(text: Sequence[SqlToken]) -> set[str]:
-    """The names, without their schemas, that follow FROM or JOIN."""
-    values = [token.value for token in text] + [""] * 3
-    starts = [place + 1 for place, token in enumerate(text) if token[:2] in (("word", "from"), ("word", "join"))]
+    """Collect the names, without their schemas, that follow FROM or JOIN."""
+    values = [*(token.value for token in text), "", "", ""]  # padded, for looking ahead
+    starts = [place + 1 for place, token in enumerate(text) if token.is_word("from", "join")]
     return {values[start + 2] if values[start + 1] == "." else values[start] for start in starts}
 
 
-def _is_opaque(body: Sequence[SqlToken], in_trigger: bool) -> bool:
-    """Whether a function's text runs SQL that it builds, or a statement that reaches past the transaction.
+def _is_opaque(body: _Text) -> bool:
+    """Tell whether a function's text runs SQL that it builds, or a statement that reaches past the transaction.
 
     Triggers often build SQL, as for an audit table, and an agent gives them no arguments: only COPY counts there.
     """
-    previous = ";"
-    for token in body:
+    previous, in_trigger = ";", body.trigger is not None
+    for token in body.tokens:
         begins = token.kind == "word" and previous in _BEFORE_A_STATEMENT
         if begins and token.value in ({"copy"} if in_trigger else _OPAQUE):
             return True
-        if token[:2] == ("word", "execute") and not in_trigger:
+        if token.is_word("execute") and not in_trigger:
             return True
         previous = token.value
     return False

@@ -6,25 +6,26 @@ from typing import Any
 from turnout_gate.protocol.errors import InvalidAction, SimulatorFault
 from turnout_gate.protocol.in_place import Effects, total
 
-_HOW = ("inserted", "updated", "deleted")
-_LOCKED = "c.oid = any(array(select relation from pg_locks where pid = pg_backend_pid() and {}))".format
-_CHANGED = " + ".join(f"pg_stat_get_xact_tuples_{how}(c.oid)" for how in _HOW)
+_OPERATIONS = ("inserted", "updated", "deleted")
+_LOCKED = "c.oid = any(array(select relation from pg_locks where pid = pg_backend_pid() and {lock}))"
+_TUPLES = [f"pg_stat_get_xact_tuples_{operation}(c.oid)" for operation in _OPERATIONS]
 # Each row: a table's oid, its kind, its name and its counts. pg_locks is slow, so CASE reads it only if needed.
+# A row with the oid 0 says that the server keeps no counts.
 _COUNTS = f"""
     select c.oid, case when {{uncounted}} then 'uncounted' when c.relkind = 'f' then 'foreign'
             when c.relnamespace = 'pg_catalog'::regnamespace then 'catalog' end,
         (select case when pg_table_is_visible(r.oid) then '' else r.relnamespace::regnamespace || '.' end || r.relname
             from pg_class r where r.oid = coalesce(pg_partition_root(c.oid), c.oid)),
-        {", ".join(f"pg_stat_get_xact_tuples_{how}(c.oid)" for how in _HOW)}
+        {", ".join(_TUPLES)}
     from pg_class c
-    where case when c.relkind = 'f' or {{uncounted}} then {_LOCKED("mode = 'RowExclusiveLock'")}
-        when c.relkind in ('r', 'm') then {_CHANGED} > 0 end
+    where case when c.relkind = 'f' or {{uncounted}} then {_LOCKED.format(lock="mode = 'RowExclusiveLock'")}
+        when c.relkind in ('r', 'm') then {" + ".join(_TUPLES)} > 0 end
     union all select 0, null, '', 0, 0, 0 where not current_setting('track_counts')::bool"""
 _NOT_HEAP = "c.relkind = 'r' and c.relam <> 2"  # only the heap, whose oid is 2, is known to count every change
 _DISTRIBUTED = "c.oid in (select logicalrelid::oid from pg_dist_partition)"  # Citus counts on its workers
 
 MATERIALIZED_READ = (
-    f"select c.oid::regclass::text from pg_class c where case when relkind = 'm' then {_LOCKED('true')} end"
+    f"select c.oid::regclass::text from pg_class c where case when relkind = 'm' then {_LOCKED.format(lock='true')} end"
 )
 
 
@@ -35,10 +36,10 @@ def counts_query(has_citus: bool) -> str:
 def effects_between(
     before: Sequence[tuple[Any, ...]], after: Sequence[tuple[Any, ...]], reported: int
 ) -> tuple[Effects, dict[int, str]]:
-    """The effects, and the name of each changed table by its oid. Raises for a change that can't be counted.
+    """Subtract two readings of the counts. Return the effects, and the name of each changed table by its oid.
 
     The counts start from those of earlier transactions, so they are read before and after. `reported` is how many rows
-    the statement itself says that it changed.
+    the statement itself says that it changed. A change that can't be counted raises.
     """
     earlier = {oid: counts for oid, _, _, *counts in before}
     effects: Effects = {}
@@ -54,8 +55,10 @@ def effects_between(
         if any(added) and kind == "catalog":  # as DDL and TRUNCATE do
             raise InvalidAction("it would create, alter or truncate something, and the gate only changes rows")
         if any(added):
-            changed[oid], sums = name, effects.setdefault(name, dict.fromkeys(_HOW, 0))
-            sums.update({how: sums[how] + count for how, count in zip(_HOW, added, strict=True)})
+            changed[oid] = name
+            sums = effects.setdefault(name, dict.fromkeys(_OPERATIONS, 0))  # partitions share their table's name
+            for operation, count in zip(_OPERATIONS, added, strict=True):
+                sums[operation] += count
     if reported > total(effects):
         raise InvalidAction(
             f"it reports {reported:,} changed rows, and PostgreSQL's statistics count {total(effects):,}, "

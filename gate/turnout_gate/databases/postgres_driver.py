@@ -1,4 +1,4 @@
-"""A connection to PostgreSQL that never waits without a limit, and whose errors never hold the password."""
+"""psycopg, set up so that it never waits without a limit, and so that its errors never hold the password."""
 
 import re
 import time
@@ -23,7 +23,7 @@ _AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")  #
 
 
 class NoAnswer(psycopg.OperationalError):
-    pass
+    """The server has sent nothing within the connection's `patience_s`."""
 
 
 class StatementResult(NamedTuple):
@@ -33,6 +33,8 @@ class StatementResult(NamedTuple):
 
 
 class ConnInfo:
+    """A checked connection string."""
+
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url)
@@ -48,8 +50,8 @@ class ConnInfo:
             connection = TimedConnection.connect(self._conninfo, autocommit=True, prepare_threshold=None)
         except psycopg.Error as error:
             said = _cause(error)
-            passing = isinstance(error, psycopg.errors.ConnectionTimeout) or "too many" in said
-            raise Unreachable(f"PostgreSQL can't be reached: {said}", lambda: not passing and self._is_up()) from None
+            transient = isinstance(error, psycopg.errors.ConnectionTimeout) or "too many" in said
+            raise Unreachable(f"PostgreSQL can't be reached: {said}", lambda: not transient and self._is_up()) from None
         connection.patience_s = patience_s
         set_json_loads(json_value, connection)
         for name in _AS_TEXT:
@@ -57,7 +59,7 @@ class ConnInfo:
         return connection
 
     def _is_up(self) -> bool:
-        """Only for the start: psycopg keeps the interpreter's lock while it pings, so every thread waits."""
+        """Ping the server. Do that only at the start: psycopg holds the GIL while it pings."""
         return pq.PGconn.ping(self._conninfo.encode()) == pq.Ping.OK
 
 
@@ -65,21 +67,22 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
     patience_s = 10.0  # the server's own time limits are shorter: this one is for a network that has gone silent
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().wait(self._within(gen), *args, **kwargs)
+        return super().wait(self._with_deadline(gen), *args, **kwargs)
 
-    def _within(self, steps: Any) -> Any:
+    def _with_deadline(self, steps: Any) -> Any:
+        """Wrap one of psycopg's I/O generators, which is sent whether the socket is ready after each short wait."""
         deadline = time.monotonic() + self.patience_s
         try:
-            wanted = next(steps)
+            awaited = next(steps)
             while True:
-                ready = yield wanted
+                ready = yield awaited
                 if not ready and time.monotonic() > deadline:
                     raise NoAnswer(f"no answer in {self.patience_s:g} s")
-                wanted = steps.send(ready)
+                awaited = steps.send(ready)
         except StopIteration as end:
             return end.value
 
-    def say(self, commands: str) -> Iterator[Rows]:
+    def run_script(self, commands: str) -> Iterator[Rows]:
         """Run commands of ours in one round trip, and yield the rows of each query among them."""
         types = Transformer(self)
         self.pgconn.send_query(commands.encode())
@@ -118,7 +121,7 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
         return StatementResult(result, tag.decode().partition(" ")[0], count)
 
     def parameter_types(self, text: str, known: Sequence[Any]) -> list[int]:
-        """The oid that the server gives each parameter, where `known` has None. The statement isn't run."""
+        """Ask for the oid of each parameter's type, which the server infers where `known` has None. Nothing runs."""
         self.pgconn.send_prepare(b"", text.encode(), param_types=self._dumped(known)[1])  # unnamed, so it isn't kept
         self._answer()
         self.pgconn.send_describe_prepared(b"")
@@ -126,7 +129,7 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
         return [described.param_type(place) for place in range(described.nparams)]
 
     def _dumped(self, values: Sequence[Any]) -> tuple[Sequence[Any], list[int]]:
-        """Each value as the server reads it, and the oid of its type, which is 0 if the server is to choose."""
+        """Encode the values for the server, and list their types' oids. With an oid of 0 the server chooses."""
         types = Transformer(self)
         bare = [each.value if isinstance(each, Typed) else each for each in values]
         dumped = types.dump_sequence(bare, [PyFormat.TEXT] * len(values))
@@ -141,15 +144,15 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
 
 
 def _is_garbled(given: Mapping[str, Any]) -> bool:
-    """Whether a password has run over into another part of the URL."""
+    """Tell whether a password has run over into another part of the URL."""
     has_at = any("@" in str(given.get(part, "")) for part in ("host", "dbname"))
     return has_at or not re.fullmatch(r"[0-9,]*", str(given.get("port", "")))
 
 
 def _cause(error: psycopg.Error) -> str:
-    """Why a connection failed, without the address and the names, since a password often equals one of them.
+    """Say why a connection failed, without the address and the names, since a password often equals one of them.
 
-    It never depends on the password: a mask in the place of a common word would give that word away.
+    The text never depends on the password: a mask in the place of a common word would give that word away.
     """
     first_line = str(error).strip().partition("\n")[0]
     return " ".join(_NAME.sub("", first_line.rpartition("failed: ")[2]).split())

@@ -10,7 +10,7 @@ _ROLE = """
         has_column_privilege('pg_catalog.pg_authid', 'rolpassword', 'select')
             or has_column_privilege('pg_catalog.pg_shadow', 'passwd', 'select'),
         array(select quote_ident(schema) from unnest(current_schemas(false)) as schema)"""
-_LESSER = """\
+_CREATE_SAFE_ROLE = """\
 create role turnout login password 'choose one';
 {create_ledger};
 grant usage on schema {schemas} to turnout;
@@ -24,5 +24,6 @@ def check_role(ask: Callable[..., Rows]) -> None:
     if superuser or reads_passwords:
         what = "is a superuser" if superuser else "can read every role's password hash, in pg_authid"
         create_ledger = CREATE_LEDGER.replace("create table", "create table if not exists")
-        lesser = _LESSER.format(create_ledger=create_ledger, ledger=LEDGER, schemas=", ".join(schemas) or "public")
-        raise InvalidState(f"its role {what}. Run this in that database, and put the new role in the url:\n{lesser}")
+        listed = ", ".join(schemas) or "public"
+        script = _CREATE_SAFE_ROLE.format(create_ledger=create_ledger, ledger=LEDGER, schemas=listed)
+        raise InvalidState(f"its role {what}. Run this in that database, and put the new role in the url:\n{script}")

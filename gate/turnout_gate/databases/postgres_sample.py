@@ -1,4 +1,4 @@
-"""A few rows before and after a statement, found by the transaction ids that PostgreSQL keeps on each row version.
+"""Sample a few rows before and after a statement, by the transaction ids (xmin, xmax) on each version of a row.
 
 The old rows are read while the statement still locks them, and with no second connection, which a full pool would never
 give. A cursor that was declared before the statement still sees them. Which tables to read isn't known by then, so each
@@ -27,7 +27,7 @@ _TABLE = """
 
 
 def sample_of(changed: Mapping[int, str], ask: Callable[..., Rows], *, looks_back: bool) -> Json:
-    """`changed` names the tables by their oids. `looks_back` says whether LOOK_BACK ran before the statement."""
+    """Sample the `changed` tables, named by oid. `looks_back` says whether LOOK_BACK ran before the statement."""
     [[xid]] = ask("select (txid_current() % 4294967296)::text")
     ours = f"age({{}})::bigint - age('{xid}'::xid) between -1000000 and 0"  # our subtransactions have later ids
     sample: Json = {}
@@ -35,23 +35,23 @@ def sample_of(changed: Mapping[int, str], ask: Callable[..., Rows], *, looks_bac
         for table, key in ask(_TABLE, oid):  # none if a trigger wrote to a table that this role can't read
             sides = sample.setdefault(name, {"before": [], "after": []})
             source, order = f"from only {table} as turnout_row", f"order by {key or 'turnout_row.ctid'}"
-            made = f"select to_json(turnout_row)::text {source} where {ours.format('xmin')} {order} limit {SAMPLE_ROWS}"
-            _add(sides["after"], [text for [text] in ask(made)])
+            new = f"select to_json(turnout_row)::text {source} where {ours.format('xmin')} {order} limit {SAMPLE_ROWS}"
+            _add(sides["after"], [text for [text] in ask(new)])
             if looks_back:
-                _add(sides["before"], _ended(ask, source, f"{ours.format('xmax')} {order}"))
+                _add(sides["before"], _old_rows(ask, source, f"{ours.format('xmax')} {order}"))
     return sample
 
 
-def _ended(ask: Callable[..., Rows], source: str, condition: str) -> list[str]:
-    """The rows that can be seen before the statement and not after it, as JSON."""
+def _old_rows(ask: Callable[..., Rows], source: str, condition: str) -> list[str]:
+    """Read, as JSON, the rows that can be seen before the statement and not after it."""
     in_hex = "encode(convert_to(to_json(turnout_row)::text, 'utf8'), 'hex')"  # so that XML has nothing to escape
     query = f"select ctid::text || {in_hex} as old {source} where {condition} limit {100 * SAMPLE_ROWS}"
     ask("select set_config('turnout.before', %s, true)", query)
     [[xml]] = ask("fetch turnout_before")
     rows = dict(re.findall(r"<old>(\(\d+,\d+\))(\w+)</old>", xml))
     # A row has an xmax too if it is only locked, or if another transaction changes it.
-    still = ask(f"select ctid::text {source.replace('%', '%%')} where ctid = any(%s::tid[])", list(rows))
-    return [bytes.fromhex(row).decode() for place, row in rows.items() if (place,) not in still]
+    visible = ask(f"select ctid::text {source.replace('%', '%%')} where ctid = any(%s::tid[])", list(rows))
+    return [bytes.fromhex(row).decode() for ctid, row in rows.items() if (ctid,) not in visible]
 
 
 def _add(kept: list[Json], texts: list[str]) -> None:

@@ -10,8 +10,8 @@ from psycopg.types.json import Jsonb
 from psycopg.types.numeric import Int4
 
 Wanted = Literal["json", "json[]", "text"] | None
-# Given a value for each parameter whose type is settled, and None for the rest: what each place wants, or None if the
-# statement makes no sense with those types.
+# Asks the server what each parameter's place wants. It takes a value for each parameter whose type is settled, and None
+# for the rest. It returns None if the statement makes no sense with those types.
 Describe = Callable[[Sequence[Any]], list[Wanted] | None]
 
 # What each of the given types takes. A domain takes what the type beneath it does.
@@ -22,7 +22,7 @@ WANTED = """
     select case when typname in ('json', 'jsonb') then 'json' when typname in ('_json', '_jsonb') then 'json[]'
         when typcategory = 'S' then 'text' end
     from beneath join pg_type on oid = id where typtype <> 'd' order by place"""
-_MOST_LISTS = 8  # that get a question of their own to the server
+_MOST_LISTS = 8  # of a statement's parameters, since each list costs a question to the server
 
 
 class Typed(NamedTuple):
@@ -33,7 +33,7 @@ class Typed(NamedTuple):
 
 
 def literal(value: Any) -> Any:
-    """Typed as the same value in the statement's text would be: 0.1 is exact, and 300 * 300 doesn't overflow.
+    """Give a value the type that it would have in the statement's text: 0.1 is exact, 300 * 300 doesn't overflow.
 
     A string has no type, so the server reads it as its place requires: as JSON text, say, or a wide integer.
     """
@@ -52,7 +52,7 @@ def literal(value: Any) -> Any:
 
 
 def as_wanted(given: Sequence[Any], describe: Describe) -> list[Any]:
-    """The values to send. If no types make sense they are literals, and the server says what is wrong."""
+    """Convert each parameter to what its place wants. If no types fit, send literals, so that the server says why."""
     for settled in _guesses(given):
         if (wanted := describe(settled)) is not None:
             break
@@ -63,8 +63,8 @@ def as_wanted(given: Sequence[Any], describe: Describe) -> list[Any]:
         for value, fixed, place in zip(given, settled, wanted, strict=True)
     ]
     # Text is also what the server says where it can't tell, as in `select $1`, or has a choice, as in `labels - $1`.
-    open_lists = [at for at, value in enumerate(given) if isinstance(value, list) and wanted[at] == "text"]
-    for at in open_lists[:_MOST_LISTS]:
+    unclear_lists = [at for at, value in enumerate(given) if isinstance(value, list) and wanted[at] == "text"]
+    for at in unclear_lists[:_MOST_LISTS]:
         for reading in (Jsonb(given[at]), _array(given[at])):
             if describe([*settled[:at], reading, *settled[at + 1 :]]) is not None:
                 values[at] = reading
@@ -73,7 +73,7 @@ def as_wanted(given: Sequence[Any], describe: Describe) -> list[Any]:
 
 
 def _guesses(given: Sequence[Any]) -> Iterator[list[Any]]:
-    """Settle ever more types, since a statement may need them: the numbers in `$1 * $2`, the list in `unnest($3)`."""
+    """Yield the parameters with ever more types settled: `$1 * $2` needs its numbers', and `unnest($3)` its list's."""
     yield [None] * len(given)
     numbers = [literal(value) if isinstance(value, int | float) else None for value in given]
     yield numbers

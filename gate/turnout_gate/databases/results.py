@@ -17,6 +17,8 @@ SAMPLE_ROWS, SAMPLE_COLUMNS, SAMPLE_LETTERS = 5, 50, 200
 
 
 class Result:
+    """Collects a statement's rows. Once one doesn't fit, it is `truncated`, and the caller stops adding."""
+
     def __init__(self) -> None:
         self.columns: list[str] = []
         self.truncated = False
@@ -41,7 +43,7 @@ class Result:
 
 
 def as_json(value: Any) -> Any:
-    """Text for whatever a reader of JSON may have no exact value for."""
+    """Convert a column's value to JSON. What a reader of JSON might not hold exactly becomes text."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, int):
@@ -78,7 +80,7 @@ def _fits_a_double(number: Decimal) -> bool:
 
 
 def sampled(columns: Sequence[str], row: Sequence[Any]) -> Json:
-    """A row for a person to read, with long values cut short."""
+    """Shorten a row for a person to read."""
     shown = {}
     for column, value in zip(columns[:SAMPLE_COLUMNS], map(as_json, row), strict=False):
         text = value if isinstance(value, str) else json.dumps(value)

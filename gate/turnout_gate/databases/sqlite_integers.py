@@ -1,7 +1,7 @@
-"""Take back a wide integer that a result gave as a string of digits.
+"""Decide whether a parameter that is a string of digits means text, or a wide integer that a result gave that way.
 
-Beside a column with a type, SQLite converts as needed. Elsewhere text never equals a number, so the two readings of
-such a string can differ. Then what the database holds says which is meant.
+Beside a column with a type affinity, SQLite converts as needed. Elsewhere text never equals a number, so the two
+readings can have different outcomes. Then what the database holds says which is meant.
 """
 
 import re
@@ -16,19 +16,20 @@ from turnout_gate.protocol.numbers import is_wide
 
 
 def spelt_integer(value: Any) -> int | None:
-    """The wide integer of 64 bits that this string spells, if it does."""
+    """Read a string as a 64-bit integer that is too wide for JavaScript. Return None for any other value."""
     if not isinstance(value, str) or not re.fullmatch(r"-?[1-9][0-9]{15,18}", value):
         return None
-    return number if is_wide(number := int(value)) and -(2**63) <= number < 2**63 else None
+    number = int(value)
+    return number if is_wide(number) and -(2**63) <= number < 2**63 else None
 
 
 def agree(one: Change, other: Change) -> bool:
-    """A write's rows aren't compared, since they often hold a random key or the time."""
+    """Compare two outcomes. A write's rows are left out, since they often hold a random key or the time."""
     return one.effects == other.effects and (bool(one.effects) or one.result == other.result)
 
 
 def as_stored(value: Any, columns: Collection[tuple[str, str]], ask: Callable[..., Rows]) -> Any:
-    """The integer or its digits, whichever these columns hold. Raises InvalidAction if that doesn't settle it."""
+    """Choose the integer or its digits, whichever these columns hold. Raises InvalidAction for both, or neither."""
     if (number := spelt_integer(value)) is None:
         return value
     kinds: set[str] = set()

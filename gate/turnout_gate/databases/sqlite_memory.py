@@ -15,7 +15,7 @@ _COMPUTES = {"Function", "PureFunc", "Concat", "AggStep", "AggValue", "VColumn"}
 
 
 def longest_value(program: Iterable[tuple[Any, ...]]) -> int:
-    """The most bytes that one value may have, given the rows of EXPLAIN."""
+    """Work out how many bytes one value may have, from the rows of EXPLAIN (the bytecode of the statement)."""
     registers, reads = set(), set()
     for _, opcode, p1, p2, p3, *_ in program:
         if opcode in _COMPUTES:
@@ -23,9 +23,9 @@ def longest_value(program: Iterable[tuple[Any, ...]]) -> int:
         elif opcode in ("Copy", "SCopy"):
             registers.update(range(p2, p2 + p3 + 1))
         elif opcode == "Column":
-            reads.add((p1, p2, p3))
+            reads.add((p1, p2, p3))  # a cursor, its column, and the register that gets the value
     # A stored row counts once however many columns it has, and again each time that one of them is read again.
-    times: Counter[int] = Counter()
+    rows_held: Counter[int] = Counter()  # by cursor
     for (cursor, _), count in Counter((cursor, column) for cursor, column, _ in reads).items():
-        times[cursor] = max(times[cursor], count)
-    return min(MOST_ROW_BYTES, MOST_HELD_BYTES // max(1, len(registers) + times.total()))
+        rows_held[cursor] = max(rows_held[cursor], count)
+    return min(MOST_ROW_BYTES, MOST_HELD_BYTES // max(1, len(registers) + rows_held.total()))

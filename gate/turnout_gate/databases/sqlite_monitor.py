@@ -1,4 +1,4 @@
-"""What an agent's statement may do in SQLite, and what it did. The engine's authoriser and triggers say both.
+"""Limit what an agent's statement may do in SQLite, with the authoriser, and count what it did, with triggers.
 
 The triggers are temporary: they belong to one connection, and the file never holds them.
 """
@@ -18,10 +18,11 @@ from turnout_gate.protocol.simulator import Json
 
 _WRITES = {sqlite3.SQLITE_INSERT: "inserted", sqlite3.SQLITE_UPDATE: "updated", sqlite3.SQLITE_DELETE: "deleted"}
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
-_OUTSIDE = {"load_extension", "fts3_tokenizer"}
+_NOT_UNDONE = {"load_extension", "fts3_tokenizer"}
 _OF_EARLIER_STATEMENTS = {"last_insert_rowid", "changes", "total_changes"}
 _DESCRIBING = {"table_info", "table_xinfo", "table_list", "foreign_key_list", "index_list", "index_info", "index_xinfo"}
 _ASKED_BY_MODULES = {"data_version", "page_size"}  # with no value, so they set nothing
+# For each kind of change: its trigger's event, and the versions of the row that the trigger sees.
 _EVENTS = {"inserted": ("insert", ["new"]), "updated": ("update", ["old", "new"]), "deleted": ("delete", ["old"])}
 _OURS = "turnout_"
 
@@ -42,6 +43,7 @@ class StatementMonitor:
         db.create_function(f"{_OURS}keep", -1, self._keep)
 
     def is_current(self) -> bool:
+        """Tell whether the triggers were installed for the schema as it is now."""
         return bool(self._version == self._rows("pragma schema_version"))
 
     def install(self) -> None:
@@ -64,7 +66,7 @@ class StatementMonitor:
         self._version = version
 
     def explain(self, statement: Statement, values: Sequence[Any], *, read_only: bool) -> list[Any]:
-        """The steps of the statement's own program. Nothing runs, and what it may not do is refused."""
+        """List the steps of the statement's own program, and refuse what it may not do. Nothing runs."""
         self._start(read_only)
         if statement.verb == "explain":
             return []
@@ -73,29 +75,34 @@ class StatementMonitor:
             return [next(steps), *takewhile(lambda step: step[0] > 0, steps)]
 
     @contextlib.contextmanager
-    def over(self, statement: Statement) -> Iterator[Effects]:
-        """Run the statement that was just explained, in this block. On leaving it, the effects are filled in."""
+    def counting(self, statement: Statement) -> Iterator[Effects]:
+        """Run the statement that was just explained in this block. Its effects are filled in when the block ends."""
         effects: Effects = {}
         writes = not (self._read_only or statement.is_query or statement.verb == "explain")
-        sizes, orphans, changes = {}, self._orphans() if writes else Counter(), self._db.total_changes
-        if writes and (self._replaces or "replace" in statement.words):
-            # The rows that REPLACE deletes fire no trigger, so they are found by each table's size.
-            sizes = {table: self._size(table) for table in self._written if table in self._columns}
-        with self._authorised():
+        with self._counting_the_rest(statement) if writes else contextlib.nullcontext(), self._authorised():
             yield effects
-        counts = self._counts
-        for table, size in sizes.items():
-            counts[table, "deleted"] = size + counts[table, "inserted"] - self._size(table)
-        for table, how in list(self._written.items())[:1]:
-            if writes and self._kinds.get(table) == "virtual":
-                [[counts[table, how]]] = self._rows("select changes()")
-        if writes and not counts.total() and self._db.total_changes > changes:  # by a view's trigger
-            raise InvalidAction("it changes rows that can't be counted, such as a virtual table's through a view")
-        if writes and (new := self._orphans() - orphans):
-            raise InvalidAction(f"SQLite says: FOREIGN KEY constraint failed, in {next(iter(new))[0]}")
-        for (table, how), count in counts.items():
+        for (table, how), count in self._counts.items():
             if count:
                 effects.setdefault(table, dict.fromkeys(_EVENTS, 0))[how] = count
+
+    @contextlib.contextmanager
+    def _counting_the_rest(self, statement: Statement) -> Iterator[None]:
+        """Count the changes that fire no trigger of ours, and check the foreign keys that are deferred."""
+        sizes, orphans, changes = {}, self._orphans(), self._db.total_changes
+        if self._replaces or "replace" in statement.words:
+            # The rows that REPLACE deletes fire no trigger, so they are found by each table's size.
+            sizes = {table: self._size(table) for table in self._written if table in self._columns}
+        yield
+        for table, size in sizes.items():
+            self._counts[table, "deleted"] = size + self._counts[table, "inserted"] - self._size(table)
+        target = next(iter(self._written), None)
+        if target is not None and self._kinds.get(target) == "virtual":  # it can have no trigger
+            self._counts[target, self._written[target]] = self._rows("select changes()")[0][0]
+        if not self._counts.total() and self._db.total_changes > changes:  # by a view's trigger
+            raise InvalidAction("it changes rows that can't be counted, such as a virtual table's through a view")
+        if new_orphans := self._orphans() - orphans:
+            table, *_ = next(iter(new_orphans))
+            raise InvalidAction(f"SQLite says: FOREIGN KEY constraint failed, in {table}")
 
     def _start(self, read_only: bool) -> None:
         self.sample: Json = {}
@@ -118,12 +125,13 @@ class StatementMonitor:
             self._db.set_authorizer(None)
 
     def _authorise(self, code: int, first: str | None, second: str | None, _: str | None, trigger: str | None) -> int:
+        """Answer SQLite, which asks about each thing that a statement does. `code` says what the next two name."""
         refusal, is_ours = None, (trigger or "").startswith(f"{_OURS} ")
         if code in _WRITES:
-            refusal = self._write(first or "", _WRITES[code])
+            refusal = self._note_write(first or "", _WRITES[code])
         elif code == sqlite3.SQLITE_FUNCTION:
             name = (second or "").lower()
-            if name in _OUTSIDE or (name.startswith(_OURS) and not is_ours):
+            if name in _NOT_UNDONE or (name.startswith(_OURS) and not is_ours):
                 refusal = f"{name}() is refused: a rollback wouldn't undo it"
             elif name in _OF_EARLIER_STATEMENTS and not trigger:
                 refusal = f"{name}() is refused: it may tell of another caller's statement, so use RETURNING"
@@ -138,8 +146,9 @@ class StatementMonitor:
             self._refusal = MayOnlyRead() if code in _WRITES and self._read_only else InvalidAction(refusal)
         return sqlite3.SQLITE_DENY if refusal else sqlite3.SQLITE_OK
 
-    def _write(self, table: str, how: str) -> str | None:
-        if table == "sqlite_master":  # json_each and its like announce themselves so; the engine guards the real one
+    def _note_write(self, table: str, how: str) -> str | None:
+        """Note a table that the statement writes to, or say why it may not."""
+        if table == "sqlite_master":  # json_each and its like report such a write; the engine stops a real one
             return None
         if self._read_only:
             return "this may only read"
@@ -166,7 +175,7 @@ class StatementMonitor:
 
     def _count(self, table: str, how: str) -> bool:
         self._counts[table, how] += 1
-        return self._counts[table, how] <= SAMPLE_ROWS
+        return self._counts[table, how] <= SAMPLE_ROWS  # whether the trigger goes on to keep the row
 
     def _keep(self, table: str, how: str, *values: Any) -> None:
         columns, sample = self._columns[table], self.sample.setdefault(table, {"before": [], "after": []})

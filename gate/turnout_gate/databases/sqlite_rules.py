@@ -1,4 +1,4 @@
-"""Two habits of SQLite that would make a rule lie."""
+"""Rewrite a rule's query where SQLite would otherwise measure it wrongly."""
 
 import functools
 
@@ -10,7 +10,10 @@ _DATES = {"date", "time", "datetime", "julianday", "unixepoch", "strftime", "tim
 
 @functools.cache
 def with_strict_names(query: str) -> str:
-    """SQLite reads a misspelt "name" as a string, and the rule would never be broken. A misspelt `name` is an error."""
+    """Quote names with backticks, so that a misspelt one is an error.
+
+    SQLite reads a misspelt "name" as a string, and the rule would then never be broken.
+    """
     for token in reversed(list(tokens(query, SQLITE))):
         if token.kind == "quoted" and query[token.start] == '"':
             query = f"{query[: token.start]}`{token.value.replace('`', '``')}`{query[token.end :]}"
@@ -19,18 +22,19 @@ def with_strict_names(query: str) -> str:
 
 @functools.cache
 def with_one_time(query: str) -> tuple[str, bool]:
-    """The query with the parameter ?1 for the present, and whether it has any.
+    """Put the parameter ?1 wherever the query reads the clock. Also tell whether it reads it anywhere.
 
     SQLite's clock runs on within a transaction. A rule such as "days overdue" would be worse after every statement.
     """
-    changes, inside, previous = [], [""], ""
+    changes, previous = [], ""
+    inside = [""]  # for each open bracket, the word before it
     for token in tokens(query, SQLITE):
-        if token[:2] == (None, "("):
+        if token.is_sign("("):
             inside.append(previous)
-        elif token[:2] == (None, ")") and len(inside) > 1:
+        elif token.is_sign(")") and len(inside) > 1:
             if inside.pop() in _DATES and previous == "(":  # as in date()
                 changes.append((token.start, token.start, "?1"))
-        elif token.kind == "word" and token.value in _CLOCKS:
+        elif token.is_word(*_CLOCKS):
             changes.append((token.start, token.end, _CLOCKS[token.value]))
         elif inside[-1] in _DATES and token.value.lower() == "'now'":
             changes.append((token.start, token.end, "?1"))

@@ -1,4 +1,4 @@
-"""An agent's statement, cut into tokens as its engine would cut it. Nothing here parses SQL: the engine does that."""
+"""Split an agent's statement into tokens, as its engine would. Nothing here parses SQL: the engine does that."""
 
 import re
 import string
@@ -11,11 +11,11 @@ from turnout_gate.protocol.errors import InvalidAction
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _WORD = rf"(?P<word>[{_LETTER}][{_LETTER}0-9$]*+)"
 _REST = r"(?P<mark>\$\d+|%s\b|\?\d*) | \d+\.?\d*(?:[eE][-+]?\d+)? | %% | ."
-_GOES_ON = r"'(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:\s|--[^\n\r]*+[\n\r])*+'"  # a string continued on the next line
+_CONTINUED = r"'(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:\s|--[^\n\r]*+[\n\r])*+'"  # a string goes on, on a later line
 _FLAGS = re.VERBOSE | re.DOTALL | re.ASCII
 POSTGRESQL = re.compile(
     rf"""(?P<space>\s+|--[^\n\r]*+) | (?P<nested>/\*) | (?P<escaped>[uU]&")
-    | (?P<text>[eE]'(?:[^'\\]|\\.|''|{_GOES_ON})*+'? | '(?:[^']|'')*+'?
+    | (?P<text>[eE]'(?:[^'\\]|\\.|''|{_CONTINUED})*+'? | '(?:[^']|'')*+'?
         | (?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$).*?(?:(?P=tag)|\Z))
     | (?P<quoted>"(?:[^"]|"")*+"?) | {_WORD} | {_REST}""",
     _FLAGS,
@@ -39,10 +39,21 @@ _WHY_NOT = {
 
 
 class SqlToken(NamedTuple):
-    kind: str | None  # word, quoted, text or mark; None for punctuation and numbers
+    kind: str | None  # word, quoted (a name), text (a string) or mark (a placeholder); None for signs and numbers
     value: str  # a word in lower case; a quoted name without its quotes
     start: int
     end: int
+
+    def is_word(self, *words: str) -> bool:
+        return self.kind == "word" and self.value in words
+
+    def is_sign(self, *signs: str) -> bool:
+        return self.kind is None and self.value in signs
+
+    @property
+    def nesting(self) -> int:
+        """By how much it changes the depth of brackets."""
+        return {"(": 1, ")": -1}.get(self.value, 0) if self.kind is None else 0
 
 
 def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[SqlToken]:
@@ -56,13 +67,14 @@ def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[SqlToken]:
         elif kind == "word":
             yield SqlToken(kind, value.translate(_ASCII_LOWER), found.start(), position)
         elif kind == "quoted":
-            yield SqlToken(kind, value[1:-1].replace(value[0] * 2, value[0]), found.start(), position)
+            quote = value[0]
+            yield SqlToken(kind, value[1:-1].replace(quote + quote, quote), found.start(), position)
         elif kind != "space":
             yield SqlToken(kind, value, found.start(), position)
 
 
 def looks_like_a_read(text: str, dialect: re.Pattern[str]) -> bool:
-    """A quick guess, by its verb. The engine has the last word."""
+    """Guess from its verb whether a statement only reads. If it does write, the engine stops it."""
     words = (token.value for token in tokens(text.removeprefix("\ufeff"), dialect) if token.kind in ("word", None))
     verb = next(words, None)
     return not _CHANGES.intersection(words) if verb == "with" else verb in _ALLOWED - _WRITES
@@ -78,16 +90,16 @@ def _comment_end(text: str, position: int) -> int:
 
 
 class Statement:
-    """One statement of a kind that can be tried, with its placeholders as the engine wants them. Or InvalidAction."""
+    """One statement, with its placeholders as the engine wants them. Raises InvalidAction if it can't be tried."""
 
     def __init__(self, text: str, parameters: Sequence[Any], dialect: re.Pattern[str]) -> None:
         if re.search("[\0\ud800-\udfff]", text):
             raise InvalidAction("the statement holds a NUL or half a character")
         text = text.removeprefix("\ufeff")
-        found = list(tokens(text + "\n;", dialect))
-        if not found or found.pop()[:2] != (None, ";"):
+        found = list(tokens(text + "\n;", dialect))  # an open quote or comment swallows the added semicolon
+        if not found or not found.pop().is_sign(";"):
             raise InvalidAction("a quote or a comment is never closed")
-        while found and found[-1][:2] == (None, ";"):
+        while found and found[-1].is_sign(";"):
             text = text[: found.pop().start]
         if not found:
             raise InvalidAction("the statement is empty")
@@ -98,9 +110,9 @@ class Statement:
             why = next((why for verbs, why in _WHY_NOT.items() if self.verb in verbs.split()), None)
             why = why or "only SELECT, INSERT, UPDATE, DELETE and the like can be tried and undone"
             raise InvalidAction(f"{self.verb[:40].upper()} is refused: {why}")
-        if any(token[:2] == (None, ";") for token in found):
+        if any(token.is_sign(";") for token in found):
             raise InvalidAction("send one statement at a time")
-        depths = list(accumulate((token[:2] == (None, "(")) - (token[:2] == (None, ")")) for token in found))
+        depths = list(accumulate(token.nesting for token in found))
         if min(depths) < 0 or depths[-1]:
             raise InvalidAction("its brackets don't match")
         self.text = self._numbered(text, "$" if dialect is POSTGRESQL else "?")
@@ -111,7 +123,11 @@ class Statement:
         return self.verb in _READS and not self.words & _CHANGES
 
     def _numbered(self, text: str, sign: str) -> str:
-        """Agents write `$1`, `%s` or `?`. The last two are also operators, so only the first style found counts."""
+        """Rewrite the placeholders as `$1, $2` or `?1, ?2`, by `sign`.
+
+        Agents write `$1`, `%s` or `?`. The last two are also operators, so only one style counts: the first of these
+        three that the statement has.
+        """
         marks = [token for token in self.tokens if token.kind == "mark"]
         style = next((each for each in "$%?" if any(mark.value[0] == each for mark in marks)), None)
         if not self.parameters and style != "$":

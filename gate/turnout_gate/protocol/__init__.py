@@ -1,4 +1,4 @@
-"""What a simulator or a system tried in place must be, and how one is plugged in. Neither needs more of the gate."""
+"""The interfaces of simulators and of systems tried in place. A plug-in needs nothing else of the gate."""
 
 from turnout_gate.protocol.errors import Busy, InDoubt, InvalidAction, InvalidState, NoSolution, Overtaken
 from turnout_gate.protocol.in_place import Attempt, Change, InPlace

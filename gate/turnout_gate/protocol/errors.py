@@ -54,5 +54,5 @@ class NotOwner(GateError):
 
 
 def describe(error: BaseException) -> str:
-    """Our own errors read as they are; anyone else's need their type."""
+    """Put an error into words. Only one that isn't the gate's own needs its type's name."""
     return str(error) if isinstance(error, GateError) else f"{type(error).__name__}: {error}"

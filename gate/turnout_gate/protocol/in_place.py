@@ -1,4 +1,4 @@
-"""What a system tried in place is: one that reads its own state, and can undo an action until it commits."""
+"""The interface of a system tried in place: it reads its own state, and can undo an action until it commits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -25,7 +25,7 @@ class Attempt(ABC):
 
     @abstractmethod
     def violations(self) -> Mapping[str, float]:
-        """How far each branch is past its limit, with this attempt's own changes."""
+        """Measure how far each branch is past its limit, with this attempt's own changes."""
 
     @abstractmethod
     def apply(self, action: Action) -> Change:
@@ -40,10 +40,10 @@ class Attempt(ABC):
 
     @abstractmethod
     def recall(self, key: str) -> str | None:
-        """The receipt that an earlier commit kept under this key."""
+        """Look up the receipt that an earlier commit kept under this key."""
 
     def sample(self) -> Json | None:
-        """For a person to see: `{part: {"before": [...], "after": [...]}}`, a few of the items that changed."""
+        """Show a person a few of the items that changed: `{part: {"before": [...], "after": [...]}}`."""
         return None
 
 
@@ -59,31 +59,31 @@ class InPlace(ABC):
 
     @abstractmethod
     def attempt(self, exclusive: bool) -> AbstractContextManager[Attempt]:
-        """Leaving the block undoes whatever wasn't committed.
+        """Begin an attempt. Leaving the block undoes whatever wasn't committed.
 
         Only an exclusive attempt is ever committed. It begins once the last one, in any process, has ended, and sees
         what that committed. Raise Busy if the wait is too long.
         """
 
     def only_reads(self, action: Action) -> bool:
-        """Whether to try this action on a `view` first, where it keeps no writer waiting. It must not block."""
+        """Say whether to try this action on a `view` first, where it keeps no writer waiting. It must not block."""
         return False
 
     def view(self) -> AbstractContextManager[Attempt]:
-        """An attempt that is never committed, and need not be able to write: its `apply` may raise NotARead."""
+        """Begin an attempt that is never committed. If it can't write, its `apply` may raise NotARead."""
         return self.attempt(exclusive=False)
 
     def violations(self) -> Mapping[str, float]:
-        """The violations now."""
+        """Measure the violations as they are now."""
         with self.view() as attempt:
             return attempt.violations()
 
     def start(self) -> Sequence[str]:
-        """Raise InvalidState if it is set up wrongly. Return anything that the operator should be warned of."""
+        """Check the set-up. Raise InvalidState if it is wrong, and return any warnings for the operator."""
         return ()
 
     def close(self) -> None:  # noqa: B027
-        """Let go of connections and the like."""
+        """Release connections and the like."""
 
 
 def total(effects: Effects) -> int:

@@ -7,12 +7,12 @@ _ROUND_DIGITS = 12  # a rounded id has 15 to 17 digits before its zeros; one in 
 
 
 def is_wide(number: int | Decimal) -> bool:
-    """Whether it must travel as a string of digits to arrive unchanged."""
+    """Tell whether a number must travel as a string of digits to arrive unchanged."""
     return not -MOST_EXACT <= number <= MOST_EXACT
 
 
 def may_be_rounded(value: object) -> bool:
-    """Whether this is what JavaScript would send in place of a 64-bit id, such as 1934567890123456800.
+    """Tell whether this is what JavaScript would send in place of a 64-bit id, such as 1934567890123456800.
 
     A round number, such as 10**18, is taken to be meant. So is an integer that JavaScript would never print.
     """
@@ -23,7 +23,7 @@ def may_be_rounded(value: object) -> bool:
 
 
 def doubt_about(value: object) -> str | None:
-    """What to tell the sender of this JSON, if JavaScript may have rounded a number in it."""
+    """Word a warning for the sender of this JSON, if JavaScript may have rounded a number in it."""
     values = [value]
     while values:
         each = values.pop()

@@ -37,8 +37,8 @@ class Plugin:
     timeout_s: float | None = None
 
     def build(self) -> Simulator[Any]:
-        """Runs the plug-in's code in this process."""
-        simulator = self._built()
+        """Build the simulator, which runs the plug-in's code in this process."""
+        simulator = self._call_factory()
         if not isinstance(simulator, Simulator):
             hint = ": it is tried in place, so name it under [in_place]" if isinstance(simulator, InPlace) else ""
             raise SimulatorFault(
@@ -47,13 +47,13 @@ class Plugin:
         return simulator
 
     def build_in_place(self) -> InPlace:
-        """As `build`, for a factory that gives a system tried in place."""
-        system = self._built()
+        """Build a system tried in place, as `build` does a simulator."""
+        system = self._call_factory()
         if not isinstance(system, InPlace):
             raise SimulatorFault(f"{self.factory} gave a {type(system).__name__}, not a turnout_gate.InPlace")
         return system
 
-    def _built(self) -> object:
+    def _call_factory(self) -> object:
         target = self.factory if ":" in self.factory else (CONFIGURABLE | installed()).get(self.factory)
         if target is None or (self.factory in CONFIGURABLE and not self.options):
             raise unknown(self.factory, installed())
@@ -77,7 +77,7 @@ def unknown(name: str, known: Mapping[str, object]) -> UnknownSimulator:
 
 
 def _resolve(target: str) -> Any:
-    location, _, attribute = target.rpartition(":")
+    location, _, attribute = target.rpartition(":")  # the last colon, since a Windows path has one of its own
     if location.endswith(".py"):
         spec = importlib.util.spec_from_file_location(f"turnout_plugin_{Path(location).stem}", location)
         assert spec and spec.loader  # always, for a .py file

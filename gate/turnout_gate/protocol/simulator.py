@@ -1,9 +1,9 @@
-"""What a simulator is: a few small methods over a model of the user's own choosing."""
+"""The interface of a simulator: a few small methods over a model of the user's own choosing."""
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from turnout_gate.protocol.errors import NoSolution
@@ -25,9 +25,6 @@ class Family:
     unit: str = "over its limit"  # follows a number in a reason: "would rise from 2 to 3 <unit>"
     resolution: float = 0.0  # the smallest rise that is more than the simulator's noise
     digits: int = 3  # significant ones, in a reason
-
-    def exact(self) -> "Family":
-        return replace(self, resolution=0.0)
 
 
 class Trial(NamedTuple):
@@ -51,7 +48,7 @@ class Simulator(ABC, Generic[Model]):
 
     @abstractmethod
     def dump(self, model: Model) -> Json:
-        """The state that `load` turns into this model."""
+        """Give the state that `load` turns into this model."""
 
     @abstractmethod
     def apply(self, fork: Model, action: Action) -> Json | None:
@@ -62,18 +59,18 @@ class Simulator(ABC, Generic[Model]):
 
     @abstractmethod
     def violations(self, model: Model) -> Mapping[str, float]:
-        """How far each branch is past its limit, or raise NoSolution. Entries of zero or less are no violation."""
+        """Measure how far each branch is past its limit, or raise NoSolution. Zero or less is no violation."""
 
     def fork(self, model: Model) -> Model:
-        """A copy that can be changed while the model stays as it is."""
+        """Make a copy that can be changed while the model stays as it is."""
         return self.load(plain(self.dump(model)))
 
     def margin(self, model: Model) -> float:
-        """The mean relative room left to the limits, from 0 to 1. Only the reward of a `pass` uses it."""
+        """Measure the mean relative room left to the limits, from 0 to 1. Only the reward of a `pass` uses it."""
         return 0.0
 
     def observe_state(self, system: str) -> Json | None:
-        """The named system's state as it really is now, if this can see it. The gate asks when the system is stale."""
+        """Read the named system's real state, if this simulator can. The gate asks when the system is stale."""
         return None
 
     def trials(self, model: Model, actions: Sequence[Action]) -> Iterable[Trial | Exception]:
@@ -96,12 +93,12 @@ class Simulator(ABC, Generic[Model]):
 
 
 def plain(value: Json) -> Json:
-    """A copy that shares nothing with the value. Raises ValueError or TypeError for what JSON can't hold."""
+    """Copy a value deeply, through JSON. Raises ValueError or TypeError for what JSON can't hold."""
     copy: Json = json.loads(json.dumps(value, allow_nan=False))
     return copy
 
 
 def exactly(description: str | None = None, /, **properties: Json) -> Json:
-    """The JSON Schema of an object with these properties and no others."""
+    """Write the JSON Schema of an object with these properties and no others."""
     schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
     return {"description": description, **schema} if description else schema

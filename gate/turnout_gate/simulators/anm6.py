@@ -15,7 +15,7 @@ NUMBER = {"type": "number", "minimum": -1e6, "maximum": 1e6}
 
 
 def _tool(description: str, devices: dict[str, Device]) -> Json:
-    """The widest nameplate is in the schema, which stays flat because not every model's API takes `if` or `oneOf`."""
+    """Write a tool's schema, with the widest device's limits: not every model's API takes `if` or `oneOf`."""
     widest = max(devices.values(), key=lambda device: device.p_max)
     plates = " ".join(_nameplate(name) + "." for name in devices)
     return exactly(
@@ -38,8 +38,8 @@ def _each(names: Iterable[str], schema: Json) -> Json:
     return exactly(**dict.fromkeys(names, schema))
 
 
-def addressed(action: Action) -> tuple[str, float, float]:
-    """An action's device and set point, which must be on that device's nameplate."""
+def set_point(action: Action) -> tuple[str, float, float]:
+    """Read an action's device, p and q, which must be within that device's nameplate."""
     name, p, q = str(int(action.arguments["device"])), action.arguments["p"], action.arguments["q"]
     device = DEVICES[name]
     if p > device.p_max or abs(q) > device.q_max:
@@ -78,7 +78,7 @@ class Anm6(Simulator[Json]):
         return model
 
     def apply(self, fork: Json, action: Action) -> Json:
-        name, p, q = addressed(action)
+        name, p, q = set_point(action)
         p, q = DEVICES[name].clip(p, q, *_ranges(fork)[name])
         fork["setpoints"][name] = {"p": p, "q": q}
         return {"device": int(name), "p": p, "q": q}
@@ -93,42 +93,39 @@ class Anm6(Simulator[Json]):
         return float(network.margins(_excess(model))[0])
 
     def trials(self, model: Json, actions: Sequence[Action]) -> Iterator[Trial | Exception]:
-        """The methods above, with one power flow for all the actions."""
+        """Do what the methods above do, with one power flow for all the actions."""
         ranges, loads, injections = _ranges(model), _loads(model), _injections(model)
-        moves: list[tuple[str, float, float] | InvalidAction] = []
+        # For each action: the arguments as they are applied, or why they can't be.
+        moves: list[Json | InvalidAction] = []
         rows = []
         for action in actions:
             try:
-                name, p, q = addressed(action)
+                name, p, q = set_point(action)
             except InvalidAction as error:
                 moves.append(error)
                 continue
             device = DEVICES[name]
             p, q = device.clip(p, q, *ranges[name])
-            moves.append((name, p, q))
+            moves.append({"device": int(name), "p": p, "q": q})
             row = injections.copy()
             row[device.bus - 1] = loads[device.bus - 1] + complex(p, q)  # no bus has two devices to set
             rows += row
         excess = network.excess(np.array(rows, dtype=complex).reshape(-1, len(injections)))
         solutions = zip(excess.tolist(), network.margins(excess).tolist(), strict=True)
-
         for move in moves:
-            if isinstance(move, InvalidAction):
-                yield move
-                continue
-            (name, p, q), (severities, margin) = move, next(solutions)
-            applied = {"device": int(name), "p": p, "q": q}
-            if math.isnan(margin):
-                yield Trial(applied, None)
-            else:
-                state = {**model, "setpoints": {**model["setpoints"], name: {"p": p, "q": q}}}
-                yield Trial(
-                    applied, {BRANCHES[at]: past for at, past in enumerate(severities) if past > 0}, margin, state
-                )
+            yield move if isinstance(move, InvalidAction) else _trial(model, move, *next(solutions))
+
+
+def _trial(state: Json, applied: Json, severities: list[float], margin: float) -> Trial:
+    if math.isnan(margin):
+        return Trial(applied, None)
+    violations = {BRANCHES[at]: severity for at, severity in enumerate(severities) if severity > 0}
+    setpoints = {**state["setpoints"], str(applied["device"]): {"p": applied["p"], "q": applied["q"]}}
+    return Trial(applied, violations, margin, {**state, "setpoints": setpoints})
 
 
 def _ranges(state: Json) -> dict[str, tuple[float, float]]:
-    """The least and the most active power that each device can give now."""
+    """Work out the least and the most active power that each device can give now."""
     ranges = {name: (0.0, min(max(0.0, state["available"][name]), unit.p_max)) for name, unit in GENERATORS.items()}
     for name, battery in STORAGE.items():
         charge = state["soc"][name]

@@ -40,8 +40,8 @@ class Device:
     q_end: float
 
     def clip(self, p: float, q: float, low: float, high: float) -> tuple[float, float]:
-        """The nearest point that the device can run at, with p from `low` to `high`."""
-        inside = low if p < low else high if p > high else p
+        """Find the nearest point that the device can run at, with p from `low` to `high`."""
+        inside = min(max(p, low), high)
         if abs(q) <= self._q_limit(inside) + 1e-8:  # a point that was clipped and rounded stays where it is
             return inside, q
         corners = [(x, self._q_limit(x)) for x in (low, -self.knee, self.knee, high) if low <= x <= high]
@@ -53,13 +53,16 @@ class Device:
         return self.q_max if past <= 0 else self.q_max + (self.q_end - self.q_max) * past / (self.p_max - self.knee)
 
 
-GENERATORS = {"2": Device(3, 0.0, 30.0, 30.0, 20.0, 15.0), "4": Device(4, 0.0, 50.0, 50.0, 35.0, 20.0)}
-STORAGE = {"6": Device(5, -50.0, 50.0, 50.0, 30.0, 25.0)}
+GENERATORS = {
+    "2": Device(bus=3, p_min=0.0, p_max=30.0, q_max=30.0, knee=20.0, q_end=15.0),
+    "4": Device(bus=4, p_min=0.0, p_max=50.0, q_max=50.0, knee=35.0, q_end=20.0),
+}
+STORAGE = {"6": Device(bus=5, p_min=-50.0, p_max=50.0, q_max=50.0, knee=30.0, q_end=25.0)}
 DEVICES = GENERATORS | STORAGE
 
 
 def _nearest(p: float, q: float, x0: float, y0: float, x1: float, y1: float) -> tuple[float, float, float]:
-    """The squared distance to the nearest point of a segment, and that point."""
+    """Project (p, q) on a segment. Return the squared distance, and the point."""
     dx, dy = x1 - x0, y1 - y0
     along = min(1.0, max(0.0, ((p - x0) * dx + (q - y0) * dy) / (dx * dx + dy * dy))) if dx else 0.0
     x, y = x0 + along * dx, y0 + along * dy
@@ -67,7 +70,7 @@ def _nearest(p: float, q: float, x0: float, y0: float, x1: float, y1: float) -> 
 
 
 def _paths() -> NDArray[np.complex128]:
-    """[bus - 1, line] is 1 where the line is on the way from the slack to the bus."""
+    """Build the path matrix: [bus - 1, line] is 1 where the line is on the way from the slack to the bus."""
     paths = np.eye(len(LINES), dtype=complex)
     for line, (start, *_) in enumerate(LINES):
         if start:
@@ -80,14 +83,16 @@ _LINE_Z = np.array([complex(r, x) for _, _, r, x, _ in LINES])
 _BUS_Z = (_PATHS * _LINE_Z) @ _PATHS.T
 _POINTS_PER_PU = np.array([100 * BASE_MVA / rating for *_, rating in LINES])
 _MARGIN_WEIGHTS = np.repeat([-1 / 100, -1 / V_BAND], len(LINES)) / len(BRANCHES)
-_SWEEPS, _ROUNDS, _TOLERANCE = 10, 40, 1e-10  # sweeps between convergence tests; tests; p.u.
+_ROUNDS, _SWEEPS = 40, 10  # convergence is tested after each round of sweeps
+_TOLERANCE = 1e-10  # p.u.
 
 
 def excess(injections: NDArray[np.complex128]) -> NDArray[np.float64]:
-    """For each row of injections at buses 1 to 5, how far each of BRANCHES is past its limit (negative: within it).
+    """Solve each row of injections at buses 1 to 5, and give how far each of BRANCHES is past its limit.
 
-    A row with no solution is NaN. The network is radial and has no shunts, so the full AC equations are
-    V = 1 + Z conj(S / V), and sweeping them from a flat start converges on the stable, high-voltage solution.
+    A branch within its limit is negative, and a row with no solution is NaN. The network is radial and has no shunts,
+    so the full AC equations are V = 1 + Z conj(S / V). A backward/forward sweep from a flat start converges on their
+    stable, high-voltage solution.
     """
     power = injections / BASE_MVA
     voltage = np.full_like(power, np.nan)

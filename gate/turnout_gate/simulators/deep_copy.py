@@ -9,7 +9,7 @@ from turnout_gate.protocol.simulator import Action, Family, Json, Model, Simulat
 
 @dataclass(kw_only=True)
 class DeepCopy(Simulator[Model]):
-    """`original` is never changed: the functions only ever see copies of it.
+    """A simulator made of an object and a few functions. They see only copies of `original`, which never changes.
 
     >>> from turnout_gate import Action, Checker, DeepCopy, exactly
     >>> class Boiler:

@@ -8,7 +8,7 @@ from gym_anm.simulator import Simulator as AnmSimulator
 
 from turnout_gate.protocol.errors import NoSolution
 from turnout_gate.protocol.simulator import Action, Json
-from turnout_gate.simulators.anm6 import Anm6, addressed
+from turnout_gate.simulators.anm6 import Anm6, set_point
 from turnout_gate.simulators.anm6_network import DEVICES, GENERATORS, LOADS, STEP_HOURS, STORAGE, V_BAND
 from turnout_gate.simulators.deep_copy import DeepCopy
 
@@ -56,7 +56,7 @@ def _save(grid: Any) -> Json:
 
 
 def _step(grid: Any, action: Action) -> Json:
-    name, p, q = addressed(action)
+    name, p, q = set_point(action)
     state = _save(grid)
     state["setpoints"][name] = {"p": p, "q": q}
     _restore(grid, state)

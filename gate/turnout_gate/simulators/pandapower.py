@@ -49,7 +49,8 @@ RANGES = {
 @dataclass
 class Case:
     state: Json
-    solution: tuple[dict[str, float], float] | None = None  # the excesses and the margin
+    excess: dict[str, float] | None = None  # None until the power flow is solved
+    margin: float = 0.0
 
 
 class Pandapower(Simulator[Case]):
@@ -62,7 +63,7 @@ class Pandapower(Simulator[Case]):
     example_state = {}  # noqa: RUF012
 
     def __init__(self, network: str, power_flow: Json | None = None) -> None:
-        """`network` is a file from `pandapower.to_json`, whose loader can run code. `power_flow` goes to `runpp`."""
+        """Load `network`, a file from `pandapower.to_json`, which can run code. `power_flow` goes to `runpp`."""
         try:
             self._net = net = pandapower.from_json_string(Path(network).read_text(encoding="utf-8-sig"), convert=True)
         except (AttributeError, ValueError, UserWarning) as error:  # all are its ways of rejecting a file
@@ -102,13 +103,16 @@ class Pandapower(Simulator[Case]):
                 if value < low or value > high:
                     raise InvalidAction(f"arguments.{column}: {table} {index} takes from {low:g} to {high:g}")
             fork.state.setdefault(table, {}).setdefault(str(index), {})[column] = value
-        fork.solution = None
+        fork.excess = None
 
     def violations(self, model: Case) -> dict[str, float]:
-        return self._solve(model)[0]
+        if model.excess is None:
+            model.excess, model.margin = self._solve(model.state)
+        return model.excess
 
     def margin(self, model: Case) -> float:
-        return self._solve(model)[1]
+        self.violations(model)
+        return model.margin
 
     def _index(self, table: str) -> Json:
         indexes = sorted(map(int, self._file[table].index))
@@ -116,29 +120,28 @@ class Pandapower(Simulator[Case]):
             return {"type": "integer", "minimum": indexes[0], "maximum": indexes[-1]}
         return {"type": "integer", "enum": indexes}
 
-    def _solve(self, case: Case) -> tuple[dict[str, float], float]:
-        if case.solution is None:
-            net = self._net
-            for table, rows in self._file.items():
-                net[table] = rows.copy()
-                for index, values in case.state.get(table, {}).items():
-                    for column, value in values.items():
-                        net[table].at[int(index), column] = value
-            try:
-                pandapower.runpp(net, **self._options)
-            except pandapower.LoadflowNotConverged as error:
-                raise NoSolution("the power flow has no solution") from error
-            excess, rooms = _unsupplied(net), []
-            for branch, past, span in _limits(net):
-                excess[branch] = round(past, 8)
-                if 0 < span < math.inf:
-                    rooms.append(min(1.0, max(0.0, -past / span)))
-            case.solution = excess, sum(rooms) / max(1, len(rooms))
-        return case.solution
+    def _solve(self, state: Json) -> tuple[dict[str, float], float]:
+        """Run the power flow. Return how far each branch is past its limit, and the margin."""
+        net = self._net
+        for table, rows in self._file.items():
+            net[table] = rows.copy()
+            for index, values in state.get(table, {}).items():
+                for column, value in values.items():
+                    net[table].at[int(index), column] = value
+        try:
+            pandapower.runpp(net, **self._options)
+        except pandapower.LoadflowNotConverged as error:
+            raise NoSolution("the power flow has no solution") from error
+        excess, rooms = _unsupplied(net), []
+        for branch, past, span in _limits(net):
+            excess[branch] = round(past, 8)
+            if 0 < span < math.inf:
+                rooms.append(min(1.0, max(0.0, -past / span)))
+        return excess, sum(rooms) / max(1, len(rooms))
 
 
 def _limits(net: Any) -> Iterator[tuple[str, float, float]]:
-    """Each live branch, how far it is past its limit, and the most room that it could have."""
+    """Yield each live branch, how far it is past its limit, and the most room that it could have."""
     live = set(net.res_bus.index[net.res_bus.vm_pu.notna()])  # whatever is cut off has NaN for a result
     for table, end in (("line", "from_bus"), ("trafo", "hv_bus"), ("trafo3w", "hv_bus")):
         for row, loading in _results(net, table, "loading_percent"):
@@ -146,15 +149,13 @@ def _limits(net: Any) -> Iterator[tuple[str, float, float]]:
                 continue
             rating = _limit(getattr(row, "max_loading_percent", None), 0.0) or 100.0
             yield f"{table}:{row.Index}", loading - rating, rating
-    for family, table, column, defaults in (
-        ("voltage", "bus", "vm_pu", (0.9, 1.1)),
-        ("ext_grid", "ext_grid", "p_mw", (-math.inf, math.inf)),
+    for family, table, column, lowest, highest in (
+        ("voltage", "bus", "vm_pu", 0.9, 1.1),
+        ("ext_grid", "ext_grid", "p_mw", -math.inf, math.inf),
     ):
         for row, value in _results(net, table, column):
-            low, high = (
-                _limit(getattr(row, f"{end}_{column}", None), default)
-                for end, default in zip(("min", "max"), defaults, strict=True)
-            )
+            low = _limit(getattr(row, f"min_{column}", None), lowest)
+            high = _limit(getattr(row, f"max_{column}", None), highest)
             if getattr(row, "bus", row.Index) in live and (low, high) != (-math.inf, math.inf):
                 yield f"{family}:{row.Index}", max(low - value, value - high), (high - low) / 2
 
@@ -162,7 +163,7 @@ def _limits(net: Any) -> Iterator[tuple[str, float, float]]:
 def _results(net: Any, table: str, column: str) -> Iterator[tuple[Any, float]]:
     if len(net[table]):
         results = net[f"res_{table}"][column].loc[net[table].index].tolist()
-        yield from (pair for pair in zip(net[table].itertuples(), results, strict=True) if pair[0].in_service)
+        yield from ((row, value) for row, value in zip(net[table].itertuples(), results, strict=True) if row.in_service)
 
 
 def _connected(net: Any, table: str, row: Any) -> bool:
@@ -171,7 +172,7 @@ def _connected(net: Any, table: str, row: Any) -> bool:
 
 
 def _unsupplied(net: Any) -> dict[str, float]:
-    """Without this, cutting off a feeder would look like the perfect cure for its overload."""
+    """Measure the load that is cut off. Otherwise opening a feeder would look like a cure for its overload."""
     loads = net.load[net.load.in_service & net.load.bus.map(net.res_bus.vm_pu).isna()]
     lost = (loads.p_mw * loads.scaling).abs().groupby(loads.bus).sum()
     return {f"unsupplied:{bus}": float(power) for bus, power in lost.items()}

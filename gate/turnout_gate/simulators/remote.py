@@ -78,7 +78,7 @@ class Remote(Simulator[Solved]):
         return answer
 
     def _ask(self, reply: TypeAdapter[Any], method: str, body: Json | None = None) -> Any:
-        """Agents read these errors, so none of them shows the address, which may hold a secret."""
+        """Make one request. Agents read its errors, so none shows the address, which may hold a secret."""
         try:
             response = self._client.request(method, self._url, json=body)
         except httpx.HTTPError as error:
