@@ -14,7 +14,7 @@ from turnout_gate.live.approvals import Approvals
 from turnout_gate.live.decision import DEFAULT_TEAM, Admission, Decision, Entry, Proposal
 from turnout_gate.live.journal import Journal
 from turnout_gate.live.places import Place
-from turnout_gate.live.records import Storage, Transaction, attempts, decision_key, system_key
+from turnout_gate.live.records import Storage, Transaction, Transactions, decision_key, system_key
 from turnout_gate.live.registry import Systems
 from turnout_gate.live.system import LeaseOutcome, System
 from turnout_gate.protocol.errors import Conflict, GateError, NotFound, NotOwner
@@ -70,7 +70,7 @@ class Gate(Systems):
         exact_numbers: bool = True,
         runner: str | None = None,
     ) -> Decision:
-        """Raises only NotFound, Conflict and NotOwner. Whatever else goes wrong is a refusal with the code `fault`.
+        """Judge an action. Raises only NotFound, Conflict and NotOwner: all else is a refusal with the code `fault`.
 
         On a system tried in place this is a dry run, unless it has `execute`: then what is admitted is committed.
         The lease, the `request_id` and any approval are `owner`'s. `approval` is the id of a decision that needed one.
@@ -121,18 +121,19 @@ class Gate(Systems):
         await leases.end(self._storage, self._clock, decision_id, outcome, by)
 
     async def admission(self, decision_id: str) -> Admission:
-        """The record of a lease: its system, its owner and its team."""
+        """Read the record of a lease: its system, its owner and its team."""
         return await leases.admitted(Transaction(self._storage), decision_id)
 
     async def system_of(self, decision_id: str) -> str:
         return (await self.admission(decision_id)).system
 
     async def decision(self, decision_id: str) -> Entry:
-        """A decision of the last day, as it stands now. Dry runs aren't kept by their id."""
-        for change in attempts(self._storage):
+        """Read a decision of the last day, as it stands now. Dry runs aren't kept by their id."""
+        async for change in Transactions(self._storage):
             if not (entry := await change.read(Entry, decision_key(decision_id))):
                 raise NotFound(f"no decision of the last day, dry runs apart, has the id {decision_id[:64]!r}")
-            if not entry.review or entry.review.approved is None or await change.commit():
+            answered = entry.review is not None and entry.review.approved is not None
+            if not answered or await change.commit():  # the commit waits until the answer would outlast a failover
                 break
         assert entry
         now = self._clock()
@@ -148,7 +149,7 @@ class Gate(Systems):
         limit: int = 100,
         cursor: int | None = None,
     ) -> tuple[list[Entry], int | None]:
-        """A page of the log, newest first, and the cursor of the next."""
+        """Read a page of the log, newest first, and the cursor of the next."""
 
         def wanted(entry: Entry) -> bool:
             return systems(entry.system) and visible(entry) and verdict in (None, entry.decision.verdict)
@@ -157,7 +158,7 @@ class Gate(Systems):
 
     async def _decide(self, name: str, proposals: list[Proposal], dry_run: bool, version: int | None) -> list[Decision]:
         system = None
-        answers: Sequence[Entry | Decision] | None = None  # an entry is new; a bare decision is not in the log anew
+        answers: Sequence[Entry | Decision] | None = None  # a bare decision is one that wasn't logged just now
         try:
             if place := self._places.get(name):
                 if version is not None:
@@ -166,7 +167,7 @@ class Gate(Systems):
             else:
                 system = await self._fresh(name)
                 async with self._turn(system, dry_run):
-                    for change in attempts(self._storage):
+                    async for change in Transactions(self._storage):
                         if (answers := await self._attempt(change, name, proposals, dry_run, version)) is not None:
                             break
         except (NotFound, Conflict, NotOwner):
@@ -186,11 +187,11 @@ class Gate(Systems):
     async def _attempt(
         self, change: Transaction, name: str, proposals: list[Proposal], dry_run: bool, version: int | None
     ) -> Sequence[Entry | Decision] | None:
-        """None if another writer got there first. Only dry runs come several at a time."""
-        # In this order, a retry that finds its twin's lease also finds its twin's request.
+        """Judge the proposals, or return None if another writer was first. Only dry runs come several at a time."""
+        # The system is read first, so that a retry which finds its first try's lease also finds that try's request id.
         system, approval = await self._read(change, name), None
         if len(proposals) == 1:
-            if first := await self._journal.first(change, proposals[0]):
+            if first := await self._journal.earlier_decision(change, proposals[0]):
                 if first.admitted and (await self.system(name)).pending != first.decision_id:
                     raise Conflict(f"request_id was admitted as decision {first.decision_id}, whose lease has ended")
                 return await _repeated(change, name, first)

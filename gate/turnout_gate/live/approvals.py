@@ -6,19 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from turnout_gate.checking.checker import Check
-from turnout_gate.live.decision import DEFAULT_TEAM, Asked, Decision, Entry, Proposal, Queue
+from turnout_gate.live.decision import DEFAULT_TEAM, ApprovalQueue, Asked, Decision, Entry, Proposal
+from turnout_gate.live.encoding import decode
 from turnout_gate.live.journal import Journal
 from turnout_gate.live.records import (
     QUEUE,
     Storage,
     Transaction,
+    Transactions,
     action_digest,
-    asked_key,
-    attempts,
+    asked_keys,
     decision_key,
-    decode,
     exact_text,
-    keys_to_read,
 )
 from turnout_gate.protocol.errors import Busy, Conflict, NotFound, NotOwner
 from turnout_gate.protocol.simulator import Action
@@ -50,7 +49,7 @@ class Approvals:
         Raises Busy if too many of the owner's actions wait.
         """
         proposal = Proposal(subject, action, owner, team=team or DEFAULT_TEAM, logged=logged)
-        for change in attempts(self._storage):
+        async for change in Transactions(self._storage):
             if earlier := await self._latest(change, proposal):
                 if await change.commit():
                     return earlier
@@ -67,7 +66,7 @@ class Approvals:
     async def latest(
         self, subject: str, action: Action, *, owner: str | None = None, team: str | None = None
     ) -> Entry | None:
-        """The owner's last decision on this very action that waited for a person, unless it has expired or is used."""
+        """Find the owner's last question to a person about this very action, unless it has expired or is used."""
         return await self._latest(
             Transaction(self._storage), Proposal(subject, action, owner, team=team or DEFAULT_TEAM)
         )
@@ -77,7 +76,7 @@ class Approvals:
 
         A denial is used up too, so that `latest` no longer finds it. `Gate.admit` uses its own approvals.
         """
-        for change in attempts(self._storage):
+        async for change in Transactions(self._storage):
             entry = await self._read(change, decision_id)
             assert entry.review
             if entry.review.used or entry.decision.approval not in ("approved", "denied"):
@@ -88,15 +87,15 @@ class Approvals:
         return entry.decision.approval == "approved"
 
     async def waiting(self) -> list[Entry]:
-        """Oldest first."""
-        keys = [decision_key(each) for each, _, _ in await self._journal.queue(Transaction(self._storage))]
+        """List the decisions that wait, oldest first."""
+        keys = [decision_key(each.decision_id) for each in await self._journal.queue(Transaction(self._storage))]
         stored = await self._storage.get(keys) if keys else []
         entries = [decode(Entry, value).at(self._journal.clock()) for _, value in stored if value]
         return [entry for entry in entries if entry.decision.approval == "waiting"]
 
     async def answer(self, decision_id: str, approve: bool, *, by: str | None = None, note: str | None = None) -> Entry:
-        """Raises NotOwner if `by` is who asked, and Conflict unless the decision waits."""
-        for change in attempts(self._storage):
+        """Approve or deny. Raises NotOwner if `by` is who asked, and Conflict unless the decision waits."""
+        async for change in Transactions(self._storage):
             entry = await self._read(change, decision_id)
             assert entry.review
             if by is not None and by == entry.owner:
@@ -108,13 +107,14 @@ class Approvals:
             review = replace(entry.review, approved=approve, note=note, answered_by=by, expires_at=until)
             entry = replace(entry, review=review).at(now)
             self._journal.keep(change, entry)
-            change.write(QUEUE, Queue([each for each in await self._journal.queue(change) if each[0] != decision_id]))
+            others = [each for each in await self._journal.queue(change) if each.decision_id != decision_id]
+            change.write(QUEUE, ApprovalQueue(others))
             if await change.commit():
                 break
         return entry
 
     async def wait(self, decision_id: str, timeout_s: float) -> Entry:
-        """The entry once it no longer waits, or as it is after `timeout_s`."""
+        """Return the entry once it no longer waits, or as it is after `timeout_s`."""
         entry = await self._read(Transaction(self._storage), decision_id)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
@@ -124,7 +124,7 @@ class Approvals:
         return entry
 
     async def presented(self, change: Transaction, proposal: Proposal) -> Entry | None:
-        """The approval that came with a proposal, in whatever state. Raises if it isn't for this owner and action.
+        """Read the approval that came with a proposal, in any state. Raises if it isn't for this owner and action.
 
         One that differs only in a number's spelling, as 2.0 from 2, is passed over, so that a person is asked again.
         """
@@ -151,7 +151,7 @@ class Approvals:
 
     async def _latest(self, change: Transaction, proposal: Proposal) -> Entry | None:
         now = self._journal.clock()
-        for key in keys_to_read(asked_key, proposal):
+        for key in asked_keys(proposal):
             asked = await change.read(Asked, key)
             entry = await change.read(Entry, decision_key(asked.decision_id)) if asked else None
             if entry is None or entry.review is None or entry.review.used or now >= entry.review.expires_at:
@@ -162,12 +162,12 @@ class Approvals:
 
 
 def held(check: Check, why: str) -> Check:
-    """An admitted check, kept back for a person."""
+    """Turn an admitted check into one that waits for a person."""
     return check._replace(verdict="needs_approval", reason=f"a person must approve this: {why}", result=None)
 
 
 def refusal(approval: Entry | None) -> Check | None:
-    """What an approval that was denied, has expired or is used gets."""
+    """Return the refusal for an approval that was denied, has expired or is used."""
     if approval is None or approval.review is None:
         return None
     if approval.decision.approval == "denied":

@@ -1,11 +1,13 @@
 """A request to the gate, its answer, and the records that are kept of them."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from turnout_gate.checking.checker import Check, Code, Verdict
 from turnout_gate.checking.rule import Vector
+from turnout_gate.live.encoding import AnyAction, Stored
 from turnout_gate.protocol.in_place import Effects
 from turnout_gate.protocol.simulator import Action, Json
 
@@ -25,18 +27,18 @@ class Proposal:
     approval: str | None = None  # the id of a decision that a person has approved
     ask: str | None = None  # why a person must see it, whatever its system says
     team: str = DEFAULT_TEAM  # the owner's. Owners of one name in two teams share nothing.
-    unless_repeated: bool = False  # its caller gave no request id, so the same write a moment ago was this one
-    exact_numbers: bool = True  # not where its JSON may have passed through JavaScript
+    unless_repeated: bool = False  # its caller gave no request id, so an equal write just before means a retry
+    exact_numbers: bool = True  # False if its JSON may have passed through JavaScript
     runner: str | None = None  # a random name for the one block of code that will run it
     logged: Action | None = None  # what the log keeps in the action's place
 
     def is_of(self, team: str | None) -> bool:
-        """Whether a record of this owner's name, which holds this team, is this owner's."""
+        """Say whether a record under this owner's name is this caller's, given the team that it holds."""
         return team in (None, self.team)
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(Stored):
     """The gate's answer to one action."""
 
     admitted: bool
@@ -47,14 +49,14 @@ class Decision:
     after: Vector | None
     worsened: list[str]
     reward: float | None
-    applied: Action | None
+    applied: AnyAction | None
     version: int | None  # of the snapshot that the action was tried on
     decision_id: str
     dry_run: bool
     replayed: bool = False
     lease_expires_at: float | None = None
     advantage: float | None = None  # in a batch
-    effects: Effects | None = None  # these three: on a system tried in place
+    effects: Effects | None = None  # this and the next two are for a system tried in place
     executed: bool = False
     result: Json | None = None
     approval: ApprovalState | None = None
@@ -79,7 +81,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Review:
+class Review(Stored):
     """A person's part in a decision."""
 
     expires_at: float  # of the wait; once approved, of the approval
@@ -98,11 +100,11 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Stored):
     """A decision, with what was asked and by whom."""
 
     system: str
-    action: Action
+    action: AnyAction
     decided_at: float
     decision: Decision
     outcome: str | None = None  # how an admission's lease ended, for as long as that is kept
@@ -111,12 +113,12 @@ class Entry:
     team: str | None = None
 
     def at(self, now: float) -> "Entry":
-        """Every reader works out what has expired, so no timer has to survive a crash."""
+        """Apply any expiry. Each reader works that out, so no timer must survive a crash."""
         return replace(self, decision=replace(self.decision, approval=self.review.state(now))) if self.review else self
 
 
 @dataclass(frozen=True)
-class Admission:
+class Admission(Stored):
     """Kept for each admitted action, so that its outcome can be reported twice and applied once."""
 
     system: str
@@ -128,13 +130,14 @@ class Admission:
     team: str | None = None
 
     def is_news(self, outcome: str) -> bool:
-        """Whether this report, after the lease has ended, says for the first time that the action ran until now."""
+        """Say whether a report after the lease's end is the first word that the action may have run until now."""
         known = (self.outcome, self.late)
-        return outcome in ("executed", "unknown") and not {outcome, "executed", "not_executed"}.intersection(known)
+        settled = "executed" in known or "not_executed" in known
+        return outcome in ("executed", "unknown") and outcome not in known and not settled
 
 
 @dataclass(frozen=True)
-class Request:
+class FirstUse(Stored):
     """What a `request_id` was first used for."""
 
     action_digest: str
@@ -145,21 +148,27 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Begun:
-    """A request that may be committing. One that is still there later was cut off, or runs elsewhere."""
+class Begun(Stored):
+    """Marks a request that may be committing. If a retry finds the mark, the request was cut off or runs elsewhere."""
 
     token: str
 
 
+class Waiting(NamedTuple):
+    decision_id: str
+    owner: str | None
+    expires_at: float
+
+
 @dataclass(frozen=True)
-class Queue:
-    """The decisions that wait for a person, oldest first: each one's id, its owner, and when it expires."""
+class ApprovalQueue(Stored):
+    """The decisions that wait for a person, oldest first."""
 
-    waiting: list[tuple[str, str | None, float]]
+    waiting: Sequence[Sequence[Any]]  # each is a `Waiting`'s fields
 
 
 @dataclass(frozen=True)
-class Asked:
+class Asked(Stored):
     """The last decision in which one owner's action waited for a person."""
 
     decision_id: str

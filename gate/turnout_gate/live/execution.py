@@ -15,9 +15,10 @@ from typing import NamedTuple
 from turnout_gate.checking.checker import Check
 from turnout_gate.checking.in_place_checker import InPlaceChecker, in_words, invalid
 from turnout_gate.live import approvals
-from turnout_gate.live.decision import Decision, Entry, Proposal, Request
+from turnout_gate.live.decision import Decision, Entry, FirstUse, Proposal
+from turnout_gate.live.encoding import decode, encode
 from turnout_gate.live.journal import replay
-from turnout_gate.live.records import action_digest, decision_key, decode, encode, keys_to_read, request_key, write_key
+from turnout_gate.live.records import action_digest, decision_key, request_keys, write_key
 from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
 from turnout_gate.protocol.in_place import Attempt, Effects, total
 from turnout_gate.protocol.numbers import doubt_about
@@ -38,7 +39,7 @@ class Tried(NamedTuple):
 class Execution:
     def __init__(
         self,
-        trier: InPlaceChecker,
+        checker: InPlaceChecker,
         proposal: Proposal,
         approval: Entry | None,
         clock: Callable[[], float],
@@ -46,15 +47,15 @@ class Execution:
         doubt: bool,
         refusal: Check | None = None,
     ) -> None:
-        """`doubt`: an earlier request under this id may have been committed. `refusal`: the answer if none was."""
-        self._trier, self._proposal, self._approval, self._clock = trier, proposal, approval, clock
+        """With `doubt`, an earlier request under this id may have been committed. If none was, `refusal` answers."""
+        self._checker, self._proposal, self._approval, self._clock = checker, proposal, approval, clock
         self._doubt = doubt
         self._refusal = refusal or approvals.refusal(approval)
         if not proposal.exact_numbers and (doubted := doubt_about(proposal.action.arguments)):
             self._refusal = self._refusal or invalid(doubted)
         # Without a request id a receipt still tells whether a commit that lost its answer has happened.
         self._request_id = secrets.token_hex(16) if proposal.request_id is None else proposal.request_id
-        self._keys = keys_to_read(request_key, replace(proposal, request_id=self._request_id))
+        self._keys = request_keys(replace(proposal, request_id=self._request_id))
         self._sent: set[str] = set()  # the decisions that it has tried to commit
         self._started = 0.0
 
@@ -65,8 +66,8 @@ class Execution:
         return f"the gate can't tell whether this was committed; send it again under {under} to find out"
 
     def run(self) -> Tried:
-        """Raises only Conflict."""
-        system, interrupted, self._started = self._trier.system, False, time.monotonic()
+        """Try the action, and commit it if it is admitted. Raises only Conflict: all else becomes a refusal."""
+        system, interrupted, self._started = self._checker.system, False, time.monotonic()
         reads = system.only_reads(self._proposal.action)
         while True:
             try:
@@ -95,14 +96,14 @@ class Execution:
 
     def _attempt(self, attempt: Attempt, *, commits: bool) -> Tried:
         proposal = self._proposal
-        if (commits or self._doubt) and (first := self._first(attempt)):
+        if (commits or self._doubt) and (first := self._earlier_commit(attempt)):
             decision = replay(first, proposal)
             return Tried(replace(decision, replayed=decision.decision_id not in self._sent))
         self._doubt = False
         if refusal := self._refusal or (self._already_done(attempt) if commits else None):
             return self._refuse(refusal)
 
-        check = self._trier.check(attempt, proposal.action)
+        check = self._checker.check(attempt, proposal.action)
         if check.admitted and (why := self._why_ask(check.effects or {})):
             return Tried(self._decision(approvals.held(check, why)), None if proposal.dry_run else attempt.sample())
         if proposal.dry_run or not check.admitted:
@@ -115,13 +116,13 @@ class Execution:
             raise NotARead("it changed something")
         return Tried(decision)
 
-    def _first(self, attempt: Attempt) -> Request | None:
-        """The receipt of an earlier commit under this request id."""
+    def _earlier_commit(self, attempt: Attempt) -> FirstUse | None:
+        """Find the receipt of an earlier commit under this request id."""
         receipts = (_receipt(attempt, key) for key in self._keys)
         return next((each for each in receipts if each and self._proposal.is_of(each.team)), None)
 
     def _already_done(self, attempt: Attempt) -> Check | None:
-        """The refusal, if an earlier commit used this approval, or was this very write a moment ago."""
+        """Return a refusal if an earlier commit used this approval, or was this very write a moment ago."""
         if self._approval and attempt.recall(decision_key(self._approval.decision.decision_id)):
             return Check("error", "not_approved", approvals.USED)
         last = _receipt(attempt, write_key(self._proposal)) if self._proposal.unless_repeated else None
@@ -136,13 +137,13 @@ class Execution:
     def _commit(self, attempt: Attempt, decision: Decision) -> None:
         if time.monotonic() - self._started > PATIENCE_S:
             raise Busy(f"the trial took more than {PATIENCE_S:g} s")
-        keys = self._keys[:1]
+        keys = [self._keys[0]]
         if self._approval:
             keys.append(decision_key(self._approval.decision.decision_id))
         if total(decision.effects or {}):  # one that changed nothing may be tried again at once
             keys.append(write_key(self._proposal))
         self._sent.add(decision.decision_id)
-        receipt = Request(action_digest(self._proposal.action), self._clock(), decision, team=self._proposal.team)
+        receipt = FirstUse(action_digest(self._proposal.action), self._clock(), decision, team=self._proposal.team)
         try:
             attempt.commit(keys, encode(receipt).decode())
         except InDoubt:
@@ -152,28 +153,26 @@ class Execution:
 
     def _why_ask(self, effects: Effects) -> str | None:
         if self._approval is None:
-            return self._trier.why_ask(self._proposal.action, effects) or self._proposal.ask
+            return self._checker.why_ask(self._proposal.action, effects) or self._proposal.ask
         seen = self._approval.decision.effects or {}
         if any(n > seen.get(part, {}).get(how, 0) for part, counts in effects.items() for how, n in counts.items()):
             return f"it would now change {in_words(effects)}, where {in_words(seen)} were approved"
         return None
 
     def _decision(self, check: Check) -> Decision:
-        """With no `applied`: what was only tried is no leave to run the action elsewhere."""
+        """Make a decision without `applied`, since a trial gives no permission to run the action elsewhere."""
         return Decision.of(check._replace(applied=None), None, self._proposal.dry_run)
 
     def _refuse(self, check: Check) -> Tried:
-        return Tried(
-            self._decision(
-                Check("error", "in_doubt", f"{self.how_to_find_out} ({check.reason})") if self._doubt else check
-            )
-        )
+        if self._doubt:
+            check = Check("error", "in_doubt", f"{self.how_to_find_out} ({check.reason})")
+        return Tried(self._decision(check))
 
     def _fault(self, error: Exception) -> Tried:
         logger.warning("The gate refused for a fault of %s: %s", self._proposal.system, type(error).__name__)
         return self._refuse(Check("error", "fault", describe(error)))
 
 
-def _receipt(attempt: Attempt, key: str) -> Request | None:
+def _receipt(attempt: Attempt, key: str) -> FirstUse | None:
     receipt = attempt.recall(key)
-    return decode(Request, receipt.encode()) if receipt else None
+    return decode(FirstUse, receipt.encode()) if receipt else None

@@ -4,17 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from turnout_gate.checking.checker import Check
-from turnout_gate.live.decision import Asked, Decision, Entry, Proposal, Queue, Request, Review
-from turnout_gate.live.records import (
-    QUEUE,
-    Transaction,
-    action_digest,
-    asked_key,
-    decision_key,
-    keys_to_read,
-    ownerless_request_key,
-    request_key,
-)
+from turnout_gate.live.decision import ApprovalQueue, Asked, Decision, Entry, FirstUse, Proposal, Review, Waiting
+from turnout_gate.live.records import QUEUE, Transaction, action_digest, asked_keys, decision_key, request_keys
 from turnout_gate.protocol.errors import Conflict
 from turnout_gate.protocol.simulator import Json
 
@@ -29,12 +20,12 @@ class Journal:
     log_size: int
     approval_s: float
 
-    async def first(self, change: Transaction, proposal: Proposal) -> Decision | None:
-        """The decision that its `request_id` already has."""
+    async def earlier_decision(self, change: Transaction, proposal: Proposal) -> Decision | None:
+        """Look up the decision that the proposal's `request_id` already has."""
         if proposal.request_id is None:
             return None
-        for key in (*keys_to_read(request_key, proposal), ownerless_request_key(proposal)):
-            if (first := await change.read(Request, key)) and proposal.is_of(first.team):
+        for key in request_keys(proposal):
+            if (first := await change.read(FirstUse, key)) and proposal.is_of(first.team):
                 break
         else:
             return None
@@ -51,7 +42,7 @@ class Journal:
     async def write(
         self, change: Transaction, proposal: Proposal, decision: Decision, sample: Json | None = None
     ) -> Entry:
-        """The entry's decision is the one to answer with."""
+        """Add a decision to the transaction. Answer with the returned entry's decision, which may differ."""
         now, review = self.clock(), None
         if decision.verdict == "needs_approval" and proposal.dry_run:
             decision = replace(decision, reason=f"{decision.reason}; this was a dry run, so nobody has been asked")
@@ -70,27 +61,28 @@ class Journal:
         if not proposal.dry_run:
             self.keep(change, kept)
         if proposal.request_id is not None and decision.code not in UNSETTLED:
-            request = Request(action_digest(proposal.action), now, decision, proposal.runner, proposal.team)
-            change.write(request_key(proposal), request, KEEP_S)
+            request = FirstUse(action_digest(proposal.action), now, decision, proposal.runner, proposal.team)
+            change.write(request_keys(proposal)[0], request, KEEP_S)
         return entry
 
     def keep(self, change: Transaction, entry: Entry) -> None:
         change.write(decision_key(entry.decision.decision_id), entry, KEEP_S + (self.approval_s if entry.review else 0))
 
-    async def queue(self, change: Transaction) -> list[tuple[str, str | None, float]]:
-        queue, now = await change.read(Queue, QUEUE), self.clock()
-        return [(each, owner, until) for each, owner, until in (queue.waiting if queue else ()) if now < until]
+    async def queue(self, change: Transaction) -> list[Waiting]:
+        queue, now = await change.read(ApprovalQueue, QUEUE), self.clock()
+        return [each for each in map(Waiting._make, queue.waiting) if now < each.expires_at] if queue else []
 
     async def _enqueue(self, change: Transaction, proposal: Proposal, decision_id: str, until: float) -> bool:
         waiting = await self.queue(change)
-        if sum(owner == proposal.owner for _, owner, _ in waiting) >= MOST_WAITING:
+        if sum(each.owner == proposal.owner for each in waiting) >= MOST_WAITING:
             return False
-        change.write(QUEUE, Queue([*waiting, (decision_id, proposal.owner, until)]))
-        change.write(asked_key(proposal), Asked(decision_id), 2 * self.approval_s)  # the wait, then the approval
+        change.write(QUEUE, ApprovalQueue([*waiting, Waiting(decision_id, proposal.owner, until)]))
+        change.write(asked_keys(proposal)[0], Asked(decision_id), 2 * self.approval_s)  # the wait, then the approval
         return True
 
 
-def replay(first: Request, proposal: Proposal) -> Decision:
+def replay(first: FirstUse, proposal: Proposal) -> Decision:
+    """Answer a request id that was used before. Raises Conflict if that was for another action."""
     if first.action_digest != action_digest(proposal.action):
         raise Conflict("request_id was already used for a different action")
     if proposal.runner not in (None, first.runner) and first.decision.admitted and not first.decision.executed:

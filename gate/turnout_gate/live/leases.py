@@ -6,7 +6,7 @@ from dataclasses import replace
 from turnout_gate.checking.checker import Check
 from turnout_gate.live.decision import Admission, Decision, Proposal
 from turnout_gate.live.journal import KEEP_S
-from turnout_gate.live.records import Storage, Transaction, admission_key, attempts, system_key
+from turnout_gate.live.records import Storage, Transaction, Transactions, admission_key, system_key
 from turnout_gate.live.system import LATE, UNKNOWN, Lease, LeaseOutcome, System
 from turnout_gate.protocol.errors import Conflict, NotFound, NotOwner
 
@@ -33,7 +33,7 @@ def take(
 async def end(
     storage: Storage, clock: Callable[[], float], decision_id: str, outcome: LeaseOutcome, by: str | None
 ) -> None:
-    for change in attempts(storage):
+    async for change in Transactions(storage):
         admission = await admitted(change, decision_id)
         if by is not None and admission.owner not in (None, by):
             raise NotOwner("this lease belongs to another caller")

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from turnout_gate.live.decision import Admission, Entry
-from turnout_gate.live.records import Storage, admission_key, decision_key, decode, log_key
+from turnout_gate.live.encoding import decode
+from turnout_gate.live.records import Storage, admission_key, decision_key, log_key
 
 SCAN = 200  # entries read at a time; other requests run between reads
 
@@ -12,6 +13,7 @@ SCAN = 200  # entries read at a time; other requests run between reads
 async def page(
     storage: Storage, dry_run: bool, wanted: Callable[[Entry], bool], limit: int, cursor: int | None, now: float
 ) -> tuple[list[Entry], int | None]:
+    """Return the wanted entries below `cursor`, newest first, and the next page's cursor if there are more."""
     found: list[tuple[int, Entry]] = []
     while len(found) <= limit and (read := await storage.entries(log_key(dry_run), before=cursor, limit=SCAN)):
         found += [(position, entry) for position, value in read if wanted(entry := decode(Entry, value))]
@@ -23,8 +25,9 @@ async def page(
 
 
 async def as_they_stand(storage: Storage, entries: list[Entry], now: float) -> list[Entry]:
-    """With what has happened since each was logged: its lease's outcome, or a person's answer."""
-    keys = [(decision_key if each.decision.approval else admission_key)(each.decision.decision_id) for each in entries]
+    """Add what has happened since each entry was logged: its lease's outcome, or a person's answer."""
+    decisions = [entry.decision for entry in entries]
+    keys = [decision_key(each.decision_id) if each.approval else admission_key(each.decision_id) for each in decisions]
     return [_since(entry, value, now) for entry, (_, value) in zip(entries, await storage.get(keys), strict=True)]
 
 

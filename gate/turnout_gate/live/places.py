@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from turnout_gate.checking.checker import Check, vector
 from turnout_gate.checking.in_place_checker import InPlaceChecker
@@ -15,7 +15,7 @@ from turnout_gate.live.approvals import Approvals
 from turnout_gate.live.decision import Begun, Decision, Entry, Proposal
 from turnout_gate.live.execution import PATIENCE_S, Execution, Tried
 from turnout_gate.live.journal import KEEP_S, Journal
-from turnout_gate.live.records import Storage, attempts, begun_key
+from turnout_gate.live.records import Storage, Transactions, begun_key
 from turnout_gate.live.system import System
 from turnout_gate.protocol.errors import Conflict, NotFound, NotOwner
 from turnout_gate.protocol.in_place import InPlace
@@ -28,12 +28,20 @@ READERS = 4  # dry runs and reads at a time
 logger = logging.getLogger(__name__)
 
 
+class _History(NamedTuple):
+    """What the store says of a request before it is tried."""
+
+    answer: Decision | None = None  # the one that it already has
+    approval: Entry | None = None
+    may_have_committed: bool = False
+
+
 class Place:
     def __init__(self, name: str, system: InPlace, storage: Storage, journal: Journal, approvals: Approvals) -> None:
-        self.name, self.system, self._trier = name, system, InPlaceChecker(system)
+        self.name, self.system, self._checker = name, system, InPlaceChecker(system)
         self._storage, self._journal, self._approvals = storage, journal, approvals
         self._threads = ThreadPoolExecutor(READERS + 1, thread_name_prefix=f"gate-{name}")
-        # Safety rests on the system's exclusive attempts. Queueing here keeps its own queue to one for each process.
+        # Safety rests on the system's exclusive attempts. Queueing here leaves it one waiting writer for each process.
         self._writer, self._readers = asyncio.Semaphore(1), asyncio.Semaphore(READERS)
         self._running: set[asyncio.Task[Entry | Decision]] = set()
 
@@ -52,7 +60,7 @@ class Place:
             return await asyncio.get_running_loop().run_in_executor(self._threads, call)
 
     async def decide(self, proposal: Proposal) -> Entry | Decision:
-        """A new entry, or an earlier decision. A caller that goes away doesn't stop a commit from being logged."""
+        """Return a new entry, or an earlier decision. A caller that goes away doesn't stop a commit being logged."""
         task = asyncio.create_task(self._decide(proposal))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
@@ -66,7 +74,7 @@ class Place:
     async def _decide(self, proposal: Proposal) -> Entry | Decision:
         begun = Begun(secrets.token_hex(8))
         try:
-            opening = await self._open(proposal, begun)
+            history = await self._begin(proposal, begun)
         except (Conflict, NotFound, NotOwner):
             raise
         except Exception as error:
@@ -75,43 +83,44 @@ class Place:
             # Nothing new is committed without the store. The system's receipts still say if this request was before.
             fault = Check("error", "fault", f"the gate can't tell: {error}")
             return (await self._try(proposal, None, doubt=True, refusal=fault)).decision
-        if isinstance(opening, Decision):
-            return opening
-        approval, doubt = opening
-        tried = await self._try(proposal, approval, doubt=doubt)
+        if history.answer:
+            return history.answer
+        tried = await self._try(proposal, history.approval, doubt=history.may_have_committed)
         try:
-            return await self._record(proposal, tried, None if doubt else begun)
+            return await self._record(proposal, tried, None if history.may_have_committed else begun)
         except Exception as error:
             if not (tried.decision.executed or tried.decision.code == "in_doubt"):
                 raise
             logger.error("Decision %s on %s is missing from the log: %s", tried.decision.decision_id, self.name, error)
             return Entry(proposal.system, proposal.action, self._journal.clock(), tried.decision)
 
-    async def _open(self, proposal: Proposal, begun: Begun) -> Decision | tuple[Entry | None, bool]:
-        """The answer that it already has. Or its approval, and whether it may have been committed before."""
-        answer: Decision | tuple[Entry | None, bool]
-        for change in attempts(self._storage):
-            first = await self._journal.first(change, proposal)
-            settled = first and first.code != "in_doubt"
+    async def _begin(self, proposal: Proposal, begun: Begun) -> _History:
+        """Look up an earlier attempt at this request. If it is to be tried, mark its request id as begun."""
+        if proposal.request_id is None and proposal.approval is None:
+            return _History()
+        async for change in Transactions(self._storage):
+            earlier = await self._journal.earlier_decision(change, proposal)
+            settled = earlier is not None and earlier.code != "in_doubt"
             approval = None if settled else await self._approvals.presented(change, proposal)
-            if first and settled:
-                answer = first
+            if settled:
+                history = _History(answer=earlier)
             elif approval and approval.decision.approval == "waiting":
-                answer = replace(approval.decision, replayed=True)
+                history = _History(answer=replace(approval.decision, replayed=True))
             elif proposal.request_id is None:
-                answer = approval, False
+                history = _History(approval=approval)
             else:
-                answer = approval, bool(await change.read(Begun, begun_key(proposal)) or first)
+                mark = await change.read(Begun, begun_key(proposal))
+                history = _History(approval=approval, may_have_committed=bool(mark or earlier))
                 change.write(begun_key(proposal), begun, KEEP_S)
-            if (proposal.request_id, proposal.approval) == (None, None) or await change.commit():
+            if await change.commit():
                 break
-        return answer
+        return history
 
     async def _try(
         self, proposal: Proposal, approval: Entry | None, *, doubt: bool, refusal: Check | None = None
     ) -> Tried:
         check = Check("error", "busy", f"earlier actions have kept it waiting for {QUEUE_S:g} s; try again")
-        execution = Execution(self._trier, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
+        execution = Execution(self._checker, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
         queue = self._readers if proposal.dry_run or self.system.only_reads(proposal.action) else self._writer
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(QUEUE_S) as limit, queue:
@@ -125,11 +134,14 @@ class Place:
         return Tried(Decision.of(check, None, proposal.dry_run))
 
     async def _record(self, proposal: Proposal, tried: Tried, begun: Begun | None) -> Entry | Decision:
-        """`begun` is this request's mark, if it was the only one under its id."""
+        """Log the decision, unless a twin under the same request id has settled it.
+
+        `begun` is this request's mark, to be cleared, if it was the only one under its id.
+        """
         decision = tried.decision
-        for change in attempts(self._storage):
+        async for change in Transactions(self._storage):
             try:
-                twin = await self._journal.first(change, proposal)
+                twin = await self._journal.earlier_decision(change, proposal)
             except Conflict:
                 if not decision.executed:
                     raise

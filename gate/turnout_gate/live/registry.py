@@ -10,8 +10,9 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from turnout_gate.checking.pool import Pool
+from turnout_gate.live.encoding import decode
 from turnout_gate.live.places import Place
-from turnout_gate.live.records import SYSTEMS, Storage, Transaction, attempts, decode, system_key, tombstone_key
+from turnout_gate.live.records import SYSTEMS, Storage, Transaction, Transactions, system_key, tombstone_key
 from turnout_gate.live.system import Arrival, System, Tombstone
 from turnout_gate.protocol import plugins
 from turnout_gate.protocol.errors import Conflict, GateError, InvalidState, NoSolution, NotFound, SimulatorFault
@@ -28,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 
 class Systems:
+    """The part of `Gate` that defines, observes and deletes systems."""
+
     def __init__(
         self,
         storage: Storage,
@@ -62,7 +65,7 @@ class Systems:
         if approve and (unknown := set(approve) - set(tools := await self._pool(simulator).actions())):
             raise InvalidState(f"approve: there is no action {min(unknown)!r}; the actions are {', '.join(tools)}")
         violations, listed = None, sorted(set(approve or ()))
-        for change in attempts(self._storage):
+        async for change in Transactions(self._storage):
             old = await change.read(System, system_key(name))
             if old and not replace:
                 if approve is not None and old.approve != listed:
@@ -105,7 +108,7 @@ class Systems:
                 raise
             except GateError as error:
                 fault = error
-            for change in attempts(self._storage):
+            async for change in Transactions(self._storage):
                 system = await self._read(change, name)
                 if system.simulator != solved_for.simulator:
                     raise Conflict(f"the system {name!r} was replaced while this state was being solved")
@@ -139,7 +142,7 @@ class Systems:
         return await self._places[name].read(call)
 
     async def actions(self, system: System) -> dict[str, Json] | None:
-        """The JSON Schema of each tool's arguments, or None while the system's simulator can't be started."""
+        """Return the JSON Schema of each tool's arguments, or None while the system's simulator can't be started."""
         if place := self._places.get(system.name):
             return dict(place.system.actions)
         try:
@@ -149,7 +152,7 @@ class Systems:
 
     async def delete(self, name: str) -> None:
         self._check_has_snapshot(name)
-        for change in attempts(self._storage):
+        async for change in Transactions(self._storage):
             system = await self._read(change, name)
             change.write(system_key(name), None)
             change.write(tombstone_key(name), Tombstone(system.version), TOMBSTONE_S)
@@ -166,7 +169,7 @@ class Systems:
             raise Conflict(f"the system {name!r} reads its own state, and only the config can change it")
 
     async def _fresh(self, name: str) -> System:
-        """The system, observed afresh if it is stale and its simulator can do that."""
+        """Read the system, and observe it afresh if it is stale and its simulator can do that."""
         system = await self.system(name)
         if system.stale and not system.lease:
             try:

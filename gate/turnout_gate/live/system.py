@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from turnout_gate.checking.rule import Rise, Rises, Vector
+from turnout_gate.live.encoding import Stored
 from turnout_gate.protocol.errors import Conflict
 from turnout_gate.protocol.simulator import Json
 
@@ -15,8 +16,8 @@ OVERTAKEN = "its last observation came before an action ended, and may not show 
 
 
 @dataclass(frozen=True)
-class Lease:
-    """An admitted action that may be running, and what the system is if it has run."""
+class Lease(Stored):
+    """An admitted action that may be running, and the system's state once it has run."""
 
     decision_id: str
     expires_at: float
@@ -27,7 +28,7 @@ class Lease:
 
 
 @dataclass(frozen=True)
-class System:
+class System(Stored):
     """A live system: its definition, its snapshot and its lease."""
 
     name: str
@@ -56,7 +57,7 @@ class System:
         return self.lease.decision_id if self.lease else None
 
     def at(self, now: float) -> "System":
-        """What time alone has done. Every reader works that out, so no timer has to survive a crash."""
+        """Expire the lease and the observation. Every reader does that, so no timer has to survive a crash."""
         system = self
         if self.lease and now >= self.lease.expires_at:
             system = self._in_doubt("an admitted action's lease ran out with no outcome", self.lease.expires_at)
@@ -67,6 +68,7 @@ class System:
     def observe(
         self, state: Json, violations: Vector | None, observed_at: float | None, arrival: "Arrival"
     ) -> "System":
+        """Take a new state. `violations` is None if the simulator couldn't solve it."""
         if observed_at is None:
             if violations is not None and arrival.superseded(self):
                 return self
@@ -107,7 +109,7 @@ class System:
         )._moved(now)
 
     def lose_track(self, doubt: str, since: float) -> "System":
-        """Only an observation from after `since` can tell what the system is."""
+        """Make the system stale until it gets an observation from after `since`."""
         return replace(self, doubt=doubt)._moved(since)
 
     def _moved(self, at: float) -> "System":
@@ -123,7 +125,7 @@ class System:
 
 
 @dataclass(frozen=True)
-class Tombstone:
+class Tombstone(Stored):
     """A deleted system's last version, so that an old `expected_version` can't match the next of that name."""
 
     version: int
@@ -138,12 +140,12 @@ class Arrival:
     read_at: float  # when the store had answered with `system`
 
     def overtaken(self, system: System) -> bool:
-        """Whether an action has ended since. The count holds whatever the replicas' clocks say."""
+        """Say whether an action has ended since. The count of moves is right whatever the replicas' clocks say."""
         moved = (system.moves, system.moved_at) != (self.system.moves, self.system.moved_at)
         return moved or self.at < system.moved_at <= self.read_at
 
     def superseded(self, system: System) -> bool:
-        """Whether a state that came later has been taken since."""
+        """Say whether a state that came later has been taken since."""
         return system.observed_at != self.system.observed_at and system.observed_at > self.at
 
 
