@@ -54,14 +54,14 @@ print(count(SimpleNamespace(errors=1, simulator=2, simulators=SimpleNamespace(co
     "aliases_and_lists": """
 import gate as g
 import os, gate, encoders as e, bandit_store  # all at once
-import gate.simulators.anm6 as grid; import gate.simulators.cluster
+import gate.simulators.anm6 as grid; import gate.simulators.deep_copy
 try: import encoders.training
 except ImportError: raise
 def later():
     import bandit_store as b
     return b
 print(g is gate and e is encoders and later() is bandit_store and callable(encoders.training.train)
-      and issubclass(grid.Anm6, g.Simulator) and issubclass(gate.simulators.cluster.Cluster, g.Simulator))
+      and issubclass(grid.Anm6, g.Simulator) and gate.simulators.deep_copy.DeepCopy is g.DeepCopy)
 """,
     "deleted_modules": """
 import gate.errors
@@ -79,7 +79,7 @@ print(Database is gate.Database is gate.simulators.databases.Database)
 """,
     "a_factory_in_python": """
 from gate import Plugin, Simulator
-print(isinstance(Plugin('gate.simulators.cluster:Cluster').build(), Simulator))
+print(isinstance(Plugin('gate.simulators.anm6:Anm6').build(), Simulator))
 """,
     "written_on_windows": "\ufeffimport gate\r\n# Zürich\r\nimport encoders\r\nprint(bool(gate.Gate))\r\n",
 }
