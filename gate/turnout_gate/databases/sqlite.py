@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Rows, TooSlow
 from turnout_gate.databases.results import MOST_BYTES, MOST_ROW_BYTES, Result
@@ -53,17 +54,17 @@ class Sqlite(DatabaseConnection):
         if not file.is_file():
             raise SimulatorFault(f"there is no file {file}")
         self._file, self._inode, self._limit_s = file, file.stat().st_ino, timeout_s
+        # Not `file.as_uri()`, which gives a Windows share a host. SQLite refuses a URI with one.
+        uri = f"file:{quote(bytes(file), safe='')}?mode=rw"
         with self._engine_call():
-            self._db = sqlite3.connect(
-                f"{file.as_uri()}?mode=rw", timeout_s, isolation_level=None, check_same_thread=False, uri=True
-            )
+            self._db = sqlite3.connect(uri, timeout_s, isolation_level=None, check_same_thread=False, uri=True)
             self._db.text_factory = _text
             self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_ROW_BYTES)
             self._db.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MOST_PATTERN_BYTES)
             self._db.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS)
             self._db.execute("pragma foreign_keys = on")
-            # Or a power cut could bring the journal back, and undo a commit.
-            self._db.execute("pragma synchronous = extra")
+            # Or a power cut could bring the journal back, and undo a commit. On macOS that takes fullfsync too.
+            self._db.executescript("pragma synchronous = extra; pragma fullfsync = on")
         self._monitor, self._reading = StatementMonitor(self._db), True
 
     def begin(self, mode: Mode) -> None:

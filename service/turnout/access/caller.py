@@ -1,4 +1,4 @@
-"""Who is calling, and what they may do."""
+"""The caller of a request, and the checks of what it may do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from turnout.errors import Forbidden
 
 Role = Literal["agent", "telemetry", "approver", "operator"]
 TEAM_NAME = r"^[\w][\w .@-]{0,63}$"
-DEFINITIONS_OWNER = "gateway:definitions"  # of the questions about a server's changed definitions
+DEFINITIONS_OWNER = "gateway:definitions"  # owns the approvals of a server's changed tool definitions
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Caller:
         return self.role == "operator" and self.team is None
 
     def acting_for(self, team: str | None) -> "Caller":
-        """Only an operator without a team of its own may name another."""
+        """Switch to the team that a request names. Only an operator without a team of its own may name another."""
         if team is None or team == self.team:
             return self
         if not self.oversees_all:
@@ -53,18 +53,18 @@ class Caller:
             raise Forbidden(f"system: the token may not use {system!r}")
 
     def check_changes_catalogs(self) -> None:
-        """Catalogs serve every team, so a team's token changes only those of the sources that it names."""
+        """Refuse a team's token that lists no sources, since catalogs serve every team."""
         if self.team is not None and self.sources is None:
             raise Forbidden("catalogs are shared: use a token without a team, or list this one's `sources`")
 
     def check_changes_system(self, system: str) -> None:
-        """Systems serve every team, so a team's token changes only those that it names."""
+        """Refuse a team's token that doesn't list this system, since systems serve every team."""
         self.check_system(system)
         if self.team is not None and self.systems is None:
             raise Forbidden(f"systems are shared: use a token without a team, or list {system!r} in its `systems`")
 
     def narrow(self, sources: Sequence[str]) -> tuple[str, ...]:
-        """A filter on sources, where empty means all, cut down to those that the caller may use."""
+        """Cut a filter on sources down to those that the caller may use. An empty filter means all."""
         if not sources:
             return self.sources or ()
         allowed = tuple(filter(self.sees_source, sources))
@@ -73,5 +73,5 @@ class Caller:
         return allowed
 
 
-ANYONE = Caller()  # whoever runs the process, or has its key
+ANYONE = Caller()  # an operator: whoever runs the process, or has its approver's key
 ANONYMOUS = Caller(anonymous=True)

@@ -1,6 +1,7 @@
 """The approver's key, which tells a person from an agent on a server that has no tokens.
 
 Each start makes one. It lies in a file that only the server's user can read, named after the address that is served.
+Windows ignores the file's mode, and the file is as private as the user's data folder.
 """
 
 import ipaddress
@@ -43,12 +44,12 @@ def approvers_key(listener: socket.socket, tokens: Collection[Token]) -> Iterato
         yield key
     finally:
         with suppress(OSError):
-            if file.read_text() == key:  # the next server may already have the address
+            if file.read_text(encoding="ascii") == key:  # the next server may already have the address
                 file.unlink()
 
 
 def console_link(url: str, key: str | None) -> str:
-    """A browser never sends the fragment, so the key reaches no proxy's log."""
+    """Put the key in the link's fragment, which a browser never sends, so that it reaches no proxy's log."""
     return f"{url}/#key={key}" if key else url
 
 
@@ -66,7 +67,7 @@ def key_for(url: str) -> str | None:
         if not all(map(_is_this_machine, addresses)):
             return None
         files = [_file(address, port) for address in (*addresses, "0.0.0.0", "::")]
-        return max(filter(Path.is_file, files), key=os.path.getmtime).read_text()
+        return max(filter(Path.is_file, files), key=os.path.getmtime).read_text(encoding="ascii")
     except (OSError, ValueError):  # a bad URL, or no file
         return None
 
@@ -86,5 +87,5 @@ def _file(address: str, port: int) -> Path:
 
 def _write(file: Path, key: str) -> None:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as out:
+    with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="ascii") as out:
         out.write(key)

@@ -1,4 +1,4 @@
-"""Who owns what a token asks of the gate, and who may see it."""
+"""Which of the gate's decisions and leases a caller may see."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from turnout_gate.live.decision import DEFAULT_TEAM, Admission
 
 class Teams:
     def __init__(self, tokens: Sequence[Token]) -> None:
-        self._of_owner: dict[str | None, set[str | None]] = defaultdict(set)
+        self._teams_of_owner: dict[str | None, set[str | None]] = defaultdict(set)
         for token in tokens:
-            self._of_owner[owner_of(token)].add(token.team)
+            self._teams_of_owner[owner_of(token)].add(token.team)
 
     def sees(self, caller: Caller, record: Entry | Admission) -> bool:
-        """Whether a decision or a lease is the caller's team's, and about a server that its token may use."""
+        """Tell whether a decision or a lease is the caller's team's, and about a server that its token may use."""
         if record.owner == DEFINITIONS_OWNER:  # a server's definitions are shared, as a catalog is
             return caller.sees_source(record.system) and (caller.team is None or caller.sources is not None)
         is_a_call = isinstance(record, Entry) and record.action.tool.startswith(f"{record.system}/")
@@ -27,8 +27,8 @@ class Teams:
             return True
         if record.team is not None:
             return record.team == (caller.team or DEFAULT_TEAM)
-        # It was stored without its team. A name that several teams have doesn't tell which.
-        return record.owner == caller.owner or self._of_owner.get(record.owner, {None}) == {caller.team}
+        # The record was stored without its team, so go by its owner's name, unless several teams have that name.
+        return record.owner == caller.owner or self._teams_of_owner.get(record.owner, {None}) == {caller.team}
 
     def check(self, caller: Caller, record: Entry | Admission) -> None:
         if not self.sees(caller, record):

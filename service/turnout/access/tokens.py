@@ -11,7 +11,7 @@ from turnout_bandit.stores.contract import Store, StoreError, too_busy
 from turnout_bandit.stores.groups import after_first_word
 from turnout_base.attempts import Attempts
 
-_ALONE_S = 5.0
+_ALONE_S = 5.0  # after the store fails, a limit is kept in this process alone for this long
 
 
 class _Gcra:
@@ -43,11 +43,8 @@ class _Gcra:
             self._due = due
 
     async def _write(self, store: Store, version: int, due: float) -> bool:
-        expect, put, ttl_s = (
-            {self._key: version},
-            {self._key: repr(due).encode()},
-            {self._key: due - self._clock() + 60},
-        )
+        expect, put = {self._key: version}, {self._key: repr(due).encode()}
+        ttl_s = {self._key: due - self._clock() + 60}
         return await store.swap(expect, put, ttl_s=ttl_s, subject_of=after_first_word, durability="expendable")
 
     def _after_one_more(self) -> float:
@@ -71,7 +68,7 @@ class Tokens:
             self._callers[hashed] = caller, rate
 
     async def admit(self, authorization: str, store: Store | None) -> Caller:
-        """The caller behind an Authorization header, who is charged for one request."""
+        """Find the caller behind an Authorization header, and charge its rate limit for one request."""
         scheme, _, secret = authorization.partition(" ")
         if not self._callers:
             return ANYONE if scheme.lower() == "bearer" and digest(secret.strip()) == self._key else ANONYMOUS

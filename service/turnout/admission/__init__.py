@@ -90,7 +90,7 @@ async def define(gate: Gate, name: str, definition: SystemDefinition, *, replace
 
 
 def _file_of(url: str) -> Path | str:
-    """The file of an SQLite URL. Any other URL stands for itself."""
+    """Find the file of an SQLite URL. Any other URL stands for itself."""
     _, is_file, path = url.strip().partition(":///")
     return Path(path).expanduser().resolve() if is_file and path != ":memory:" else url
 

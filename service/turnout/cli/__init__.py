@@ -1,5 +1,6 @@
 """The `turnout` command. Commands import what is heavy only when they run."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -67,8 +68,12 @@ def _turnout(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)  # Windows gives a pipe its legacy code page
     try:
-        typer.main.get_command(app)(prog_name="turnout")
+        # On Windows, Typer would expand `*`, `?` and variables in every argument, a query or a password too.
+        typer.main.get_command(app)(prog_name="turnout", windows_expand_args=False)
     except Exception as error:
         from turnout_bandit.stores.contract import StoreError
         from turnout_encoders.types import EncoderError

@@ -1,8 +1,12 @@
 """`turnout approvals`"""
 
+import asyncio
+import json
 import os
 import sys
+from contextlib import AsyncExitStack
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -38,9 +42,6 @@ def approvals(
     config: Config = None,
 ) -> None:
     """See the actions that wait for a person, and approve or deny them."""
-    import asyncio
-    import json
-
     from turnout.config.sources import load_settings
 
     if (verb == Verb.list) != (decision is None):
@@ -62,8 +63,6 @@ def approvals(
 async def _wherever(
     settings: "Settings", url: str | None, token: str | None, verb: Verb, given: str, note: str | None
 ) -> list[Shown]:
-    from pathlib import Path
-
     from turnout_client import TurnoutError, Unavailable
 
     if url is None and token is None and "store" in settings.model_fields_set:
@@ -96,9 +95,6 @@ async def _on_server(url: str, token: str | None, verb: Verb, given: str, note: 
 
 
 async def _in_store(settings: "Settings", verb: Verb, given: str, note: str | None) -> list[Shown]:
-    from contextlib import AsyncExitStack
-    from pathlib import Path
-
     from turnout.admission.messages import reviewed_decision
     from turnout_bandit import open_store
     from turnout_gate import Gate
@@ -127,20 +123,18 @@ def _whole_id(given: str, waiting: list[str]) -> str:
 
 
 def _print(decision: Shown) -> None:
-    import json
-
     from rich.console import Console
     from rich.table import Column, Table
 
     from turnout.cli.terminal import plain
 
     def written(value: Any, indent: int | None = None) -> str:
-        """As JSON, with each character that wouldn't show escaped. Only the indentation breaks a line."""
+        """Write JSON, and escape each character that wouldn't show. Only the indentation breaks a line."""
         text = json.dumps(value, ensure_ascii=False, indent=indent)
         return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
     def print_arguments(lead: str, arguments: Any) -> None:
-        """As JSON, so that a line break shows: what follows a comment's end must not look like part of the comment."""
+        """Print JSON, so that a line break shows: what follows an SQL comment must not look like part of it."""
         fits = len(f"{lead} {written(arguments)}") <= console.width
         first, *rest = written(arguments, None if fits else 2).split("\n")
         for line in (f"{lead} {first}", *rest):

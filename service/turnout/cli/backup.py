@@ -1,5 +1,6 @@
 """`turnout export` and `turnout import`"""
 
+import asyncio
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,8 +22,6 @@ def export(
     config: Config = None,
 ) -> None:
     """Write everything in a store to a file: catalogs, what was learned, open routes, systems and decisions."""
-    import asyncio
-
     from turnout.config.sources import load_settings
     from turnout.progress import progress
     from turnout_bandit import open_store
@@ -53,8 +52,6 @@ def import_(
     config: Config = None,
 ) -> None:
     """Load a backup into a store, whole or not at all."""
-    import asyncio
-
     from turnout.config.sources import load_settings
     from turnout.progress import progress
     from turnout_bandit import open_store

@@ -1,5 +1,7 @@
 """`turnout check-simulator` and `turnout check-system`"""
 
+import asyncio
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,8 +20,6 @@ def check_simulator(
     config: Config = None,
 ) -> None:
     """Say whether a simulator keeps the promises that the gate relies on, and if not, what it does wrong."""
-    import asyncio
-
     from turnout.admission import configured_plugins
     from turnout.admission.messages import ActionMessage
     from turnout.config.sources import load_settings
@@ -59,8 +59,6 @@ def _passed(what: str) -> None:
 
 
 def read_json(path: Path, shape: Any) -> Any:
-    import json
-
     from pydantic import TypeAdapter, ValidationError
 
     try:

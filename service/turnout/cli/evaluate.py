@@ -1,5 +1,7 @@
 """`turnout eval`"""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,9 +23,6 @@ def evaluate(
     config: Config = None,
 ) -> None:
     """Score routing on queries whose right tools are known, and list the tools most often confused."""
-    import json
-    from dataclasses import asdict
-
     from turnout.catalog.importers.files import read_catalogs
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import DEPTH, confusions, read_queries, score

@@ -21,7 +21,7 @@ def check_free(file: Path, overwrite: bool) -> None:
 
 @contextmanager
 def whole(file: Path) -> Iterator[BinaryIO]:
-    """The name never points to half a file, and only its owner may read it."""
+    """Write a file atomically: its name never points to half of it. Only its owner may read it."""
     from turnout_bandit.stores.disk import sync_folder
 
     try:

@@ -21,7 +21,7 @@ def options_of(command: Any) -> list[TyperOption]:
 
 class Command(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        """An option that is left out takes the default of the setting behind it, so that is the one to show."""
+        """Show the default of the setting behind each option, since an option that is left out takes that."""
         from turnout.config.settings import Settings
         from turnout_encoders.training import Hyperparameters
 

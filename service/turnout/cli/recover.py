@@ -2,6 +2,8 @@
 
 import json
 import sys
+from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,8 +39,6 @@ def recover(
     config: Config = None,
 ) -> None:
     """Have a language model find a plan that brings a system back within its limits. Nothing is executed."""
-    from contextlib import closing
-
     from turnout.cli.terminal import plain
     from turnout.config.sources import load_settings
     from turnout.demo import with_demo
@@ -53,7 +53,7 @@ def recover(
     endpoint = ChatEndpoint(model_url, model_name, model_key, _fields(model_options), model_timeout_s)
 
     def say(line: str) -> None:
-        """A model's words and a simulator's are neither markup nor escape sequences."""
+        """Print a line without escape sequences, which a model or a simulator may have put in it."""
         print(plain(line).plain, file=sys.stderr if as_json else sys.stdout, flush=True)
 
     with closing(endpoint), copy_of(system, settings, start) as copy:
@@ -93,8 +93,8 @@ def _written(action: "Action | None") -> str:
 
 
 def _listed(violations: list[str]) -> list[str]:
-    more = len(violations) - MOST_LISTED
-    return [f"  {each}" for each in violations[:MOST_LISTED]] + [f"  and {more:,} more"] * (more > 0)
+    lines, more = [f"  {each}" for each in violations[:MOST_LISTED]], len(violations) - MOST_LISTED
+    return [*lines, f"  and {more:,} more"] if more > 0 else lines
 
 
 def _summary(left: list[str], plan: "list[Action | None]") -> list[str]:
@@ -107,8 +107,6 @@ def _summary(left: list[str], plan: "list[Action | None]") -> list[str]:
 
 
 def _report(system: str, left: dict[str, float], tried: "list[Proposal]") -> dict[str, Any]:
-    from dataclasses import asdict
-
     return {
         "system": system,
         "recovered": not left,

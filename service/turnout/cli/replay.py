@@ -1,5 +1,6 @@
 """`turnout replay`"""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -41,8 +42,6 @@ def replay(
     config: Config = None,
 ) -> None:
     """Replay your queries in simulated time: how each policy copes with an outage, or what picks teach."""
-    import json
-
     from turnout.catalog.importers.files import read_catalogs
     from turnout.catalog.snapshot import Catalog, ToolSet
     from turnout.config.sources import OFFLINE, load_settings

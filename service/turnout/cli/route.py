@@ -1,6 +1,8 @@
 """`turnout route`"""
 
+import asyncio
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,8 +32,6 @@ def route(
     config: Config = None,
 ) -> None:
     """Route one query, with no server and nothing learned."""
-    import asyncio
-
     from pydantic import ValidationError
 
     from turnout.catalog.importers.files import read_catalogs
@@ -63,8 +63,6 @@ def route(
 
 
 def _print_table(tools: "list[RoutedTool]") -> None:
-    from textwrap import shorten
-
     from rich.console import Console
     from rich.table import Column, Table
 

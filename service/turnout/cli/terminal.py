@@ -4,5 +4,5 @@ from rich.text import Text
 
 
 def plain(text: str) -> Text:
-    """Neither markup nor an escape sequence."""
+    """Make text that is read neither as markup nor as an escape sequence."""
     return Text("".join(letter if letter.isprintable() else " " for letter in text))

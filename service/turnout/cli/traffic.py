@@ -1,5 +1,6 @@
 """`turnout report`, `turnout calls` and `turnout traffic`. They read the store, so no server has to run."""
 
+import asyncio
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -104,8 +105,6 @@ def _why_empty(window: "Window") -> str:
 
 
 def _window(config: Path | None, url: str | None, since: str | None, team: str | None) -> "Window":
-    import asyncio
-
     from turnout.access.caller import Caller
     from turnout.catalog.registry import read_snapshot
     from turnout.config.sources import load_settings

@@ -50,5 +50,5 @@ def _under(place: Place, patterns: Collection[str]) -> bool:
 
 
 def _agree(place: Place, pattern: list[str]) -> bool:
-    """Whether they name the same keys as far as the shorter goes."""
+    """Tell whether they name the same keys, as far as the shorter goes."""
     return all(wanted in (key, "*") for key, wanted in zip(place, pattern, strict=False))

@@ -5,8 +5,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from turnout.config.systems import Closed
 from turnout.secrets.declared import values_named
 
 MAX_RESULT_BYTES = 32 << 20
@@ -24,7 +25,7 @@ def _tool_id(text: str) -> str:
 
 
 def _pattern(text: str) -> str:
-    """A server's bare name stands for all its tools."""
+    """Turn a server's bare name into the pattern for all its tools."""
     return text if "/" in text or "*" in text else f"{text}/*"
 
 
@@ -41,16 +42,11 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def matches(tool_id: str, pattern: str) -> bool:
-    """Only `*` is special: a server's name may hold brackets or a question mark."""
+    """Match an id against a pattern. Only `*` is special: a server's name may hold brackets or a question mark."""
     return fnmatchcase(tool_id, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
-class _Table(BaseModel):
-    # A misspelt key would otherwise leave a tool ungated.
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
-
-
-class Tie(_Table):
+class Tie(Closed):
     """The system that gates a tool. In the file, the system's name alone will do."""
 
     system: str = Field(min_length=1)
@@ -62,7 +58,7 @@ class Tie(_Table):
         return {"system": value} if isinstance(value, str) else value
 
 
-class Observer(_Table):
+class Observer(Closed):
     """The read-only tool whose result is a system's state. In the file, the tool's id alone will do."""
 
     tool: ToolId
@@ -74,14 +70,14 @@ class Observer(_Table):
         return {"tool": value} if isinstance(value, str) else value
 
 
-class Binding(_Table):
+class Binding(Closed):
     """A local command offered as a tool."""
 
     command: tuple[str, ...] = Field(
         min_length=1, description="No shell reads it. A bare name is looked up in `/usr/local/bin`, `/usr/bin`, `/bin`."
     )
     description: str = ""
-    input_schema: dict[str, Any] = {"type": "object"}
+    input_schema: dict[str, Any] = Field({"type": "object"})
     output_schema: dict[str, Any] | None = None
     read_only: bool = False
     paths: tuple[Annotated[Path, AfterValidator(_absolute)], ...] = Field((), description="Absolute paths it may read")
@@ -93,7 +89,7 @@ class Binding(_Table):
     output_kb: int = Field(1024, gt=0, description="Standard output and error together")
 
     def declared(self, items: Iterable[str]) -> set[str]:
-        """The values that items of `secret` or `plain` stand for."""
+        """Find the values that items of `secret` or `plain` stand for."""
         return {value for item in items for value in values_named(item, [self.env], self.command[1:])}
 
     @model_validator(mode="after")
@@ -103,7 +99,7 @@ class Binding(_Table):
         return self
 
 
-class GatewayConfig(_Table):
+class GatewayConfig(Closed):
     pin: tuple[ToolId, ...] = Field((), description="Ids of tools that are always listed")
     allow: tuple[Pattern, ...] | None = Field(None, description="Ids, patterns with `*`, or servers. Without it, all.")
     deny: tuple[Pattern, ...] = Field((), description="Those that are never found or run")
@@ -143,23 +139,24 @@ class GatewayConfig(_Table):
         return any(source_of(tool_id) == source for tool_id in self.gates)
 
     def admits_whole(self, source: str) -> bool:
-        """Whether `allow` and `deny` let the server through as a whole, as its prompts and resources need."""
+        """Tell whether `allow` and `deny` let the server through as a whole, as its prompts and resources need."""
         whole = f"{source}/*"
         denied = any(matches(whole.casefold(), pattern.casefold()) for pattern in self.deny)
         return not denied and (self.allow is None or any(matches(whole, pattern) for pattern in self.allow))
 
     def asks(self, tool_id: str) -> bool:
-        """Whether each call of the tool needs a person."""
+        """Tell whether each call of the tool needs a person."""
         return any(matches(tool_id, pattern) for pattern in self.approve)
 
     def refusal(self, tool_id: str, *, read_only: bool = False) -> str | None:
-        """Why the tool is neither found nor called, if so."""
+        """Say why the tool may be neither found nor called. Return None if it may."""
         if any(matches(tool_id, pattern) for pattern in self.deny):
             return "it is on the deny list"
         if self.allow is not None and not any(matches(tool_id, pattern) for pattern in self.allow):
             return "it is not on the allow list"
         if self.gated(source_of(tool_id)) and tool_id not in self.gates:
             covering = [pattern for pattern in self.exempt if matches(tool_id, pattern)]
+            # A pattern with `*` exempts only read-only tools. An exact id exempts any.
             if not any(read_only or "*" not in pattern for pattern in covering):
                 why = f" ({covering[0]} covers only tools that are marked read-only)" if covering else ""
                 return f"its server is gated, and it is neither tied to a system nor exempt{why}"

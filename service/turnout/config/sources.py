@@ -20,7 +20,7 @@ from turnout.config.settings import Settings
 from turnout.errors import Invalid, describe
 
 PREFIX = "TURNOUT_"
-_TOO_MUCH = (ValueError, RecursionError, orjson.JSONEncodeError)
+_TOO_DEEP_OR_LARGE = (ValueError, RecursionError, orjson.JSONEncodeError)
 _SERVED = {"tokens", "encoder_token", "approvals", "gateway", "databases", "in_place", "systems", "simulators"}
 OFFLINE = Settings.model_fields.keys() - _SERVED  # all that a command needs to route by itself
 
@@ -52,7 +52,7 @@ def load_settings(config: Path | None, needs: Collection[str] | None = None, /, 
 
 
 def read_variables() -> dict[str, Any]:
-    """What the `TURNOUT_*` variables say, of settings and of commands' other options."""
+    """Read the `TURNOUT_*` variables, for settings and for the commands' other options."""
     variables = {name.lower(): value for name, value in os.environ.items() if value}
     prefix = PREFIX.lower()
     named = {name.removeprefix(prefix): value for name, value in variables.items() if name.startswith(prefix)}
@@ -77,7 +77,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise Invalid(f"the config file {path} is not UTF-8 text") from None
     except tomllib.TOMLDecodeError as error:
         raise Invalid(f"the config file {path} is not valid TOML: {error}") from None
-    except _TOO_MUCH:
+    except _TOO_DEEP_OR_LARGE:
         raise Invalid(f"the config file {path} is nested too deeply, or has a number of over 64 bits") from None
     config = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if len(config) < len(table):
@@ -96,6 +96,6 @@ def _variable(key: str, text: str) -> Any:
         orjson.dumps(value := json.loads(text))
     except json.JSONDecodeError:
         raise Invalid(f"{PREFIX}{key.upper()} holds a list or a table, so it must be written as JSON") from None
-    except _TOO_MUCH:
+    except _TOO_DEEP_OR_LARGE:
         raise Invalid(f"{PREFIX}{key.upper()} is nested too deeply, or has a number of over 64 bits") from None
     return value

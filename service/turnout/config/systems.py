@@ -10,9 +10,9 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 class Closed(BaseModel):
-    """A misspelt field is an error: ignoring `dryrun` or `max_age` would turn a safeguard off."""
+    """A model that refuses unknown fields: ignoring a misspelt `dryrun` or `gate` would turn a safeguard off."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
 
 class Rule(Closed):

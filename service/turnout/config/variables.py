@@ -9,7 +9,7 @@ _PLAIN = re.compile(r"\$\{(?:env:)?([\w./-]+)(?::-([^{}]*))?\}")
 
 
 def only_plain(text: str) -> bool:
-    """Whether each `${` begins a variable that is understood, unlike a shell's `${A:?}` or `${A:-${B}}`."""
+    """Tell whether each `${` begins a variable that is understood, unlike a shell's `${A:?}` or `${A:-${B}}`."""
     return "${" not in _PLAIN.sub("", text)
 
 
@@ -24,7 +24,7 @@ class Variables:
         return (_VARIABLE if as_editors else _PLAIN).sub(lambda found: self.value(*found.groups()), text)
 
     def value(self, name: str, default: str | None = None) -> str:
-        """The default also stands in for a variable that is empty, as in a shell."""
+        """Look a variable up. The default also stands in for one that is empty, as in a shell."""
         if ":" in name:
             raise self._error(f"only its editor can ask for ${{{name}}}; write ${{env:NAME}} there, and set NAME")
         if default is None and name not in self._values:

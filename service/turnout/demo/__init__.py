@@ -16,7 +16,7 @@ CATALOG = Path(__file__).with_name("demo.jsonl")
 
 
 def with_demo(settings: Settings) -> Settings:
-    """The settings, with the demo's catalog and systems if they ask for it."""
+    """Add the demo's catalog and systems to the settings, if they ask for it."""
     if not settings.demo:
         return settings
     taken = {*settings.systems, *settings.databases, *settings.in_place}
@@ -30,11 +30,11 @@ def with_demo(settings: Settings) -> Settings:
 
 
 def shop() -> DatabaseConfig:
-    """A new copy of the shop, which lasts as long as this process."""
+    """Make a new copy of the shop, which lasts as long as this process."""
     folder = tempfile.mkdtemp(prefix="turnout-shop-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     with closing(sqlite3.connect(f"{folder}/shop.db")) as database:
-        database.executescript(f"begin; {CATALOG.with_name('shop.sql').read_text()} commit")
+        database.executescript(f"begin; {CATALOG.with_name('shop.sql').read_text(encoding='utf-8')} commit")
     rules = {
         "over_refunded": "select o.id, sum(r.amount) - o.total from orders o join refunds r on r.order_id = o.id "
         "group by o.id having sum(r.amount) > o.total",

@@ -16,6 +16,7 @@ from turnout.http.guard import RequestGuard, Treatment
 from turnout.http.problems import DOCUMENTED, answer_with_problems
 from turnout.observability.metrics import Metrics
 from turnout.runtime import Runtime
+from turnout_bandit.stores.contract import Store
 
 _PUBLIC = frozenset({"/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"})
 
@@ -71,6 +72,7 @@ def create_console_app(
 def _guarded(
     app: ASGIApp, settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None
 ) -> ASGIApp:
-    return RequestGuard(
-        app, settings, metrics, lambda: started.result().store if started.done() else None, _treatment, key
-    )
+    def store() -> Store | None:
+        return started.result().store if started.done() else None
+
+    return RequestGuard(app, settings, metrics, store, _treatment, key)

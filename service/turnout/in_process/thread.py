@@ -4,8 +4,8 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from concurrent.futures import Future, InvalidStateError
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from turnout.errors import Problem
 from turnout.observability.metrics import Metrics
 from turnout.runtime import Runtime, following, open_runtime
 from turnout_bandit import StoreError
+from turnout_base.threads import shared_future
 from turnout_client import TurnoutError, Unavailable
 from turnout_encoders import open_local
 from turnout_encoders.types import EncoderError
@@ -27,7 +28,7 @@ from turnout_gate import GateError
 
 
 class ServerThread:
-    """Starts at once, in a thread. `ready` ends when it can route, or with the reason why it can't."""
+    """Starts at once. `ready` is done when it can route, or holds the reason why it can't."""
 
     def __init__(self, config: str | os.PathLike[str] | None, arguments: Mapping[str, Any], token: str | None) -> None:
         self.token = (token or "").strip() or new_key()  # where there are no tokens, it is the approver's key
@@ -35,15 +36,11 @@ class ServerThread:
             settings = _settings(Path(config) if config else None, arguments, check_tokens=token is not None)
         except Problem as error:
             raise _as_clients_error(error) from None
-        self.ready: Future[None] = Future()
-        self._stopped: Future[None] = Future()
-        for future in (self.ready, self._stopped):
-            future.set_running_or_notify_cancel()  # a waiter that is cancelled must not cancel it for the others
-        self._loop = asyncio.new_event_loop()
-        self._stopping = asyncio.Event()
+        self.ready: Future[None] = shared_future()
+        self._stopping: Future[None] = shared_future()
+        self._stopped: Future[None] = shared_future()
         self._serving: set[asyncio.Task[Any] | None] = set()
-        self._open = True
-        self._door = threading.RLock()  # so that every request that gets in is on the loop before the stop is
+        self._lock = threading.RLock()  # so that every request that gets in is on the loop before the stop is
         self._pid = os.getpid()
         threading.Thread(target=self._run, args=(settings,), name="turnout", daemon=True).start()
 
@@ -51,8 +48,8 @@ class ServerThread:
         self.ready.result()
         if os.getpid() != self._pid:
             raise Unavailable("this Turnout was opened before a fork: call turnout.open() in each process")
-        with self._door:
-            if not self._open:
+        with self._lock:
+            if self._stopping.done():
                 raise Unavailable("this Turnout is closed")
             return asyncio.run_coroutine_threadsafe(self._answer(request), self._loop)
 
@@ -62,10 +59,8 @@ class ServerThread:
             self._stopped = Future()
             self._stopped.set_result(None)
             return self._stopped
-        with self._door:
-            if self._open:
-                self._open = False
-                self._loop.call_soon_threadsafe(self._stopping.set)
+        with self._lock, suppress(InvalidStateError):  # it was stopped before
+            self._stopping.set_result(None)
         return self._stopped
 
     async def _answer(self, request: httpx.Request) -> httpx.Response:
@@ -77,22 +72,23 @@ class ServerThread:
             self._serving.discard(task)
 
     def _run(self, settings: Settings) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+        # The loop is made in this thread. On Windows, one made in the main thread takes over the caller's signals.
+        with asyncio.Runner() as runner:
+            self._loop = runner.get_loop()
             try:
                 runner.run(self._live(settings))
             except Exception as error:
                 if not self.ready.done():
                     self.ready.set_exception(_as_clients_error(error))
             finally:
-                with self._door:
-                    self._open = False
+                self.stop()
                 self.__dict__.pop("_application", None)  # it holds the model
         self._stopped.set_result(None)
 
     async def _live(self, settings: Settings) -> None:
         async with _application(settings, self.token) as self._application:
             self.ready.set_result(None)
-            await self._stopping.wait()
+            await asyncio.wrap_future(self._stopping)
             await asyncio.gather(*filter(None, self._serving), return_exceptions=True)
 
 
@@ -121,7 +117,7 @@ async def _application(settings: Settings, key: str) -> AsyncIterator[httpx.ASGI
 
 
 def _as_clients_error(error: Exception) -> Exception:
-    """What a client would raise if a server answered with this."""
+    """Convert an error to what a client would raise if a server had answered with it."""
     if isinstance(error, StoreError | EncoderError):
         return Unavailable(str(error))
     if isinstance(error, Problem | GateError):

@@ -1,4 +1,4 @@
-"""Parsers accept more than JSON can carry. This is where the excess is taken out."""
+"""Make parsed values safe to write as JSON, which carries less than parsers accept, and read their optional parts."""
 
 import math
 import re
@@ -11,7 +11,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def portable(value: Any, depth: int = 1, *, any_integer: bool = False) -> Any:
-    """A copy of a parsed value that any JSON writer takes.
+    """Copy a parsed value, so that any JSON writer takes it.
 
     Half a surrogate pair becomes U+FFFD, and an integer past 64 bits a float. A key whose number is NaN or infinite is
     left out, because `"maximum": Infinity` means no maximum, and null there would break the schema.
@@ -39,12 +39,12 @@ def portable(value: Any, depth: int = 1, *, any_integer: bool = False) -> Any:
 
 
 def integer(digits: str) -> int | float:
-    """Python refuses to read thousands of digits as an integer, and past 64 bits we keep a float anyway."""
+    """Parse an integer. A long one becomes a float, as in `portable`: Python refuses one of thousands of digits."""
     return int(digits) if len(digits) <= 21 else float(digits)
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    """`value` if it is an object, else an empty one: for the optional parts of files that nobody validated."""
+    """Return `value` if it is an object, else an empty one: for the optional parts of files that nobody validated."""
     return value if isinstance(value, dict) else {}
 
 
@@ -57,6 +57,6 @@ def text(value: Any) -> str:
 
 
 def brief(value: object, length: int = 80) -> str:
-    """Users' text as a message quotes it."""
+    """Quote a user's value for a message, cut to `length`."""
     whole = repr(value)
     return whole if len(whole) <= length else f"{whole[:length]}..."

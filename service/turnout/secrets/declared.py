@@ -6,7 +6,10 @@ from urllib.parse import unquote
 
 
 def values_named(item: str, tables: Iterable[Mapping[str, str]], words: Sequence[str]) -> set[str]:
-    """`item` names a variable, a header, a flag or a URL's parameter. Failing that, it is a value or a part of one."""
+    """Find the values of the variable, header, flag or URL parameter that `item` names.
+
+    If it names none, it may be a value or a part of one, and then stands for itself.
+    """
     pairs = [pair for table in tables for pair in table.items()] + list(_named_in(words))
     wanted = item.strip().lstrip("-").lower()
     if named := {value for name, value in pairs if name.lstrip("-").lower() == wanted}:
@@ -16,6 +19,7 @@ def values_named(item: str, tables: Iterable[Mapping[str, str]], words: Sequence
 
 
 def _named_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield the names and values in a command's words or a URL."""
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if assignment := re.fullmatch(r"([\w.-]+)(?:=|:(?!//) *)(.+)", word, re.DOTALL):  # --key=v, KEY=v, "Key: v"
             yield assignment[1], assignment[2]

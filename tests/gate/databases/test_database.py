@@ -2,16 +2,19 @@
 
 import logging
 import socketserver
+import sqlite3
+import tempfile
 import threading
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 
 from tests.support.banks import RULES, Bank, rows, sql
 from tests.support.machine import free_port
 from tests.support.postgres_server import PASSWORD
-from turnout_gate import Action, Conflict, Database, InvalidState
+from turnout_gate import Action, Conflict, Database, InvalidAction, InvalidState
 from turnout_gate.databases.connection import CREATE_LEDGER
 
 ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n)"
@@ -298,3 +301,27 @@ async def test_only_the_config_changes_a_database(tmp_path, open_gate):
         with pytest.raises(Conflict):
             await refused
     assert [(each.name, each.simulator, each.stale) for each in await gate.systems()] == [("bank", "sqlite", False)]
+
+
+@pytest.mark.parametrize("name", ["a b#c%20d&mode=ro.db", "東京.db"])
+def test_an_sqlite_files_name_is_taken_as_written(tmp_path, name):
+    with closing(sqlite3.connect(tmp_path / name)) as owner:
+        owner.executescript("create table notes (text); insert into notes values ('here')")
+    with closing(Database(f"sqlite:///{tmp_path / name}")) as database:
+        assert database.start() == []
+        assert database.query("select text from notes")["rows"] == [["here"]]
+
+
+def test_the_copy_for_a_slow_read_is_closed_before_it_is_deleted(tmp_path, monkeypatch):
+    """Windows can't delete an open file."""
+    still_open = []
+
+    class Folder(tempfile.TemporaryDirectory):
+        def cleanup(self):
+            still_open.append([file.path for file in psutil.Process().open_files() if file.path.startswith(self.name)])
+            super().cleanup()
+
+    monkeypatch.setattr(tempfile, "TemporaryDirectory", Folder)
+    with closing(Bank("sqlite", tmp_path).database(timeout_s=0.5)) as database, pytest.raises(InvalidAction):
+        database.query(f"{ENDLESS} select count(*) from n")
+    assert still_open == [[]]

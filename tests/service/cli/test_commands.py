@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -6,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.machine import ROOT, free_port
-from tests.support.server import lines, turnout
+from tests.support.server import TURNOUT, lines, turnout
 from turnout.demo import CATALOG
 from turnout.routing.messages import RouteReply
 
@@ -119,3 +120,11 @@ def test_nothing_heavy_is_imported_before_it_is_needed(module, unwanted):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert not (unwanted | {"torch", "matplotlib", "mcp"}) & set(loaded.split())
+
+
+def test_a_pipe_gets_utf_8_whatever_the_systems_code_page(tmp_path):
+    catalog = tmp_path / "tools.jsonl"
+    catalog.write_text(json.dumps({"name": "weather", "description": "The weather in 東京"}))
+    command = [*TURNOUT, "route", "weather", "--catalog", catalog, "--json"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert RouteReply.model_validate_json(printed).tools[0].description == "The weather in 東京"

@@ -159,3 +159,12 @@ def test_a_program_may_fork_and_may_end_without_closing():
     done = subprocess.run([sys.executable, "-c", FORGETFUL], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("safe_progress\nthis Turnout was opened before a fork")
+
+
+def test_no_event_loop_is_made_on_the_callers_thread(monkeypatch):
+    """On Windows, one made on the main thread takes the wake-up descriptor for signals from the caller's own loop."""
+    makers, policy = [], asyncio.get_event_loop_policy()
+    make = policy.new_event_loop
+    monkeypatch.setattr(policy, "new_event_loop", lambda: makers.append(threading.current_thread().name) or make())
+    turnout.open().close()
+    assert makers == ["turnout"]
