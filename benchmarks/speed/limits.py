@@ -12,8 +12,7 @@ from turnout.catalog.importers.formats import read_catalog
 from turnout_encoders import EncoderConfig
 from turnout_encoders.runtimes import load_embedders
 from turnout_encoders.search import Engine
-from turnout_encoders.search.nearest import Mask, Rows
-from turnout_encoders.types import Found, Query, Vectors
+from turnout_encoders.types import Found, Mask, Query, Rows, Vectors
 
 BURST = 800  # connections, which stays under the usual limit of 1,024 open files
 

@@ -1,4 +1,4 @@
-"""Text to vectors to the top K tools."""
+"""Encode texts as vectors, and find the top K tools for a query."""
 
 import os
 
@@ -7,14 +7,14 @@ from turnout_encoders.types import Retriever
 
 __all__ = ["EncoderConfig", "open_local"]
 
-# These libraries report to their makers unless a variable forbids it when they are first imported. Only this package
+# These libraries send telemetry unless a variable forbids it when they are first imported. Only this package
 # imports them, and this file runs before any other of it.
 for _switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
     os.environ[_switch] = os.environ.get(_switch) or "1"
 
 
 def open_local(config: EncoderConfig) -> Retriever:
-    """Retrieval inside this process. Blocks until the model is loaded."""
+    """Open retrieval inside this process. This blocks until the model is loaded."""
     from turnout_encoders.runtimes.embedder import load_embedders, open_engine
     from turnout_encoders.search import LocalRetriever
 

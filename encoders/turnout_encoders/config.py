@@ -4,8 +4,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 BASE_MODEL = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 DEFAULT_MODEL = "turnout-general"  # the base model, with the difference that this package holds
 
@@ -22,7 +20,9 @@ class EncoderConfig:
 
     @property
     def cache(self) -> Path:
-        """Where compiled models and tool vectors are kept."""
+        """The folder where compiled models and tool vectors are kept."""
+        from platformdirs import user_cache_path  # `make smoke-gpu` imports this file without it
+
         return Path(self.cache_dir or user_cache_path("turnout"))
 
     @property

@@ -1,6 +1,7 @@
 """What goes into retrieval and what comes out. Imports numpy alone, so that any process can afford it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -8,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
+Rows = NDArray[np.int64]  # of an index
+Mask = NDArray[np.bool_]  # one flag for each row
 Progress = Callable[[int, int], None]
 """Called with (done, total) during long work."""
 Match = Literal["good", "weak", "none"]
-"""The best tool is very likely right; it may be; or probably no tool is."""
+"""good: the best tool is very likely right. weak: it may be. none: probably no tool is."""
 
 
 class EncoderError(Exception):
@@ -32,6 +35,22 @@ class Overloaded(EncoderError):
 
 class UnknownIndex(EncoderError):
     """The encoder doesn't hold this index, or no longer does: load it, then search again."""
+
+
+def cause_of(error: Exception) -> str:
+    """Shorten a library's error to a clause that fits in a sentence of ours."""
+    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+@contextmanager
+def as_model_error(what_failed: str) -> Iterator[None]:
+    """Turn whatever a library raises into a ModelError that starts with these words."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{what_failed}: {cause_of(error)}.") from error
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +88,7 @@ class Query:
     include: tuple[str, ...] = ()  # ids to score whatever their rank or relevance, if the filter allows
     context: tuple[str, ...] = ()  # the turns before `text`, oldest first
     steps: tuple[str, ...] = ()  # parts of the task: each one's best tool comes before the rest
-    held: tuple[str, ...] = ()  # ids that can't be used now: a hit only where one is the best match, or a step's
+    held: tuple[str, ...] = ()  # unusable ids: one is a hit only if it is the query's or a step's best match
 
 
 class Hit(NamedTuple):
@@ -96,16 +115,23 @@ class Embedder(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """Names the model and commit, or a folder's content, never the runtime.
+        """A digest of the model and commit, or of a folder's content. The runtime is no part of it.
 
-        Learning is kept under the query encoder's, which is that of the model whose space it shares, if any.
+        Learning is stored under the query encoder's. One that shares another model's vector space takes that model's.
         """
 
     @property
     def dimension(self) -> int: ...
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        """One L2-normalised row a text. Safe to call from several threads."""
+        """Encode each text as an L2-normalised row. Safe to call from several threads."""
+
+
+class Nearest(Protocol):
+    """An immutable inner-product index. It may be approximate: what it finds is scored again exactly."""
+
+    def search(self, queries: Vectors, k: int, allowed: Mask | None = None) -> Rows:
+        """Find up to `k` of the allowed rows for each query, in any order, padded with -1."""
 
 
 class Retriever(Protocol):
@@ -113,7 +139,7 @@ class Retriever(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """The query encoder's."""
+        """The query encoder's fingerprint."""
 
     async def load(self, index: str, documents: Sequence[Document], progress: Progress | None = None) -> None:
         """Make `documents` searchable under the name `index`, while searches of other indexes go on.

@@ -1,4 +1,4 @@
-"""Models from the Hugging Face hub, kept in its usual cache."""
+"""Download models from the Hugging Face hub, into its usual cache."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
 
-from turnout_encoders.types import ModelError
+from turnout_encoders.types import ModelError, cause_of
 
 ONNX_EXPORT = "onnx/model.onnx"
 
@@ -21,31 +21,29 @@ def is_id(name: str) -> bool:
 
 
 def snapshot(name: str) -> tuple[Path, str]:
-    """The folder of `id[@commit]`, and the id with its full commit. A cached model costs no network call."""
+    """Return the folder of `id[@commit]`, and the id with its full commit. A cached model costs no network call."""
     repo, _, revision = name.partition("@")
     folder = _cached(repo, revision or "main") or _download(repo, revision or "main")
     return folder, f"{repo}@{folder.name}"
 
 
 def _cached(repo: str, revision: str) -> Path | None:
-    """The snapshot, if all that a model needs of it was downloaded."""
-
-    def look_up(name: str) -> object:
-        return try_to_load_from_cache(repo, name, revision=revision)
-
+    """Find the cached snapshot, if all that a model needs of it was downloaded."""
+    markers = ["query/modules.json", "modules.json"]  # of a trained model, and of any other
     # transformers shares this cache but fetches no modules.json, without which the pooling would be a guess.
-    plain = ["config.json"] if look_up("modules.json") is _CACHED_NO_EXIST else []
-    for name in ("query/modules.json", "modules.json", *plain):
-        if isinstance(path := look_up(name), str):
-            break
-    else:
-        return None
-    home, folder = Path(path).parent, Path(path).parents[name.count("/")]
-    # The transformer's weights are fetched last, so they mark a finished download.
-    weighted = any(any(home.glob(f"*{suffix}")) for suffix in _WEIGHTS)
-    shards = [path.stem for path in home.glob("*-of-*.safetensors")]
-    whole = all(int(shard.rpartition("-")[2]) == len(shards) for shard in shards)
-    return folder if weighted and whole else None
+    if try_to_load_from_cache(repo, "modules.json", revision=revision) is _CACHED_NO_EXIST:
+        markers.append("config.json")
+    for marker in markers:
+        if isinstance(path := try_to_load_from_cache(repo, marker, revision=revision), str):
+            return Path(path).parents[marker.count("/")] if _has_all_weights(Path(path).parent) else None
+    return None
+
+
+def _has_all_weights(folder: Path) -> bool:
+    """Tell whether a download finished: the transformer's weights are fetched last."""
+    shards = list(folder.glob("*-of-*.safetensors"))  # such as model-00001-of-00003
+    every_shard = all(int(shard.stem.rpartition("-")[2]) == len(shards) for shard in shards)
+    return every_shard and any(any(folder.glob(f"*{suffix}")) for suffix in _WEIGHTS)
 
 
 def _download(repo: str, revision: str) -> Path:
@@ -56,16 +54,18 @@ def _download(repo: str, revision: str) -> Path:
     def fetch(names: list[str]) -> Path:
         return Path(snapshot_download(repo, revision=revision, allow_patterns=names))
 
+    failed = f"The model {repo} is not a folder here and can't be downloaded"
     try:
         # Unlike a download, this call is not retried for minutes when the hub can't be reached.
         info = HfApi().model_info(repo, revision=revision, timeout=_CONNECT_TIMEOUT_S)
         names = [file.rfilename for file in info.siblings or ()]
-        kinds = ([name for name in names if name.endswith(suffix)] for suffix in _WEIGHTS)
-        weights = next(filter(None, kinds), None)
+        by_format = ([name for name in names if name.endswith(suffix)] for suffix in _WEIGHTS)
+        weights = next(filter(None, by_format), None)
         if weights is None:
             raise ValueError("it has no weights in a known format")
-        first = [name for name in names if name.endswith((".json", ".txt", ".model"))]
-        folder = fetch(first + [name for name in weights if "/" in name and not name.startswith("query/")])
+        small_files = [name for name in names if name.endswith((".json", ".txt", ".model"))]
+        # `_cached` looks only at the weights in the root or in query/, so all others must come before those.
+        folder = fetch(small_files + [name for name in weights if "/" in name and not name.startswith("query/")])
         if "modules.json" not in names:
             with suppress(errors.EntryNotFoundError):  # asking makes the cache note that there is none
                 hf_hub_download(repo, "modules.json", revision=folder.name)
@@ -76,10 +76,7 @@ def _download(repo: str, revision: str) -> Path:
     except errors.RevisionNotFoundError as error:
         raise ModelError(f"The model {repo} has no commit {revision} on the hub.") from error
     except errors.HfHubHTTPError as error:
-        raise ModelError(
-            f"The model {repo} is not a folder here and can't be downloaded: the hub answered "
-            f"{error.response.status_code} (check the id, and set HF_TOKEN if it is private)."
-        ) from error
+        advice = "check the id, and set HF_TOKEN if it is private"
+        raise ModelError(f"{failed}: the hub answered {error.response.status_code} ({advice}).") from error
     except Exception as error:
-        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        raise ModelError(f"The model {repo} is not a folder here and can't be downloaded: {cause}.") from error
+        raise ModelError(f"{failed}: {cause_of(error)}.") from error

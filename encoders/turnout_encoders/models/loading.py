@@ -1,4 +1,4 @@
-"""A model as sentence-transformers loads it. This imports torch, which serving on a CPU seldom needs."""
+"""Load a model with sentence-transformers. This imports torch, which serving on a CPU seldom needs."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from turnout_encoders.types import ModelError
 
 
 def load_whole(model: Model, device: str) -> SentenceTransformer:
-    """With its difference merged. Weights that its files lack are an error, where transformers would draw them."""
+    """Load the model and add its difference. Missing weights are an error: transformers would make them random."""
     transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     loaded = SentenceTransformer(str(model.folder), device=device, local_files_only=True)
     transformer: Any = getattr(loaded[0], "auto_model", None)
@@ -25,11 +25,11 @@ def load_whole(model: Model, device: str) -> SentenceTransformer:
 
 
 def _refuse_missing(model: Model, transformer: Any) -> None:
-    """sentence-transformers keeps no report of the loading, so the files are mapped once more to get one."""
+    """Raise if the files lack weights. They are loaded once more, since sentence-transformers keeps no report."""
     modules = read_json(model.folder / "modules.json")
     folder = model.folder / (modules[0]["path"] if modules else "")
     _, report = type(transformer).from_pretrained(folder, config=transformer.config, output_loading_info=True)
-    if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):  # it is never run
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):  # unused here
         own_code = hasattr(transformer.config, "auto_map")
         raise ModelError(
             f"The model {model.name} can't be loaded: its files lack {len(missing)} of the weights that "

@@ -1,4 +1,4 @@
-"""From what the user typed to folders on this machine."""
+"""Resolve a model's name to folders on this machine."""
 
 import hashlib
 from dataclasses import dataclass
@@ -25,9 +25,11 @@ class Model:
 
 
 def resolve(model: str, tool_model: str | None = None) -> tuple[Model, Model]:
-    """The query model and the tool model, downloaded if need be. A trained model holds `query/` and `tool/`."""
+    """Find the query model and the tool model, or download them. A trained model holds `query/` and `tool/`."""
     query, tool = _halves(model)
-    return query, _halves(tool_model)[1] if tool_model else tool
+    if tool_model:
+        _, tool = _halves(tool_model)
+    return query, tool
 
 
 def _halves(name: str) -> tuple[Model, Model]:
@@ -55,7 +57,7 @@ def _model(name: str, folder: Path, identity: str | None) -> Model:
 
 
 def _digest(folder: Path) -> str:
-    """Of weights, vocabulary and configuration alone, so that editing a model card forgets nothing learned."""
+    """Hash only weights, vocabulary and configuration, so that editing a model card forgets nothing learned."""
     digest = hashlib.sha256()
     paths = (path.relative_to(folder) for path in folder.rglob("*"))
     for path in sorted(paths, key=lambda path: path.parts):  # Windows would order the paths themselves without case

@@ -1,4 +1,4 @@
-"""The weights of a BERT-shaped transformer, in one form for every family and runtime."""
+"""Read the weights of a BERT-shaped transformer, in one form for every family and runtime."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from turnout_encoders.models.recipe import Unsupported, read_json
 from turnout_encoders.types import Vectors
 
 
-class _Names(NamedTuple):
+class _TensorNames(NamedTuple):
     """Where a family keeps a layer's tensors."""
 
     layer: str = "encoder.layer"
@@ -26,16 +26,16 @@ class _Names(NamedTuple):
 
 
 FAMILIES = {
-    "bert": _Names(),
-    "roberta": _Names(first_position=2),
-    "xlm-roberta": _Names(first_position=2),
-    "mpnet": _Names(
+    "bert": _TensorNames(),
+    "roberta": _TensorNames(first_position=2),
+    "xlm-roberta": _TensorNames(first_position=2),
+    "mpnet": _TensorNames(
         qkv=("attention.attn.q", "attention.attn.k", "attention.attn.v"),
         attended="attention.attn.o",
         attended_norm="attention.LayerNorm",
         first_position=2,
     ),
-    "distilbert": _Names(
+    "distilbert": _TensorNames(
         layer="transformer.layer",
         qkv=("attention.q_lin", "attention.k_lin", "attention.v_lin"),
         attended="attention.out_lin",
@@ -87,7 +87,8 @@ def read_network(folder: Path, max_length: int, difference: Path | None = None) 
     tensors |= {name: tensors[name] + change for name, change in read_difference(difference).items()}
 
     def affine(*parts: str) -> Affine:
-        return Affine(*(np.concatenate([tensors[f"{part}.{kind}"] for part in parts]) for kind in Affine._fields))
+        weights, biases = [tensors[f"{part}.weight"] for part in parts], [tensors[f"{part}.bias"] for part in parts]
+        return Affine(np.concatenate(weights), np.concatenate(biases))
 
     def layer(prefix: str) -> Layer:
         rest = (names.attended, names.attended_norm, names.up, names.down, names.down_norm)
@@ -125,7 +126,7 @@ def _tensors(path: Path) -> dict[str, Vectors]:
 
 
 def _attention_bias(by_distance: Vectors, length: int) -> Vectors:
-    """MPNet's: 16 buckets each way, one a step up to 8 tokens apart and then logarithmic up to 128."""
+    """Expand MPNet's relative position bias: 16 buckets each way, one a token up to 8, then logarithmic up to 128."""
     offset = np.arange(length)[None, :] - np.arange(length)[:, None]
     distance = np.abs(offset)
     far = np.minimum(8 + 2 * np.log2(np.maximum(distance, 8) / 8), 15).astype(int)

@@ -1,10 +1,10 @@
-"""The steps that a sentence-transformers folder prescribes, read without that library."""
+"""Read the steps that a sentence-transformers folder prescribes, without that library."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer, normalizers
@@ -12,8 +12,8 @@ from tokenizers import Tokenizer, normalizers
 from turnout_encoders.types import Vectors
 
 _POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean", "pooling_mode_max_tokens": "max"}
-_ACTIVATIONS = {"torch.nn.modules.activation.Tanh": True, "torch.nn.modules.linear.Identity": False}
-_CHARACTERS_A_TOKEN = 32  # far above any real text's: what lies beyond would be tokenised only to be cut off
+_IS_TANH = {"torch.nn.modules.activation.Tanh": True, "torch.nn.modules.linear.Identity": False}
+_CHARACTERS_PER_TOKEN = 32  # far above any real text's: what lies beyond would be tokenised only to be cut off
 
 
 class Unsupported(Exception):
@@ -39,43 +39,46 @@ class Recipe:
     width: int | None
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        # JSON can carry a lone surrogate, which the tokenizer refuses.
-        cut = [text[: self.max_length * _CHARACTERS_A_TOKEN].encode(errors="replace").decode() for text in texts]
+        cut = [without_surrogates(text[: self.max_length * _CHARACTERS_PER_TOKEN]) for text in texts]
         if len(cut) < 16:  # not worth waking the tokenizer's threads
             return [self.tokenizer.encode(text).ids for text in cut]
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(cut)]
 
 
+def without_surrogates(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry and tokenizers refuse."""
+    return text.encode(errors="replace").decode()
+
+
 def read_json(path: Path) -> Any:
-    """Most of a model's configuration files are optional."""
+    """Read a configuration file. Most are optional, so a missing one is empty."""
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def read_prompts(folder: Path) -> tuple[str, str]:
-    """What goes before a query, and before a tool's text."""
+def read_prompt(folder: Path, role: Literal["query", "tool"]) -> str:
+    """Read the text that goes before each query, or before each of a tool's texts."""
     config = read_json(folder / "config_sentence_transformers.json")
     prompts = config.get("prompts") or {}
-    default = prompts.get(config.get("default_prompt_name")) or ""
-    document = prompts.get("document") or prompts.get("passage") or prompts.get("corpus")
-    return prompts.get("query") or default, document or default
+    names = ["query"] if role == "query" else ["document", "passage", "corpus"]
+    return next((prompts[name] for name in (*names, config.get("default_prompt_name")) if prompts.get(name)), "")
 
 
 def read_recipe(folder: Path) -> Recipe:
-    modules = [(each["type"].rpartition(".")[2], folder / each["path"]) for each in read_json(folder / "modules.json")]
-    if not modules:  # a bare transformer
-        modules = [("Transformer", folder), ("Pooling", folder / "1_Pooling")]
-    while modules[-1][0] == "Normalize":
+    bare_transformer = [{"type": "Transformer", "path": ""}, {"type": "Pooling", "path": "1_Pooling"}]
+    modules = read_json(folder / "modules.json") or bare_transformer
+    while modules[-1]["type"].rpartition(".")[2] == "Normalize":
         modules.pop()
-    kinds = [kind for kind, _ in modules]
+    kinds = [module["type"].rpartition(".")[2] for module in modules]
     if kinds[:2] != ["Transformer", "Pooling"] or set(kinds[2:]) - {"Dense"}:
         raise Unsupported(f"the modules {kinds}")
-    tokenizer, max_length = _tokenizer(modules[0][1])
+    transformer, pooling, *dense = (folder / module["path"] for module in modules)
+    tokenizer, max_length = _tokenizer(transformer)
     return Recipe(
-        folder=modules[0][1],
+        folder=transformer,
         tokenizer=tokenizer,
         max_length=max_length,
-        pooling=_pooling(read_json(modules[1][1] / "config.json")),
-        dense=tuple(_dense(path) for _, path in modules[2:]),
+        pooling=_pooling(read_json(pooling / "config.json")),
+        dense=tuple(map(_dense, dense)),
         width=read_json(folder / "config_sentence_transformers.json").get("truncate_dim"),
     )
 
@@ -108,7 +111,7 @@ def _pooling(config: dict[str, Any]) -> str:
 
 def _dense(folder: Path) -> Dense:
     config = read_json(folder / "config.json")
-    tanh = _ACTIVATIONS.get(config.get("activation_function"))
+    tanh = _IS_TANH.get(config.get("activation_function"))
     if tanh is None or config.get("use_residual") or not (folder / "model.safetensors").is_file():
         raise Unsupported(f"the dense layer {folder.name}")
     tensors = {name: tensor.astype("float32") for name, tensor in load_file(folder / "model.safetensors").items()}

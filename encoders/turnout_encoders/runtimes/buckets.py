@@ -1,6 +1,6 @@
-"""Fitting texts of any number and length into the few shapes that CUDA graphs were captured for."""
+"""Fit texts of any number and length into the few shapes that CUDA graphs were captured for."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -21,21 +21,22 @@ class Buckets:
         self._lengths = [length for length in _LENGTHS if length < max_length] + [max_length]
 
     def shapes(self) -> list[tuple[int, int]]:
-        """Every (rows, length) that `batches` can give, largest first."""
+        """List every (rows, length) that `batches` can give, largest first."""
         shapes = [(rows, length) for length in self._lengths for rows in _rows_for(length)]
         return sorted(shapes, key=lambda shape: -shape[0] * shape[1])
 
     def batches(self, texts: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Ids]]:
-        """Each batch's places in `texts`, and its padded token ids. Any rows beyond those places are filler."""
+        """Yield each batch's places in `texts` and its padded token ids, longest first. Further rows are filler."""
         order = sorted(range(len(texts)), key=lambda place: len(texts[place]))
         buckets = [bisect_left(self._lengths, len(texts[place])) for place in order]
         end = len(order)
         while end:
             length = self._lengths[buckets[end - 1]]
+            same_length = end - bisect_left(buckets, buckets[end - 1])
             sizes = _rows_for(length)
-            alike = end - bisect_left(buckets, buckets[end - 1])
-            free = sizes[max(bisect_right(sizes, _FREE_TOKENS // length) - 1, 0)]
-            rows = sizes[min(bisect_left(sizes, max(alike, min(end, free))), len(sizes) - 1)]
+            free_rows = max((size for size in sizes if size * length <= _FREE_TOKENS), default=1)
+            wanted = max(same_length, min(end, free_rows))
+            rows = next((size for size in sizes if size >= wanted), sizes[-1])
             places = order[max(end - rows, 0) : end]  # shorter texts take the rows that are left over
             ids = filler(rows, length)
             for row, place in enumerate(places):
@@ -45,7 +46,7 @@ class Buckets:
 
 
 def filler(rows: int, length: int) -> Ids:
-    """Each row has one token, because attention over none is not a number."""
+    """Make a batch of padding. Each row has one token, because attention over none gives NaN."""
     ids = np.full((rows, length), PADDING, np.int64)
     ids[:, 0] = 0
     return ids

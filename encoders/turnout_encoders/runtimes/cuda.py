@@ -22,16 +22,16 @@ from turnout_encoders.types import Vectors
 log = logging.getLogger(__name__)
 
 
-class Graph(NamedTuple):
-    """`replay` reads `ids` and writes `vectors`, which hold until any graph is next replayed."""
+class CudaGraph(NamedTuple):
+    """A captured pass. `replay` reads `ids` and writes `vectors`, which hold until any graph is next replayed."""
 
     ids: Tensor
     replay: Callable[[], object]
     vectors: Tensor
 
 
-def capture(network: TorchNetwork, inputs: Sequence[Tensor]) -> list[Graph]:
-    """A graph for each input, all in one pool of memory."""
+def capture(network: TorchNetwork, inputs: Sequence[Tensor]) -> list[CudaGraph]:
+    """Capture a graph for each input, all in one pool of memory."""
     device = inputs[0].device
     graphs = []
     with torch.cuda.device(device):
@@ -43,13 +43,13 @@ def capture(network: TorchNetwork, inputs: Sequence[Tensor]) -> list[Graph]:
                 graph = torch.cuda.CUDAGraph()
                 with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
                     vectors = network(ids)
-                graphs.append(Graph(ids, graph.replay, vectors))
+                graphs.append(CudaGraph(ids, graph.replay, vectors))
         torch.cuda.synchronize()
     return graphs
 
 
 class CudaRuntime:
-    """Also runs, eagerly, on the device `cpu`: that is how it is tested where there is no GPU."""
+    """Runs a model on a GPU. It also runs eagerly on the device `cpu`, to be tested where there is no GPU."""
 
     workers = 1
     max_batch = MAX_ROWS
@@ -62,10 +62,11 @@ class CudaRuntime:
         self._device = device
         self._lock = threading.Lock()
         self.graphs = self._capture()
-        self.description = f"{dtype} on {device}, {f'{len(self.graphs)} CUDA graphs' if self.graphs else 'eager'}"
+        mode = f"{len(self.graphs)} CUDA graphs" if self.graphs else "eager"
+        self.description = f"{dtype} on {device}, {mode}"
 
-    def _capture(self) -> dict[tuple[int, ...], Graph]:
-        """Every shape at once, before any other thread uses the device: no search ever waits for a capture."""
+    def _capture(self) -> dict[tuple[int, ...], CudaGraph]:
+        """Capture every shape before another thread uses the device, so that no search waits for a capture."""
         inputs = [torch.from_numpy(filler(*shape)).to(self._device) for shape in self._buckets.shapes()]
         try:
             return {tuple(graph.ids.shape): graph for graph in capture(self._network, inputs)}

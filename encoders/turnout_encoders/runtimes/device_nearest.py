@@ -1,4 +1,4 @@
-"""The exact top K on the GPU: through faiss-gpu where it is installed, and through torch where it isn't."""
+"""Find the exact top K on torch's device: through faiss-gpu where it is installed, and otherwise through torch."""
 
 import importlib.util
 import threading
@@ -7,34 +7,30 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from turnout_encoders.types import Vectors
-
-Rows = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from turnout_encoders.types import Mask, Nearest, Rows, Vectors
 
 _MAX_SCORES = 1 << 28  # held at once: 512 MiB in half precision
-_ROWS_A_COPY = 1 << 16  # so that the device never holds the whole matrix in single precision
+_ROWS_PER_COPY = 1 << 16  # so that the device never holds the whole matrix in single precision
 
 
 class TorchNearest:
     def __init__(self, vectors: Vectors, device: str) -> None:
         self._matrix = torch.empty(vectors.shape, dtype=torch.float16, device=device)
-        for start in range(0, len(vectors), _ROWS_A_COPY):
-            self._matrix[start : start + _ROWS_A_COPY] = self._put(vectors[start : start + _ROWS_A_COPY])
+        for start in range(0, len(vectors), _ROWS_PER_COPY):
+            self._matrix[start : start + _ROWS_PER_COPY] = self._put(vectors[start : start + _ROWS_PER_COPY])
 
     def search(self, queries: Vectors, k: int, allowed: Mask | None = None) -> Rows:
-        barred = None
+        excluded = None
         if allowed is not None:
             k = min(k, int(np.count_nonzero(allowed)))
-            barred = torch.from_numpy(~allowed).to(self._matrix.device)
+            excluded = torch.from_numpy(~allowed).to(self._matrix.device)
         step = max(_MAX_SCORES // len(self._matrix), 1)
         found = []
         for start in range(0, len(queries), step):
             scores = torch.nn.functional.linear(self._put(queries[start : start + step]), self._matrix)
-            if barred is not None:
-                scores.masked_fill_(barred, -torch.inf)
+            if excluded is not None:
+                scores.masked_fill_(excluded, -torch.inf)
             found.append(scores.topk(k, sorted=False).indices.cpu().numpy())
         return np.concatenate(found)
 
@@ -59,9 +55,9 @@ class FaissGpuNearest:
         config.device, config.useFloat16 = torch.device(gpu.device).index, True
         with gpu.lock:
             self._index: Any = gpu.faiss.GpuIndexFlatIP(gpu.resources, vectors.shape[1], config)
-        for start in range(0, len(vectors), _ROWS_A_COPY):
+        for start in range(0, len(vectors), _ROWS_PER_COPY):
             with gpu.lock:
-                self._index.add(vectors[start : start + _ROWS_A_COPY])
+                self._index.add(vectors[start : start + _ROWS_PER_COPY])
 
     def search(self, queries: Vectors, k: int, allowed: Mask | None = None) -> Rows:
         if allowed is not None:
@@ -83,7 +79,7 @@ def faiss_gpu(device: str) -> FaissGpu | None:
     return FaissGpu(faiss, device) if faiss.get_num_gpus() else None
 
 
-def nearest_on(device: str) -> Callable[[Vectors], TorchNearest | FaissGpuNearest]:
+def nearest_on(device: str) -> Callable[[Vectors], Nearest]:
     if gpu := faiss_gpu(device):
         return lambda vectors: FaissGpuNearest(vectors, gpu)
     return lambda vectors: TorchNearest(vectors, device)

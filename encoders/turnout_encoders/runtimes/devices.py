@@ -1,4 +1,4 @@
-"""Which device a model runs on."""
+"""Choose the device that a model runs on, and the index that searches there."""
 
 import ctypes
 import logging
@@ -7,14 +7,13 @@ import sys
 from collections.abc import Callable
 
 from turnout_base.extras import missing_extra
-from turnout_encoders.search.nearest import FaissNearest, Nearest
-from turnout_encoders.types import ModelError, Vectors
+from turnout_encoders.types import ModelError, Nearest, Vectors, cause_of
 
 log = logging.getLogger(__name__)
 
 
 def choose_device(wanted: str) -> str:
-    """`cpu` or `cuda:N`. `auto` takes a GPU that works, and says why if there is one that doesn't."""
+    """Return `cpu` or `cuda:N`. `auto` takes a GPU that works, and says why if there is one that doesn't."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
         raise ModelError(f"The device {wanted!r} is none of auto, cpu, cuda and cuda:N.")
     # Asking torch costs seconds and hundreds of megabytes, so look for the driver first.
@@ -39,6 +38,8 @@ def choose_nearest(device: str) -> Callable[[Vectors], Nearest]:
     # On macOS faiss and torch each bring an OpenMP, and the two can't run in one process.
     faiss_would_clash = sys.platform == "darwin" and sys.modules.get("torch") is not None
     if device == "cpu" and not faiss_would_clash:
+        from turnout_encoders.search.nearest import FaissNearest
+
         return FaissNearest
     from turnout_encoders.runtimes.device_nearest import nearest_on
 
@@ -63,6 +64,5 @@ def _obstacle(number: int) -> str | None:
             return "this build of torch has no CUDA"
         torch.ones(1, device=f"cuda:{number}").add_(1).item()  # a card that the build has no kernels for fails here
     except Exception as error:
-        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        return f"torch can't use GPU {number} ({cause})"
+        return f"torch can't use GPU {number} ({cause_of(error)})"
     return None

@@ -1,19 +1,21 @@
-"""Choosing the runtime for a model, and giving it a role."""
+"""Load a model on the best runtime for it, as the encoder of queries or of tools."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from turnout_base.extras import missing_extra
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.models import Model, resolve
-from turnout_encoders.models.recipe import Unsupported, read_prompts
+from turnout_encoders.models.recipe import Unsupported, read_prompt
 from turnout_encoders.runtimes.devices import choose_device, choose_nearest
-from turnout_encoders.search import Engine
-from turnout_encoders.types import ModelError, Vectors
+from turnout_encoders.types import ModelError, Vectors, as_model_error
+
+if TYPE_CHECKING:
+    from turnout_encoders.search import Engine
 
 
 class ModelRuntime(Protocol):
@@ -22,7 +24,7 @@ class ModelRuntime(Protocol):
     max_batch: int  # queries that each should take at a time
 
     def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
-        """One L2-normalised row for each of one or more texts. Safe to call from several threads."""
+        """Encode one or more texts as L2-normalised rows. Safe to call from several threads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,27 +42,17 @@ class PromptedEmbedder:
 
 
 def load_embedders(config: EncoderConfig) -> tuple[PromptedEmbedder, PromptedEmbedder]:
-    """The query encoder and the tool encoder, which share their weights if they are one model."""
+    """Load the query encoder and the tool encoder, which share their weights if they are one model."""
     device = choose_device(config.device)
-    runtimes: dict[str, ModelRuntime] = {}
-    embedders = []
-    name = config.model
-    try:
-        for role, model in enumerate(resolve(config.model, config.tool_model)):
-            name = model.name
-            if model.identity not in runtimes:
-                runtimes[model.identity] = _runtime(model, config, device)
-            runtime, prompt = runtimes[model.identity], read_prompts(model.folder)[role]
-            identity = model.space if model.space and role == 0 else model.identity
-            fingerprint = hashlib.sha256(f"{identity}\n{prompt}".encode()).hexdigest()[:16]
-            dimension = runtime.encode(["warm up"], prompt).shape[1]
-            embedders.append(PromptedEmbedder(runtime, prompt, fingerprint, dimension, device))
-    except ModelError:
-        raise
-    except Exception as error:
-        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        raise ModelError(f"The model {name} can't be loaded: {cause}.") from error
-    query, tool = embedders
+    with as_model_error(f"The model {config.model} can't be loaded"):
+        query_model, tool_model = resolve(config.model, config.tool_model)
+        runtime = _runtime(query_model, config, device)
+        identity = query_model.space or query_model.identity
+        query = _embedder(runtime, read_prompt(query_model.folder, "query"), identity, device)
+    with as_model_error(f"The model {tool_model.name} can't be loaded"):
+        if tool_model.identity != query_model.identity:
+            runtime = _runtime(tool_model, config, device)
+        tool = _embedder(runtime, read_prompt(tool_model.folder, "tool"), tool_model.identity, device)
     if query.dimension != tool.dimension:
         raise ModelError(
             f"The query model makes vectors of {query.dimension} numbers and the tool model of {tool.dimension}, "
@@ -69,9 +61,17 @@ def load_embedders(config: EncoderConfig) -> tuple[PromptedEmbedder, PromptedEmb
     return query, tool
 
 
-def open_engine(query: PromptedEmbedder, tool: PromptedEmbedder, config: EncoderConfig) -> Engine:
-    """An engine that finds the top K on the device that the embedders run on."""
+def open_engine(query: PromptedEmbedder, tool: PromptedEmbedder, config: EncoderConfig) -> "Engine":
+    """Open an engine that finds the top K on the device that the embedders run on."""
+    from turnout_encoders.search import Engine  # `make smoke-gpu` imports this file without what that needs
+
     return Engine(query, tool, config.cache, choose_nearest(query.device))
+
+
+def _embedder(runtime: ModelRuntime, prompt: str, identity: str, device: str) -> PromptedEmbedder:
+    fingerprint = hashlib.sha256(f"{identity}\n{prompt}".encode()).hexdigest()[:16]
+    dimension = runtime.encode(["warm up"], prompt).shape[1]
+    return PromptedEmbedder(runtime, prompt, fingerprint, dimension, device)
 
 
 def _runtime(model: Model, config: EncoderConfig, device: str) -> ModelRuntime:

@@ -26,7 +26,8 @@ from turnout_encoders.models.recipe import Recipe, Unsupported, read_recipe
 from turnout_encoders.types import Vectors
 
 _GRAPH_FORMAT = 3  # raise it whenever onnx_graph builds something else
-_TEXTS_A_THREAD = 8  # fewer don't repay starting one
+_CONSTANT_INPUTS = {"attention_mask": 1, "token_type_ids": 0}  # which a model's own export may ask for
+_TEXTS_PER_THREAD = 8  # fewer don't repay starting one
 _MAX_SPREAD = 4  # cores for one text
 _SPREAD_TOKENS = 16  # a shorter text is done before more cores would wake
 _CALM_S = 0.25  # after texts last overlapped, until one may take several cores again
@@ -53,16 +54,16 @@ class OnnxRuntime:
                 raise
             self._session = _open(path)
             self.description = "ONNX Runtime, the model's own export"
-        self._spread = _open(path, min(self.workers, _MAX_SPREAD)) if self.workers > 1 else self._session
-        self._traffic = _Traffic()
+        self._multicore_session = _open(path, min(self.workers, _MAX_SPREAD)) if self.workers > 1 else self._session
+        self._contention = _Contention()
         inputs = {each.name for each in self._session.get_inputs()}
-        self._constant_inputs = {n: v for n, v in (("attention_mask", 1), ("token_type_ids", 0)) if n in inputs}
+        self._constant_inputs = {name: value for name, value in _CONSTANT_INPUTS.items() if name in inputs}
         self._output = [self._session.get_outputs()[0].name]
 
     def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
         texts = [prompt + text for text in texts]
-        threads = min(self.workers, len(texts) // _TEXTS_A_THREAD)
-        with self._traffic.entering(max(threads, 1)) as alone:
+        threads = min(self.workers, len(texts) // _TEXTS_PER_THREAD)
+        with self._contention.entering(max(threads, 1)) as alone:
             if threads < 2:
                 return np.array([self._vector(text, alone) for text in texts])
             # New threads take their caller's priority, which is low while a catalog is indexed beside live searches.
@@ -72,9 +73,9 @@ class OnnxRuntime:
     def _vector(self, text: str, alone: bool = False) -> Vectors:
         recipe = self._recipe
         ids = np.array(recipe.tokenize([text]), np.int64)
-        inputs = {"input_ids": ids} | {name: np.full_like(ids, v) for name, v in self._constant_inputs.items()}
-        session = self._spread if alone and ids.size >= _SPREAD_TOKENS else self._session
-        tokens = session.run(self._output, inputs)[0][0]
+        constants = {name: np.full_like(ids, value) for name, value in self._constant_inputs.items()}
+        session = self._multicore_session if alone and ids.size >= _SPREAD_TOKENS else self._session
+        [[tokens]] = session.run(self._output, {"input_ids": ids, **constants})
         vector: Vectors = tokens[0] if recipe.pooling == "cls" else getattr(tokens, recipe.pooling)(axis=0)
         for dense in recipe.dense:
             vector = dense.weight @ vector + (0 if dense.bias is None else dense.bias)
@@ -83,8 +84,8 @@ class OnnxRuntime:
         return vector / max(float(vector @ vector) ** 0.5, 1e-12)
 
 
-class _Traffic:
-    """Spreading a text over cores cuts its latency and costs throughput, so it is for when they would be idle."""
+class _Contention:
+    """Tells whether a text may take several cores. That cuts latency but costs throughput, so they must be idle."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -105,7 +106,7 @@ class _Traffic:
 
 
 def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> tuple[Path, onnxruntime.InferenceSession]:
-    """The model's graph, from the cache or else built and put there."""
+    """Open the model's graph from the cache, after building it if need be."""
     key = hashlib.sha256(model.identity.encode()).hexdigest()[:32]
     path = config.cache / "graphs" / f"{key}-{'int8' if config.quantize else 'fp32'}-v{_GRAPH_FORMAT}.onnx"
     with suppress(Exception):  # missing or damaged; ONNX Runtime's errors share no base class

@@ -1,4 +1,4 @@
-"""A transformer as an ONNX graph of fused operators, for one text at a time."""
+"""Write a transformer as an ONNX graph of fused operators, for one text at a time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,10 +13,10 @@ _IDS = "input_ids"
 _FUSED = "com.microsoft"
 # Without VNNI, x86 adds pairs of u8 * s8 products in 16 bits. Weights within 64 can't overflow that.
 _WEIGHT_RANGE = 64
-_SMOOTHING = 0.6  # how much of an input channel's size moves into the weights
+_SMOOTHING = 0.6  # SmoothQuant's alpha: how much of an input channel's size moves into the weights
 
 
-class _Graph:
+class _GraphBuilder:
     def __init__(self, network: Network, peaks: Sequence[Vectors] | None) -> None:
         self.network, self.quantize = network, peaks is not None
         self._peaks = iter(peaks or ())
@@ -91,12 +91,12 @@ def build(network: Network, peaks: Sequence[Vectors] | None = None) -> bytes:
 
     It is in int8 if given `peaks`: for each linear map, the largest magnitude on each of its input channels.
     """
-    graph = _Graph(network, peaks)
+    graph = _GraphBuilder(network, peaks)
     return graph.serialize([graph.transformer(_IDS)])
 
 
 def build_for_calibration(network: Network) -> bytes:
     """Build the fp32 graph whose outputs are the inputs of its linear maps, in the order that they run."""
-    graph = _Graph(network, None)
+    graph = _GraphBuilder(network, None)
     graph.transformer(_IDS)
     return graph.serialize(graph.linear_inputs)

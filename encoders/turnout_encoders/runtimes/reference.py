@@ -9,14 +9,15 @@ import torch
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.models import Model
 from turnout_encoders.models.loading import load_whole
+from turnout_encoders.models.recipe import without_surrogates
 from turnout_encoders.types import Vectors
 
-_TEXTS_A_TURN = 32
+_BATCH = 32
 
 
 class ReferenceRuntime:
     workers = 1
-    max_batch = _TEXTS_A_TURN
+    max_batch = _BATCH
 
     def __init__(self, model: Model, config: EncoderConfig, device: str) -> None:
         if config.threads:
@@ -26,12 +27,10 @@ class ReferenceRuntime:
         self._lock = threading.Lock()  # each call reconfigures the tokenizer
 
     def encode(self, texts: Sequence[str], prompt: str) -> Vectors:
-        clean = [text.encode(errors="replace").decode() for text in texts]
         parts = []
-        for start in range(0, len(clean), _TEXTS_A_TURN):
+        for start in range(0, len(texts), _BATCH):
+            batch = [without_surrogates(text) for text in texts[start : start + _BATCH]]
             with self._lock:
-                turn = clean[start : start + _TEXTS_A_TURN]
-                parts.append(
-                    self._model.encode(turn, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
-                )
+                vectors = self._model.encode(batch, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
+            parts.append(vectors)
         return np.concatenate(parts, dtype=np.float32)

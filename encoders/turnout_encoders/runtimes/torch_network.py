@@ -1,4 +1,4 @@
-"""From padded token ids to unit vectors in torch, with few kernels and no step that waits for the device."""
+"""Turn padded token ids into unit vectors in torch, with few kernels and no step that waits for the device."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from turnout_encoders.models.recipe import Recipe
 from turnout_encoders.runtimes.buckets import PADDING
 from turnout_encoders.types import Vectors
 
-_UNSEEN = -30_000  # finite in half precision: a fused kernel may turn a block of infinities into NaN
+_MASKED = -30_000  # finite in half precision: a fused kernel may turn a block of infinities into NaN
 
 
 class TorchNetwork:
@@ -32,7 +32,7 @@ class TorchNetwork:
         rows, length = ids.shape
         padding = ids == PADDING
         x = self._layer_norm(functional.embedding(ids.clamp(min=0), self._words) + self._positions[:length], self._norm)
-        mask = torch.zeros_like(ids, dtype=x.dtype).masked_fill_(padding, _UNSEEN)[:, None, None, :]
+        mask = torch.zeros_like(ids, dtype=x.dtype).masked_fill_(padding, _MASKED)[:, None, None, :]
         if self._attention_bias is not None:
             mask = mask + self._attention_bias[:, :, :length, :length]
         for qkv, attended, attended_norm, up, down, down_norm in self._layers:

@@ -1,4 +1,4 @@
-"""Tools by meaning: candidates from a nearest-neighbour index, and exact scores for them."""
+"""Dense retrieval: take candidates from a nearest-neighbour index, and score them exactly."""
 
 import math
 from collections import defaultdict
@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from turnout_encoders.search.entries import UNIT, Entry
-from turnout_encoders.search.nearest import MAX_K, Mask, Nearest, Rows
+from turnout_encoders.search.indexed_tool import UNIT, IndexedTool
+from turnout_encoders.search.nearest import MAX_K
 from turnout_encoders.search.texts import MAX_TEXT, spell
 from turnout_encoders.search.vector_cache import VectorCache
-from turnout_encoders.types import Vectors
+from turnout_encoders.types import Mask, Nearest, Rows, Vectors
 
 SOURCE_WEIGHT = 0.3
 SOURCE_NOISE = 0.1  # a cosine to a source's name counts only above this, so two providers of one tool mostly tie
@@ -23,40 +23,40 @@ _BLOCK = 64  # rows multiplied at a time, which stay in the core's cache
 class DenseIndex:
     def __init__(
         self,
-        entries: Sequence[Entry],
+        tools: Sequence[IndexedTool],
         sources: Mapping[str, Rows],
         cache: VectorCache,
         nearest: Callable[[Vectors], Nearest],
     ) -> None:
-        self._vectors = np.frombuffer(b"".join(e.vector.data for e in entries), np.int16).reshape(len(entries), -1)
+        self._vectors = np.frombuffer(b"".join(tool.vector.data for tool in tools), np.int16).reshape(len(tools), -1)
         if len(sources) == 1:
             sources = {}  # the name of the only source tells no tools apart
         self._sources = cache.encode([spell(source[:MAX_TEXT]) for source in sources])
-        self._source_of = np.zeros(len(entries), np.int32)
+        self._source_of = np.zeros(len(tools), np.int32)
         for number, rows in enumerate(sources.values()):
             self._source_of[rows] = number
-        if len(entries) > SCORED_IN_FULL:
+        if len(tools) > SCORED_IN_FULL:
             approximate = np.divide(self._vectors, UNIT, dtype=np.float32)
             for rows, source in zip(sources.values(), self._sources, strict=True):
                 approximate[rows] += SOURCE_WEIGHT * source
             self._nearest = nearest(approximate)
 
     def depth(self, k: int) -> int:
-        """How many candidates it takes to find the best `k`. In a larger catalog more tools crowd the top."""
+        """Return how many candidates it takes to find the best `k`. In a larger catalog more tools crowd the top."""
         wanted = 6 * k + math.isqrt(len(self._vectors)) * 2 // 3
-        return min(wanted, max(MAX_K, 3 * k))  # rather as few as half than a scan of every tool
+        return min(wanted, max(MAX_K, 3 * k))  # past MAX_K all tools are scanned, so settle for half first
 
     def candidates(self, searches: Sequence[tuple[Vectors, int, Mask]]) -> list[Rows | None]:
-        """For each (query, k, allowed rows), the rows nearest to it, or None if all are to be scored."""
+        """Find the nearest rows for each (query, k, allowed rows). None means that all are to be scored."""
         found: list[Rows | None] = [None] * len(searches)
         unfiltered = defaultdict(list)
         for place, (vector, k, allowed) in enumerate(searches):
             depth, count = self.depth(k), int(np.count_nonzero(allowed))
-            barred = len(allowed) - count
+            excluded = len(allowed) - count
             if count <= max(SCORED_IN_FULL, 2 * depth) or depth > MAX_K:
                 continue
-            if barred <= min(depth, MAX_K - depth):  # a few disabled tools: fetching past them is quicker
-                unfiltered[depth + barred].append(place)
+            if excluded <= min(depth, MAX_K - depth):  # a few disabled tools: fetching past them is quicker
+                unfiltered[depth + excluded].append(place)
             else:
                 found[place] = self._nearest.search(vector[None], depth, allowed)[0]
         for depth, places in unfiltered.items():
@@ -66,7 +66,7 @@ class DenseIndex:
         return found
 
     def scores(self, rows: Rows, vector: Vectors) -> NDArray[np.float32]:
-        """Each row's cosine to the query, and a bonus if the query is about the row's source."""
+        """Score each row by its cosine to the query, with a bonus if the query is about the row's source."""
         scores = np.empty(len(rows), np.float32)
         for start in range(0, len(rows), _BLOCK):
             block = self._vectors.take(rows[start : start + _BLOCK], axis=0).astype(np.float32)

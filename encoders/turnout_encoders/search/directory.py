@@ -1,27 +1,36 @@
-"""Finding an index's rows by id, name or filter."""
+"""Find an index's rows by id, name or filter."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from turnout_encoders.search.nearest import Mask, Rows
-from turnout_encoders.types import Document, Filter
+from turnout_encoders.types import Document, Filter, Mask, Rows
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
+
+
+class NameMatches(NamedTuple):
+    """The rows of the tools that a text names."""
+
+    exact: list[int]  # by name or id
+    loose: list[int]  # by name, but for case and separators
 
 
 class Directory:
     def __init__(self, documents: Sequence[Document]) -> None:
         self._documents = documents
         self._ids = {document.id: row for row, document in enumerate(documents) if document.team is None}
-        own = [(document.team, document.id, row) for row, document in enumerate(documents) if document.team]
-        self._own_by_id = _group((id_, row) for _, id_, row in own)
         self.shared = np.array([document.team is None for document in documents], bool)
-        self._seen_by = {team: self.shared.copy() for team in {team for team, _, _ in own}}
-        for team, id_, row in own:
-            self._seen_by[team][[self._ids[id_], row]] = False, True
+        self._team_rows: dict[str, list[int]] = defaultdict(list)  # by id
+        self._seen_by: dict[str, Mask] = defaultdict(self.shared.copy)  # by team
+        for row, document in enumerate(documents):
+            if document.team:  # the team sees it in place of the shared one
+                self._team_rows[document.id].append(row)
+                self._seen_by[document.team][self._ids[document.id]] = False
+                self._seen_by[document.team][row] = True
         self._names = _group((_letters(document.name), row) for row, document in enumerate(documents))
         self._longest_name = max((len(document.name) for document in documents), default=0)
         self.sources = _arrays(_group((document.source, row) for row, document in enumerate(documents)))
@@ -29,15 +38,15 @@ class Directory:
         self._read_only = np.array([document.read_only for document in documents], bool)
 
     def rows(self, ids: Iterable[str]) -> list[int]:
-        """Each id's shared row, and those of the teams that have their own. `allowed` leaves at most one of them."""
+        """Find each id's shared row, and the rows of teams with their own. `allowed` leaves at most one of them."""
         known = [id_ for id_ in dict.fromkeys(ids) if id_ in self._ids]
-        return [row for id_ in known for row in (self._ids[id_], *self._own_by_id.get(id_, ()))]
+        return [row for id_ in known for row in (self._ids[id_], *self._team_rows.get(id_, ()))]
 
-    def named(self, text: str) -> tuple[list[int], list[int]]:
-        """The tools whose name or id is this text, and those whose name it is but for case and separators."""
+    def named(self, text: str) -> NameMatches:
         text = text.strip()
-        spelled = self._names.get(_letters(text), []) if len(text) <= 2 * self._longest_name + 8 else []
-        return self.rows([text]) + [row for row in spelled if self._documents[row].name == text], spelled
+        could_be_a_name = len(text) <= 2 * self._longest_name + 8
+        loose = self._names.get(_letters(text), []) if could_be_a_name else []
+        return NameMatches(self.rows([text]) + [row for row in loose if self._documents[row].name == text], loose)
 
     def allowed(self, wanted: Filter) -> Mask:
         allowed = self._seen_by.get(wanted.team or "", self.shared).copy()

@@ -1,4 +1,4 @@
-"""BM25 over stems and pairs of neighbouring stems, built and searched in whole-array steps."""
+"""BM25 over stems and their bigrams (pairs), built and searched in whole-array steps."""
 
 from collections.abc import Sequence
 
@@ -16,28 +16,29 @@ _POSTING = np.dtype([("row", np.uint32), ("weight", np.float32)])
 
 class LexicalIndex:
     def __init__(self, documents: Sequence[Terms], counted: NDArray[np.bool_] | None = None) -> None:
-        """Only the `counted` documents say how rare a term is, so that the others change no score but their own."""
+        """Build the index. IDF comes from the `counted` documents, so the others change no score but their own."""
         size = self._size = len(documents)
         counted = np.ones(size, bool) if counted is None else counted
         terms, rows, counts = _postings(documents)
         starts = _run_starts(terms)
-        spread = np.diff(starts, append=len(terms))  # how many documents hold each term
+        list_lengths = np.diff(starts, append=len(terms))  # of each term's postings
         self._vocabulary = terms[starts]
-        holders = np.add.reduceat(counted[rows], starts, dtype=np.uint32)
-        idf = np.log((counted.sum() + 1) / (holders + 0.5)) * np.where(self._vocabulary & 1, 1, PAIR_WEIGHT)
+        document_frequency = np.add.reduceat(counted[rows], starts, dtype=np.uint32)
+        is_stem = self._vocabulary & 1
+        idf = np.log((counted.sum() + 1) / (document_frequency + 0.5)) * np.where(is_stem, 1, PAIR_WEIGHT)
         lengths = np.bincount(rows, counts, size)
         saturation = (K1 * (1 - B + B * lengths / max(lengths[counted].mean(), 1))).astype(np.float32)
-        weights = np.repeat(idf.astype(np.float32), spread) * counts / (counts + saturation[rows])
+        weights = np.repeat(idf.astype(np.float32), list_lengths) * counts / (counts + saturation[rows])
         self._postings = np.rec.fromarrays([rows, weights], _POSTING).data
-        self._spans = np.stack([starts, starts + spread], axis=1).astype(np.uint32)
+        self._spans = np.stack([starts, starts + list_lengths], axis=1).astype(np.uint32)
         # Adding a whole column is quicker than scattering a long list of postings.
         self._columns: dict[int, NDArray[np.float32]] = {}
-        for start, end in self._spans[spread > max(size // 10, 256)].tolist():
+        for start, end in self._spans[list_lengths > max(size // 10, 256)].tolist():
             column = self._columns[start] = np.zeros(size, np.float32)
             column[rows[start:end]] = weights[start:end]
 
     def scores(self, query: Terms) -> NDArray[np.float32]:
-        """Every document's score."""
+        """Score every document."""
         scores = np.zeros(self._size, np.float32)
         wanted = np.array(sorted({*query.tolist(), *_pairs(query).tolist()} - {0}), np.uint32)
         if not len(self._vocabulary):
@@ -58,21 +59,21 @@ class LexicalIndex:
 
 
 def _pairs(stems: Terms) -> Terms:
-    """An even hash for each stem and the next, or 0 across the end of a field."""
+    """Hash each stem with the next one. A bigram's hash is even, and 0 across the end of a field."""
     first, second = stems[:-1], stems[1:]
-    pairs: Terms = (first * np.uint32(0x9E3779B1) + second) * (first & second & 1)
-    return pairs
+    both_are_stems = first & second & 1
+    return np.where(both_are_stems, first * np.uint32(0x9E3779B1) + second, 0)
 
 
 def _postings(documents: Sequence[Terms]) -> tuple[Terms, NDArray[np.uint32], NDArray[np.float32]]:
-    """Each (term, row, count), sorted by term and then by row."""
+    """List the postings as columns of terms, rows and counts, sorted by term and then by row."""
     stems = np.concatenate(documents)
-    owners = np.repeat(np.arange(len(documents), dtype=np.uint32), [len(document) for document in documents])
+    rows = np.repeat(np.arange(len(documents), dtype=np.uint32), [len(document) for document in documents])
     keys = np.concatenate([stems, _pairs(stems)], dtype=np.uint64)
-    keys <<= 32
-    keys |= np.concatenate([owners, owners[:-1]])
+    keys <<= 32  # with the term above the row, one sort orders both
+    keys |= np.concatenate([rows, rows[:-1]])
     keys.sort()
-    keys = keys[keys.searchsorted(np.uint64(1 << 32)) :]
+    keys = keys[keys.searchsorted(np.uint64(1 << 32)) :]  # drops term 0, which ends a field
     starts = _run_starts(keys)
     counts = np.diff(starts, append=len(keys)).astype(np.float32)
     keys = keys[starts]

@@ -12,10 +12,7 @@ class LocalRetriever:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-
-    @property
-    def fingerprint(self) -> str:
-        return self._engine.fingerprint
+        self.fingerprint = engine.fingerprint
 
     async def load(self, index: str, documents: Sequence[Document], progress: Progress | None = None) -> None:
         await asyncio.to_thread(self._engine.load, index, documents, progress)

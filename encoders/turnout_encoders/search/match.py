@@ -1,4 +1,4 @@
-"""Whether the best tool is very likely right, or no tool is."""
+"""Judge whether the best tool is very likely right, or no tool is."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ SURE, SCORE_SHARE = 0.25, 0.15
 
 
 def judge(scores: NDArray[np.float32]) -> Match:
-    """From the best few scores, best first."""
+    """Judge a search by its best few scores, best first."""
     best = scores.item(0)
     if best < FLOOR:
         return "none"
@@ -22,5 +22,5 @@ def judge(scores: NDArray[np.float32]) -> Match:
 
 
 def judge_steps(steps: Sequence[Match]) -> Match:
-    """A task is served well if each of its steps is, and not at all if none is."""
+    """Judge a task: good if all its steps are, none if all are none, and otherwise weak."""
     return steps[0] if len(set(steps)) == 1 else "weak"

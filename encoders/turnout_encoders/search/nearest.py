@@ -1,30 +1,17 @@
-"""The rows of a matrix that are nearest to a query."""
-
-from typing import Protocol
+"""Find the rows of a matrix that are nearest to a query."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from turnout_encoders.types import Vectors
-
-Rows = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from turnout_encoders.types import Mask, Rows, Vectors
 
 MAX_K = 2048  # a GPU index's limit
 _TRAINING_ROWS = 512  # for 16 centroids at a time
 
 
-class Nearest(Protocol):
-    """An immutable inner-product index. It may be approximate: what it finds is scored again exactly."""
-
-    def search(self, queries: Vectors, k: int, allowed: Mask | None = None) -> Rows:
-        """For each query up to `k` of the allowed rows, in any order, padded with -1."""
-
-
 class FaissNearest:
-    """A SIMD scan of 4-bit product codes, one for every four dimensions.
+    """A SIMD scan of 4-bit product quantization (PQ) codes, one for every four dimensions.
 
-    Unlike a graph it is quick enough to build that a changed catalog simply gets a new one, and a filter costs it
+    Unlike HNSW it is quick enough to build that a changed catalog simply gets a new one, and a filter costs it
     no recall.
     """
 
@@ -46,7 +33,7 @@ class FaissNearest:
         faiss = self._faiss
         faiss.omp_set_num_threads(1)
         if allowed is not None and not self._takes_filters:
-            return np.array([self._sift(query, k, allowed) for query in queries])
+            return np.array([self._post_filter(query, k, allowed) for query in queries])
         parameters = None
         if allowed is not None:
             bits = np.packbits(allowed, bitorder="little")
@@ -54,8 +41,8 @@ class FaissNearest:
         rows: Rows = self._index.search(queries, k, params=parameters)[1]
         return rows
 
-    def _sift(self, query: Vectors, k: int, allowed: Mask) -> Rows:
-        """An older fast scan takes no filter, so fetch ever more rows until `k` of them are allowed."""
+    def _post_filter(self, query: Vectors, k: int, allowed: Mask) -> Rows:
+        """Fetch ever more rows until `k` of them are allowed, since an older fast scan takes no filter."""
         depth = 2 * k * len(allowed) // max(int(np.count_nonzero(allowed)), 1)
         while True:
             [rows] = self.search(query[None], min(depth, len(allowed)))

@@ -1,4 +1,4 @@
-"""Text to the terms that lexical search matches."""
+"""Turn text into the terms that lexical search matches."""
 
 import re
 import threading
@@ -39,7 +39,7 @@ def terms(*fields: str) -> Terms:
 @lru_cache(maxsize=8192)  # small, because every number and id in every query passes through it
 def _word_terms(word: str) -> bytes:
     if word == "\0":
-        return bytes(4)
+        return bytes(4)  # the term 0
     parts = [word] if word[1:].islower() else spell(word).split()
     if len(parts) > 1:
         parts.append(word)  # "GitHub" also matches "github"

@@ -1,4 +1,4 @@
-"""The texts that tools and queries are encoded as."""
+"""Choose the texts that tools and queries are encoded as."""
 
 import re
 
@@ -14,12 +14,12 @@ _PAUSE = re.compile(r"(?<=[.!?:])\s+|\n|(?<=[。！？：])")
 
 
 def spell(name: str) -> str:
-    """An identifier as words: `getHTTPStatus_v2` is "get HTTP Status v2"."""
+    """Spell an identifier as words: `getHTTPStatus_v2` is "get HTTP Status v2"."""
     return " ".join(_BOUNDARY.sub(" ", name).split()) or name
 
 
 def views(document: Document) -> list[tuple[str, float]]:
-    """The texts whose vectors, so weighted, sum to the tool's. The name is first and the description second.
+    """List the texts whose vectors, so weighted, sum to the tool's. The name is first and the description second.
 
     In one passage a long description would drown the name, and the usage notes that follow a description's first
     sentence would drown what the tool does.
@@ -28,18 +28,18 @@ def views(document: Document) -> list[tuple[str, float]]:
     description = document.description.strip()[:MAX_TEXT]
     lead = _SENTENCE_END.split(description, maxsplit=1)[0]
     if not description:
-        parameters = ", ".join(f"{spell(name)} {meaning}".strip() for name, meaning in document.parameters)
+        parameters = ", ".join(f"{spell(parameter)} {meaning}".strip() for parameter, meaning in document.parameters)
         described = [(f"{name}: {parameters}"[:MAX_TEXT] if parameters else name, 1.0)]
     else:
         described = [(description, 1.0)] if lead == description else [(description, 0.6), (lead, 0.4)]
         if document.parameters:
-            described.append((", ".join(spell(name) for name, _ in document.parameters)[:MAX_TEXT], 0.3))
+            described.append((", ".join(spell(parameter) for parameter, _ in document.parameters)[:MAX_TEXT], 0.3))
     examples = [example[:MAX_TEXT] for example in document.examples if example.strip()]
     return [(name, 0.6), *described, *((example, 0.5 / len(examples) ** 0.5) for example in examples)]
 
 
 def query_parts(text: str) -> tuple[str, ...]:
-    """The texts whose vectors sum to the query's: all of it, or the first and last sentence of a long one.
+    """List the texts whose vectors sum to the query's: all of it, or the first and last sentence of a long one.
 
     A long query is mostly pasted material, which would drown the request that stands before or after it.
     """
@@ -53,5 +53,5 @@ def query_parts(text: str) -> tuple[str, ...]:
 
 
 def query_text(text: str) -> str:
-    """The query as one passage, for training."""
+    """Join the query's parts into one passage, for training."""
     return " ".join(query_parts(text))

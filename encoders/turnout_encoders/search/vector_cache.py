@@ -1,4 +1,4 @@
-"""Tool vectors on disk, keyed by the model and the text, so that nothing is encoded twice."""
+"""Cache tool vectors on disk, keyed by the model and the text, so that nothing is encoded twice."""
 
 import hashlib
 import logging
@@ -23,7 +23,7 @@ _AGE = "(SELECT max(rowid) FROM vectors) - rowid"  # in writes: a row that is wr
 
 
 class VectorCache:
-    """One SQLite file a model, which any number of processes may share. A fault in it costs only time."""
+    """One SQLite file for each model, which any number of processes may share. A fault in it costs only time."""
 
     def __init__(self, embedder: Embedder, folder: Path | None) -> None:
         self._embedder = embedder
@@ -33,7 +33,7 @@ class VectorCache:
             _drop_unused(self._path)
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        """One row a text. Fresh vectors are rounded as stored ones are, so that a restart ranks the same."""
+        """Encode each text as a row. Fresh vectors are rounded as stored ones are, so that a restart ranks the same."""
         distinct = list(dict.fromkeys(texts))
         vectors: dict[str, bytes] = {}
         for start in range(0, len(distinct), _BATCH):
@@ -46,7 +46,7 @@ class VectorCache:
         select = f"SELECT key, vector, {_AGE} FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
         rows = self._transact(lambda database: database.execute(select, list(keys)))
         stored = {key: vector for key, vector, _ in rows}
-        written = {key: vector for key, vector, age in rows if age >= KEPT // 2}
+        written = {key: vector for key, vector, age in rows if age >= KEPT // 2}  # written again, so that they stay
         if missing := [key for key in keys if key not in stored]:
             encoded = self._embedder.encode([keys[key] for key in missing]).astype(_STORED)
             written |= {key: vector.tobytes() for key, vector in zip(missing, encoded, strict=True)}
@@ -60,7 +60,7 @@ class VectorCache:
         return {text: written.get(key) or stored[key] for key, text in keys.items()}
 
     def _transact(self, statement: Callable[[sqlite3.Connection], sqlite3.Cursor]) -> list[tuple[bytes, bytes, int]]:
-        """The statement's rows, or none if the file is unusable. A damaged file is dropped, to be filled again."""
+        """Run the statement and return its rows, or none if the file is unusable. A damaged file is deleted."""
         if self._path is None:
             return []
         try:

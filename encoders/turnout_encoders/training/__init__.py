@@ -1,6 +1,6 @@
-"""Fine-tuning a query encoder and a tool encoder on queries whose right tools are known."""
+"""Fine-tune a query encoder and a tool encoder on queries whose right tools are known."""
 
 from turnout_encoders.training.job import train
-from turnout_encoders.training.types import Checkpoint, Example, Hyperparameters, Report, TrainingError
+from turnout_encoders.training.types import Checkpoint, Example, Hyperparameters, TrainingError, TrainingReport
 
-__all__ = ["Checkpoint", "Example", "Hyperparameters", "Report", "TrainingError", "train"]
+__all__ = ["Checkpoint", "Example", "Hyperparameters", "TrainingError", "TrainingReport", "train"]

@@ -1,4 +1,4 @@
-"""One training run, from the checks on its input to the saved model."""
+"""Run one training job, from the checks on its input to the saved model."""
 
 import math
 import random
@@ -12,11 +12,11 @@ from statistics import fmean
 from turnout_base.extras import missing_extra
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.models import resolve
-from turnout_encoders.models.recipe import read_prompts
+from turnout_encoders.models.recipe import read_prompt
 from turnout_encoders.runtimes.devices import choose_device
 from turnout_encoders.training import folder
 from turnout_encoders.training.splits import split
-from turnout_encoders.training.types import Checkpoint, Example, Hyperparameters, Report, TrainingError
+from turnout_encoders.training.types import Checkpoint, Example, Hyperparameters, TrainingError, TrainingReport
 from turnout_encoders.types import Document, ModelError, Progress
 
 # Unless they are given, the epochs are as many as make this many steps, within these bounds.
@@ -38,7 +38,7 @@ def train(
     test: Sequence[str] = (),
     stage: Callable[[str], AbstractContextManager[Progress]] = lambda title: nullcontext(lambda done, total: None),
     on_checkpoint: Callable[[Checkpoint], None] = lambda checkpoint: None,
-) -> Report:
+) -> TrainingReport:
     """Fine-tune `base`'s encoders, and save to `out` those of the epoch with the best MRR@10 on validation.
 
     `test` holds queries that must not be trained or validated on. `stage` is entered with the title of each long
@@ -54,43 +54,43 @@ def train(
         raise TrainingError("Training needs queries for at least two tools, to learn to tell them apart.")
     folder.check_destination(out)
     device = choose_device(base.device)
-    models = resolve(base.model, base.tool_model)
+    query_model, tool_model = resolve(base.model, base.tool_model)
 
     import torch  # seconds to import, so only once the input has passed
 
     from turnout_encoders.training.tower import Tower
     from turnout_encoders.training.trainer import Trainer
-    from turnout_encoders.training.validation import Frozen, validate
+    from turnout_encoders.training.validation import TowerEmbedder, validate
 
     torch.manual_seed(hyperparameters.seed)
     if base.threads:
         torch.set_num_threads(base.threads)
-    query, tool = (
-        Tower(model, read_prompts(model.folder)[role], hyperparameters, device) for role, model in enumerate(models)
-    )
+    query = Tower(query_model, read_prompt(query_model.folder, "query"), hyperparameters, device)
+    tool = Tower(tool_model, read_prompt(tool_model.folder, "tool"), hyperparameters, device)
     if query.dimension != tool.dimension:
         raise ModelError(f"The query model's vectors have {query.dimension} numbers, the tools' {tool.dimension}.")
 
     size = hyperparameters.batch_size
     steps = math.ceil(len(examples) / size)
     epochs = hyperparameters.epochs or min(max(math.ceil(STEPS / steps), MIN_EPOCHS), MAX_EPOCHS)
-    trainer = Trainer(query, tool, [d for d in documents if d.id in answers], hyperparameters, epochs * steps)
-    order = random.Random(hyperparameters.seed)
+    answering = [document for document in documents if document.id in answers]
+    trainer = Trainer(query, tool, answering, hyperparameters, epochs * steps)
+    shuffler = random.Random(hyperparameters.seed)
     checkpoints: list[Checkpoint] = []
     for epoch in range(epochs + 1):
         losses = []
-        if epoch:
-            order.shuffle(examples)
+        if epoch > 0:  # epoch 0 only scores the base model
+            shuffler.shuffle(examples)
             with stage(f"Epoch {epoch} of {epochs}") as advance:
                 for start in range(0, len(examples), size):
                     end = min(start + size, len(examples))
                     losses.append(trainer.step(examples[start:end], last=end == len(examples)))
                     advance(end, len(examples))
         with stage("Validating") as advance:
-            tools = Frozen(tool)
-            scores = validate(Frozen(query), tools, documents, validation, advance)
+            tools = TowerEmbedder(tool)
+            hit_at_1, mrr_at_10 = validate(TowerEmbedder(query), tools, documents, validation, advance)
             trainer.refresh(tools.embed)
-        checkpoints.append(latest := Checkpoint(epoch, fmean(losses) if losses else None, *scores))
+        checkpoints.append(latest := Checkpoint(epoch, fmean(losses) if losses else None, hit_at_1, mrr_at_10))
         on_checkpoint(latest)
         # A tie goes to the later epoch: a few easy validation queries are no reason to throw the training away.
         if latest.mrr_at_10 >= max(checkpoint.mrr_at_10 for checkpoint in checkpoints):
@@ -98,7 +98,7 @@ def train(
             query.keep()
             tool.keep()
 
-    report = Report(
+    report = TrainingReport(
         base_model=base.model,
         base_tool_model=base.tool_model,
         hyperparameters=replace(hyperparameters, epochs=epochs),

@@ -1,4 +1,4 @@
-"""Keeping training, validation and test queries apart."""
+"""Keep training, validation and test queries apart."""
 
 import random
 import unicodedata
@@ -13,11 +13,11 @@ MAX_VALIDATION = 1000  # queries: enough to tell checkpoints apart, and the rest
 def split(
     examples: Sequence[Example], validation: Sequence[Example] | None, test: Sequence[str], seed: int
 ) -> tuple[list[Example], list[Example]]:
-    """The queries to train on and those to choose a checkpoint by, which are drawn from `examples` if not given."""
-    held = [example.text for example in validation or ()]
+    """Return the training and the validation queries. Unless they are given, the latter are drawn from `examples`."""
+    held_out = [example.text for example in validation or ()]
     _refuse_overlap("training", [example.text for example in examples], "test", test)
-    _refuse_overlap("validation", held, "test", test)
-    _refuse_overlap("training", [example.text for example in examples], "validation", held)
+    _refuse_overlap("validation", held_out, "test", test)
+    _refuse_overlap("training", [example.text for example in examples], "validation", held_out)
     distinct = _merged(examples)
     if validation:
         return distinct, _merged(validation)
@@ -29,12 +29,12 @@ def split(
 
 
 def _key(text: str) -> str:
-    """Queries that differ only in case, spacing or Unicode form are one query."""
+    """Normalise a query, so that case, spacing and Unicode form don't tell two apart."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _merged(examples: Sequence[Example]) -> list[Example]:
-    """A repeated query keeps the tools of all its rows, so that no row makes a negative of another's answer."""
+    """Merge a repeated query's rows, so that no row makes a negative of another's answer."""
     merged: dict[str, Example] = {}
     for example in examples:
         first = merged.get(key := _key(example.text), example)

@@ -49,8 +49,8 @@ class Checkpoint:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
-    """Saved beside the encoders."""
+class TrainingReport:
+    """What a run did and how it scored. It is saved beside the encoders."""
 
     base_model: str
     base_tool_model: str | None

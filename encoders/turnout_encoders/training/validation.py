@@ -1,4 +1,4 @@
-"""Scoring the encoders as they would serve: through the engine, with its lexical fusion."""
+"""Score the encoders as they would serve: through the engine, with its lexical fusion."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -15,7 +15,7 @@ from turnout_encoders.types import Document, EncoderError, Progress, Query, Vect
 _BATCH = 256  # queries
 
 
-class Frozen:
+class TowerEmbedder:
     """A tower between two steps, as an `Embedder` that encodes no text twice."""
 
     fingerprint = "training"
@@ -36,9 +36,13 @@ class Frozen:
 
 
 def validate(
-    query: Frozen, tool: Frozen, documents: Sequence[Document], examples: Sequence[Example], progress: Progress
+    query: TowerEmbedder,
+    tool: TowerEmbedder,
+    documents: Sequence[Document],
+    examples: Sequence[Example],
+    progress: Progress,
 ) -> tuple[float, float]:
-    """hit@1 and MRR@10."""
+    """Return hit@1 and MRR@10."""
     total = len(documents) + len(examples)
     engine = Engine(query, tool, None, choose_nearest("cpu"))
     engine.load("tools", documents, lambda done, texts: progress(len(documents) * done // max(texts, 1), total))
@@ -49,7 +53,7 @@ def validate(
         for example, found in zip(batch, answers, strict=True):
             if isinstance(found, EncoderError):
                 raise found
-            ranks = (rank for rank, hit in enumerate(found.hits, 1) if hit.id in example.tools)
-            reciprocal_ranks.append(1 / next(ranks, float("inf")))
+            right = [1 / rank for rank, hit in enumerate(found.hits, 1) if hit.id in example.tools]
+            reciprocal_ranks.append(max(right, default=0.0))
         progress(len(documents) + len(reciprocal_ranks), total)
     return fmean(rank == 1 for rank in reciprocal_ranks), fmean(reciprocal_ranks)

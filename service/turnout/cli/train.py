@@ -10,7 +10,7 @@ from turnout.cli.evaluate import summary
 from turnout.cli.options import Config, Model, ToolModel
 
 if TYPE_CHECKING:
-    from turnout_encoders.training import Checkpoint, Report
+    from turnout_encoders.training import Checkpoint, TrainingReport
 
 
 def train(
@@ -94,7 +94,7 @@ def _print_checkpoint(checkpoint: "Checkpoint") -> None:
     print(f"{title} validation hit@1 {checkpoint.hit_at_1:.3f}, MRR@10 {checkpoint.mrr_at_10:.3f}", flush=True)
 
 
-def _print_report(report: "Report", out: Path) -> None:
+def _print_report(report: "TrainingReport", out: Path) -> None:
     print(f"Trained on {report.training_queries:,} queries and validated on {report.validation_queries:,}.")
     if report.tools_without_queries:
         print(

@@ -13,7 +13,7 @@ from turnout.runtime import offline_router
 def route_all(
     settings: Settings, catalogs: Mapping[str, Sequence[Tool]], requests: Sequence[RouteRequest]
 ) -> list[RouteReply]:
-    """It takes requests alone: the right answers go to scoring, and never near the router."""
+    """Route each request. The right answers are not passed in, so they can't reach the router."""
 
     async def ask() -> list[RouteReply]:
         replies = []

@@ -1,4 +1,4 @@
-"""How good rankings are. A ranking is tool ids, best first."""
+"""Score rankings. A ranking is tool ids, best first."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ def score(queries: Sequence[LabelledQuery], rankings: Sequence[Sequence[str]]) -
 
 
 def confusions(queries: Sequence[LabelledQuery], rankings: Sequence[Sequence[str]]) -> list[Confusion]:
-    """Which wrong tool came first in place of which right one, most frequent first.
+    """Count which wrong tool came first in place of which right one, most frequent first.
 
     A miss counts once: against the right tool that ranked best, or the first listed if none was returned.
     """

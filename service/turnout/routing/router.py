@@ -38,7 +38,7 @@ from turnout_bandit import (
 from turnout_bandit.learning.needs import Needs
 from turnout_bandit.learning.policies import UNKNOWN_SOURCE_WEIGHT
 from turnout_bandit.reader import Outdated
-from turnout_encoders.search.standing import STEP_LIFT
+from turnout_encoders.search.ranking import STEP_LIFT
 from turnout_encoders.types import Filter, Found, Hit, Query
 
 _NO_FILTERS = Filters()

@@ -47,7 +47,7 @@ def rerun_into_fixed_buffers(network, inputs):
 
     def graph(ids):
         vectors = torch.empty(len(ids), unquantised().shape[1], device=ids.device)
-        return cuda.Graph(ids, lambda: vectors.copy_(network(ids)), vectors)
+        return cuda.CudaGraph(ids, lambda: vectors.copy_(network(ids)), vectors)
 
     return [graph(ids) for ids in inputs]
 
@@ -88,7 +88,7 @@ class TopK(unittest.TestCase):
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         self.queries, self.scores = vectors[:5], vectors[:5] @ vectors[5:].T
         # Small limits, so that copying and scoring go in several parts.
-        patch = mock.patch.multiple(device_nearest, _ROWS_A_COPY=1024, _MAX_SCORES=6000)
+        patch = mock.patch.multiple(device_nearest, _ROWS_PER_COPY=1024, _MAX_SCORES=6000)
         patch.start()
         self.addCleanup(patch.stop)
         # The second is faiss-gpu where that is installed.

@@ -1,8 +1,12 @@
+import os
+import subprocess
 import sys
 
 import pytest
 import torch
 
+from tests.support.installs import borrow
+from tests.support.machine import ROOT
 from turnout_encoders.runtimes import devices
 from turnout_encoders.types import ModelError
 
@@ -48,3 +52,10 @@ def test_a_gpu_that_was_asked_for_is_an_error():
 def test_without_a_driver_nothing_is_said(monkeypatch, caplog):
     monkeypatch.setattr(devices, "_has_driver", bool)
     assert (devices.choose_device("auto"), caplog.text) == ("cpu", "")
+
+
+def test_the_gpu_smoke_test_imports_nothing_beyond_sentence_transformers(tmp_path):
+    borrow(["sentence-transformers"], tmp_path)
+    path = os.pathsep.join(map(str, [tmp_path, ROOT / "service", ROOT / "encoders"]))
+    command = [sys.executable, "-S", "-c", "import tests.encoders.runtimes.test_cuda, benchmarks.speed.gpu"]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": path}, check=True)

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.machine import ROOT
 from tests.support.search_rig import Recorder, ids, loaded, tool
-from turnout_encoders.search.balance import UNREAD_SCRIPT, Balance
+from turnout_encoders.search.fusion import LEXICAL_WEIGHT, UNREAD_SCRIPT, Fusion
 
 
 @pytest.mark.parametrize("language", ["ru", "zh"])
@@ -24,5 +24,7 @@ class Translating(Recorder):
 
 def test_words_count_for_more_only_in_a_script_that_the_model_cannot_read():
     queries = ["weather", "météo à Orléans 👍", "погода", "погода Moscow"]
-    weights = [[Balance(model, 1).lexical_weight(query) for query in queries] for model in (Recorder(), Translating())]
-    assert np.allclose(weights, [[1, 1, UNREAD_SCRIPT, (1 + UNREAD_SCRIPT) / 2], [1, 1, 1, 1]])
+    weights = [[Fusion(model).lexical_weight(query) for query in queries] for model in (Recorder(), Translating())]
+    assert np.allclose(
+        np.divide(weights, LEXICAL_WEIGHT), [[1, 1, UNREAD_SCRIPT, (1 + UNREAD_SCRIPT) / 2], [1, 1, 1, 1]]
+    )

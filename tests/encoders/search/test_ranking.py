@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.search_rig import EVERYDAY, ids, loaded, search, tool
-from turnout_encoders.search.standing import CEILING, NAMED, SPELLED
+from turnout_encoders.search.ranking import CEILING, EXACT_NAME, LOOSE_NAME
 from turnout_encoders.types import Filter
 
 MANUAL = " ".join(f"Section {number} covers the limits, the errors and the retries." for number in range(2000))
@@ -54,7 +54,7 @@ def test_an_exact_name_is_first_then_other_spellings_of_it(engine):
     for exact, other in (("addPerson", "add_person"), ("add_person", "addPerson")):
         hits = search(engine, f" {exact}\n").hits
         assert [hit.id for hit in hits[:3]] == [exact, other, "addPersonToGroup"]
-        assert [hit.similarity for hit in hits[:2]] == pytest.approx([NAMED, SPELLED])
+        assert [hit.similarity for hit in hits[:2]] == pytest.approx([EXACT_NAME, LOOSE_NAME])
         assert hits[0].relevance == 1
         assert hits[2].similarity <= CEILING + 1e-6
 

@@ -2,9 +2,9 @@ import errno
 
 import pytest
 
-from turnout_encoders.training import Hyperparameters, Report, TrainingError, folder
+from turnout_encoders.training import Hyperparameters, TrainingError, TrainingReport, folder
 
-REPORT = Report("base", None, Hyperparameters(), "cpu", 2, 0, 9, 1, (), 0)
+REPORT = TrainingReport("base", None, Hyperparameters(), "cpu", 2, 0, 9, 1, (), 0)
 
 
 def writer(text):

@@ -9,7 +9,7 @@ from tests.support.office import DOCUMENTS, TRAINING
 from turnout_encoders.models import BASE_MODEL, resolve
 from turnout_encoders.models.loading import load_whole
 from turnout_encoders.training import Example
-from turnout_encoders.training.general.batches import Batch, batches
+from turnout_encoders.training.general.batches import TrainingBatch, batches
 from turnout_encoders.training.general.fit import fit
 from turnout_encoders.training.general.packed import PackedTower
 from turnout_encoders.training.general.sets import WRITTEN, lines, read_sets
@@ -32,7 +32,7 @@ def test_packed_texts_dont_see_each_other(base):
 
 def test_steps_lower_the_loss_by_changing_only_the_layers_matrices(base):
     tower = PackedTower(base, torch.float32)
-    first, *_, last = fit(tower, repeat(Batch(DOCUMENTS, [*TRAINING[:6], Example("thanks", ())])), 3)
+    first, *_, last = fit(tower, repeat(TrainingBatch(DOCUMENTS, [*TRAINING[:6], Example("thanks", ())])), 3)
     assert last < first
     assert all(name.startswith("encoder.layer.") and change.any() for name, change in tower.changes().items())
 

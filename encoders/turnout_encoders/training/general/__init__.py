@@ -1,1 +1,1 @@
-"""Training the general encoder, which is the default model: `make encoder`."""
+"""Train the general encoder, which is the default model: `make encoder`."""

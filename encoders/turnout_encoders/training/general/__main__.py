@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from rich.progress import track
@@ -16,7 +17,6 @@ from turnout_encoders.training.general.sets import read_sets
 
 STEPS = 450
 RANK = 32
-SCALE = 1.0
 
 
 def main() -> None:
@@ -33,9 +33,9 @@ def main() -> None:
         parser.error(f"{error.filename}: {error.strerror}")
     torch.set_num_threads(1)  # so that sums are made in one order, and a run repeats itself
     tower = PackedTower(resolve(BASE_MODEL)[0], torch.float32 if options.fp32 else torch.bfloat16)
-    losses = list(track(fit(tower, batches(sets, seed=0), options.steps), "Training", options.steps))[-50:]
-    write_difference(options.out, {name: SCALE * change for name, change in tower.changes().items()}, RANK)
-    print(f"Wrote {options.out}. The last steps' loss was {sum(losses) / len(losses):.3f}.")
+    losses = list(track(fit(tower, batches(sets, seed=0), options.steps), "Training", options.steps))
+    write_difference(options.out, tower.changes(), RANK)
+    print(f"Wrote {options.out}. The last steps' loss was {fmean(losses[-50:]):.3f}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The whole transformer in training, with short texts packed side by side so that no time goes on padding."""
+"""The whole transformer in training, with sequence packing so that no time goes on padding."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ ROW = 64  # tokens in a packed row, and so in the longest text
 
 
 class PackedTower:
-    """Only the layers' matrices learn. They are kept in fp32, and run in `dtype`."""
+    """A transformer of which only the layers' matrices learn. They are kept in fp32, and run in `dtype`."""
 
     def __init__(self, base: Model, dtype: torch.dtype) -> None:
         self._recipe = read_recipe(base.folder)
@@ -30,10 +30,10 @@ class PackedTower:
         self._model.to(dtype)
 
     def tokenize(self, texts: Sequence[str], limit: int = ROW) -> list[list[int]]:
-        return [ids[:-1][: limit - 1] + ids[-1:] for ids in self._recipe.tokenize(texts)]
+        return [[*tokens[: limit - 1], separator] for *tokens, separator in self._recipe.tokenize(texts)]
 
     def embed(self, texts: Sequence[Sequence[int]]) -> Tensor:
-        """One L2-normalised row a text: the mean of its tokens, each of which sees only its own text."""
+        """Encode each text as the L2-normalised mean of its tokens, which attend only to their own text."""
         ids, positions, owners = torch.from_numpy(_pack(texts))
         apart = (owners[:, :, None] != owners[:, None, :])[:, None]
         mask = torch.zeros(apart.shape, dtype=self._dtype).masked_fill(apart, -1e4)
@@ -55,7 +55,11 @@ class PackedTower:
 
 
 def _pack(texts: Sequence[Sequence[int]]) -> np.ndarray:
-    """Each token's id, its position in its text, and that text's number; padding has the number after the last."""
+    """Pack texts into rows, by first-fit decreasing.
+
+    Returns three planes: each token's id, its position in its text, and that text's number. Padding has the number
+    after the last.
+    """
     packed = np.zeros((3, len(texts), ROW), np.int64)
     packed[2] = len(texts)
     used = np.zeros(len(texts), int)

@@ -22,7 +22,7 @@ TWIN_GAP = 0.02  # in similarity: how much worse a second provider matches
 
 
 @dataclass(frozen=True, slots=True)
-class _Search:
+class _RecordedSearch:
     vector: Vectors
     ids: list[str]
     scores: Vectors  # a row for each hit: millions of them as objects would take gigabytes
@@ -31,7 +31,7 @@ class _Search:
 @dataclass(frozen=True, slots=True)
 class Recording:
     fingerprint: str
-    searches: Mapping[str, _Search]
+    searches: Mapping[str, _RecordedSearch]
 
     @classmethod
     async def make(
@@ -43,7 +43,7 @@ class Recording:
         for done, text in enumerate(distinct, 1):
             found = await retriever.search(index, Query(text, DEPTH))
             scores = np.array([hit[1:] for hit in found.hits], np.float32)
-            searches[text] = _Search(found.vector, [hit.id for hit in found.hits], scores)
+            searches[text] = _RecordedSearch(found.vector, [hit.id for hit in found.hits], scores)
             if progress:
                 progress(done, len(distinct))
         return cls(retriever.fingerprint, searches)
@@ -58,7 +58,7 @@ class Playback:
         self._loaded: set[str] = set()
 
     async def load(self, index: str, documents: Sequence[Document], progress: Progress | None = None) -> None:
-        """The recording stands for the index. Its tools that aren't among these are left out."""
+        """Note which of the recorded tools may be returned. The recording stands for the index."""
         self._loaded = {each.id for each in documents}
 
     async def search(self, index: str, query: Query) -> Found:
@@ -71,7 +71,7 @@ class Playback:
         return Found(search.vector, hits[: query.k], included)
 
 
-def _hits(search: _Search, twins: Mapping[str, str], allowed: set[str], k: int) -> list[Hit]:
+def _hits(search: _RecordedSearch, twins: Mapping[str, str], allowed: set[str], k: int) -> list[Hit]:
     ids, gap = ([twins[tool_id] for tool_id in search.ids], TWIN_GAP) if twins else (search.ids, 0.0)
     rows = [*islice((row for row, tool_id in enumerate(ids) if tool_id in allowed), k)]
     return [
@@ -84,7 +84,7 @@ def _hits(search: _Search, twins: Mapping[str, str], allowed: set[str], k: int) 
 async def playing(
     playback: Playback, policy: PolicyName, clock: Callable[[], float], cooldown_s: float = 30.0
 ) -> AsyncIterator[Router]:
-    """The router that serves, on a recording, an empty store and a simulated clock."""
+    """Open the router that serves, on a recording, an empty store and a simulated clock."""
     store = await open_store("sqlite:///:memory:")
     holds.log.disabled = True  # nothing real is held back
     try:

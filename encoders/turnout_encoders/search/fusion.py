@@ -1,4 +1,4 @@
-"""How much BM25 counts beside the cosine, for one model and one query."""
+"""Weigh BM25 against the cosine, for one model and one query."""
 
 import re
 from functools import cached_property
@@ -13,17 +13,16 @@ _LETTER = re.compile(r"[^\W\d_]")
 _LAST_LATIN = "\u024f"
 
 
-class Balance:
-    def __init__(self, embedder: Embedder, weight: float) -> None:
+class Fusion:
+    def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
-        self._weight = weight
 
     def lexical_weight(self, query: str) -> float:
         letters: list[str] = [] if query.isascii() else _LETTER.findall(query, 0, MAX_QUERY)
-        foreign = sum(letter > _LAST_LATIN for letter in letters)
-        if not foreign or self._multilingual:
-            return self._weight
-        return self._weight * (1 + (UNREAD_SCRIPT - 1) * foreign / len(letters))
+        non_latin = sum(letter > _LAST_LATIN for letter in letters)
+        if not non_latin or self._multilingual:
+            return LEXICAL_WEIGHT
+        return LEXICAL_WEIGHT * (1 + (UNREAD_SCRIPT - 1) * non_latin / len(letters))
 
     @cached_property
     def _multilingual(self) -> bool:

@@ -1,4 +1,4 @@
-"""The part of indexing that depends on one tool alone, and so carries over from one catalog version to the next."""
+"""Do the part of indexing that depends on one tool alone, and so carries over to the next catalog version."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,24 +16,24 @@ UNIT = 2**14  # vectors are held as int16, half the size of float32 and, unlike 
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class IndexedTool:
     document: Document
     vector: NDArray[np.int16]
     terms: Terms
-    coherence: float
+    coherence: float  # the cosine between its name and its description
 
 
-def prepare(documents: Sequence[Document], cache: VectorCache) -> list[Entry]:
+def prepare(documents: Sequence[Document], cache: VectorCache) -> list[IndexedTool]:
     viewed = [views(document) for document in documents]
     texts, weights = zip(*chain.from_iterable(viewed), strict=True)
     encoded = cache.encode(texts)
-    firsts = np.cumsum([0, *map(len, viewed[:-1])])
+    firsts = np.cumsum([0, *map(len, viewed[:-1])])  # the row of each tool's name, which its description follows
     coherences = np.vecdot(encoded[firsts], encoded[firsts + 1]).tolist()
     sums = np.add.reduceat(encoded * np.array(weights, np.float32)[:, None], firsts)
     vectors = (sums * (UNIT / np.linalg.norm(sums, axis=1, keepdims=True))).round().astype(np.int16)
     return [
         # A tool without a description has nothing for its name to agree with.
-        Entry(document, vector, _terms(document), coherence if document.description.strip() else 0.0)
+        IndexedTool(document, vector, _terms(document), coherence if document.description.strip() else 0.0)
         for document, vector, coherence in zip(documents, vectors, coherences, strict=True)
     ]
 
