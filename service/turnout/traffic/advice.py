@@ -9,7 +9,7 @@ _QUOTED = 120  # characters
 
 
 def advise(report: Report, *, has_feedback: bool) -> list[Advice]:
-    """What touched the most requests comes first."""
+    """Give advice, starting with what touched the most requests."""
     advice = sorted(_about_requests(report), key=lambda one: -one.count)
     if report.routes and not has_feedback:
         finding = f"{_counted(report.routes, 'route')} got no feedback, so nothing is learned."

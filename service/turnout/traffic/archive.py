@@ -81,6 +81,7 @@ class Writer:
         segment.rows += batch
 
     async def _takes(self, segment: _Segment, batch: Sequence[Row]) -> bool:
+        """Say whether the batch may be added to this segment."""
         # A row expires with its segment, so under a very short `days` it may only join a young one.
         if batch[0].at // HOUR != segment.opened // HOUR or batch[0].at - segment.opened > self._keep_s / 10:
             return False
@@ -90,6 +91,7 @@ class Writer:
         return version != 0  # or another writer has folded it
 
     async def _list(self, segment: _Segment) -> None:
+        """Add a segment to the index, and evict those that have expired or no longer fit."""
         gone = np.empty(0, ENTRY)
 
         def change(record: bytes | None) -> bytes:

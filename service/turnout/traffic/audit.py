@@ -12,7 +12,7 @@ from turnout.traffic.window import Window
 
 
 def calls(window: Window, *, tool: str | None = None, limit: int = 100, cursor: str | None = None) -> CallPage:
-    """A cursor is the last call's time, and how many calls of that millisecond have been given."""
+    """Return a page of calls. A cursor is the last call's time, and how many of that millisecond have been given."""
     table, rows = window.table, window.table.rows
     chosen = window.inside & ~np.isnan(rows["ms"]) & ((rows["route"] != 0) | (rows["who"] != 0))  # else it is folded
     chosen &= window.visible[rows["tool"]]

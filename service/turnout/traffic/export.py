@@ -17,7 +17,7 @@ Served = Mapping[str, Sequence[str]]
 
 
 def served(window: Window) -> dict[str, list[str]]:
-    """A query's tools, the commonest first.
+    """Return each query's tools, the commonest first.
 
     A route was served by its pick: what an agent runs after that may belong to its next task. A route with steps was
     served by all that succeeded. So was one without a pick, where the agent ran a tool that was held back.
@@ -39,7 +39,7 @@ def write_json_lines(queries: Served, file: BinaryIO) -> None:
 
 
 def write_csv(queries: Served, file: BinaryIO, separator: str = ",") -> None:
-    text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # without the mark, Excel takes it for a local encoding
+    text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # without the BOM, Excel takes it for a local encoding
     table = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL)
     table.writerow(["query", "tools"])
     table.writerows([marked(query), marked("\n".join(tools))] for query, tools in queries.items())

@@ -11,7 +11,7 @@ from turnout_encoders.search.terms import terms
 
 MAX_WORDINGS = 10_000  # that are compared, the commonest first
 MAX_GROUPS = 2_000
-_ALIKE = 0.5  # the share of two queries' stems that both have
+_ALIKE = 0.5  # the Jaccard similarity of two queries' stems, which leave out case, endings and stop words
 _COMPARED = 300  # characters
 _WORD = re.compile(r"[^\W_]+")
 
@@ -23,7 +23,7 @@ class Group:
 
 
 def grouped(queries: Sequence[str]) -> list[Group]:
-    """The largest first. Case, endings, small words and numbers don't count, so "order 17" is like "Orders 1182"."""
+    """Group the queries, largest group first. Stems count and numbers don't, so "order 17" is like "Orders 1182"."""
     wordings = [query[:_COMPARED].encode().translate(None, b"0123456789") for query in queries]
     latest = dict(zip(wordings, range(len(wordings)), strict=True))
     groups: list[Group] = []

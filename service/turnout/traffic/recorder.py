@@ -48,7 +48,7 @@ class Recorder:
         self.reading = asyncio.Lock()  # a report holds its whole window in memory, so they are made one at a time
 
     def hear(self, event: Event) -> None:
-        """The router's listener."""
+        """Record a route or an outcome. This is the router's listener."""
         at, team = self._clock(), event.caller.team or ""
         if isinstance(event, Routed):
             request, reply = event.request, event.reply
@@ -64,7 +64,7 @@ class Recorder:
     def called(
         self, caller: Caller, who: str, tool_id: str, outcome: str, ms: float, arguments: Mapping[str, Any]
     ) -> None:
-        """The audit record of a gateway's call, run or refused."""
+        """Add the audit record of a gateway's call, run or refused."""
         text = _json_text(arguments) if self._arguments else ""
         self._add(Row(self._clock(), CALL, caller.team or "", None, tool_id, text, who, outcome, ms))
 
@@ -125,7 +125,7 @@ def _json_text(value: Any) -> str:
 
 
 def _ends(text: str) -> str:
-    """The request in a long query stands before or after the pasted material."""
+    """Keep both ends of a long text, since the request stands before or after any pasted material."""
     half = MAX_TEXT // 2 - 2
     return text if len(text) <= MAX_TEXT else f"{text[:half]} … {text[-half:]}"
 

@@ -20,7 +20,7 @@ _DAY_MS = 86_400_000
 
 
 def report(window: Window) -> Report:
-    """Takes seconds for a million routes: call it off the event loop."""
+    """Make the report. That takes seconds for a million routes, so call it off the event loop."""
     rows, names = window.table.rows, window.table.names
     routes, missed = window.inside & (rows["kind"] <= MISS), window.inside & (rows["kind"] == MISS)
     picks = window.successes()
@@ -92,9 +92,8 @@ def _misses(window: Window, places: Places) -> list[Miss]:
 def _overrides(window: Window, places: Places) -> list[Override]:
     rows, names = window.table.rows, window.table.names
     places = places[window.visible[rows["first"][places]] & window.visible[rows["tool"][places]]]
-    rows = rows.only(
-        places[np.argsort(-rows["at"][places], kind="stable")]
-    )  # so that each pair's example is its latest
+    newest_first = np.argsort(-rows["at"][places], kind="stable")  # so that each pair's example is its latest
+    rows = rows.only(places[newest_first])
     pairs = rows["first"].astype(np.int64) * len(names) + rows["tool"]
     _, latest, pair = np.unique(pairs, return_index=True, return_inverse=True)
     counts = np.bincount(pair, rows["count"])

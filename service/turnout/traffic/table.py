@@ -60,7 +60,7 @@ class Table:
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Self:
-        """The misses come first, with a run of texts to themselves: a report reads theirs and few others."""
+        """Make a table. The misses come first, with a run of texts of their own: a report reads few other texts."""
         misses = [row for row in rows if row.kind == MISS]
         rows, names = misses + [row for row in rows if row.kind != MISS], _numbering()
         given = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
@@ -87,7 +87,7 @@ class Table:
 
     @classmethod
     def load(cls, records: Iterable[bytes], team: str | None = None) -> Self:
-        """Dumped tables as one. With `team`, those without a row of it are passed over."""
+        """Load dumped tables as one. With `team`, those without a row of it are passed over."""
         names, texts, total = _numbering(), [], 0
         parts = {name: bytearray() for name in COLUMNS}
         for record in records:
@@ -106,11 +106,11 @@ class Table:
         return cls(Rows({name: np.frombuffer(parts[name], kind) for name, kind in COLUMNS.items()}), [*names], texts)
 
     def number(self, name: str) -> int:
-        """-1, which no row has, if the table doesn't know the name."""
+        """Return a name's number, or -1, which no row has, if the table doesn't know it."""
         return self.names.index(name) if name in self.names else -1
 
     def texts_at(self, places: Places) -> list[str]:
-        """The texts of these rows, given in rising order. Only the runs that hold one are unpacked."""
+        """Return the texts of these rows, which must be in rising order. Only the runs that hold one are unpacked."""
         starts, found = [start for start, _ in self.texts], list[str]()
         while len(found) < len(places):
             run = bisect_right(starts, places[len(found)])
@@ -121,7 +121,7 @@ class Table:
         return found
 
     def folded(self, most: int) -> "Table":
-        """Only the counts: no text, route or caller. Beyond the `most` commonest rows, no tool's name either."""
+        """Keep only the counts: no text, route or caller, and beyond the `most` commonest rows no tool's name."""
         rows = Rows({name: column.copy() for name, column in self.rows.items()})
         rows["route"][:] = rows["who"][:] = 0
         rows["tool"][rows["kind"] <= MISS] = 0
@@ -144,7 +144,7 @@ def _numbering() -> defaultdict[str, int]:
 
 
 def _merged(rows: Rows) -> Rows:
-    """One row for those that differ only in when they happened and how long they took."""
+    """Merge the rows that differ only in when they happened and how long they took."""
     alike = np.stack([rows["kind"], rows["pick"], np.isnan(rows["ms"]), *(rows[name] for name in NAMED)], axis=1)
     _, one, group = np.unique(alike, axis=0, return_index=True, return_inverse=True)
     merged, group = rows.only(one), group.ravel()

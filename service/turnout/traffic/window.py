@@ -24,7 +24,7 @@ _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(s|sec|second|m|min|minute|h|hour|
 
 
 def parse_since(text: str | None, now: float) -> float:
-    """`90m`, `7d`, or a date or time in ISO 8601, which is UTC unless it says otherwise. None is all that is kept."""
+    """Parse `90m`, `7d`, or an ISO 8601 date or time, which is UTC by default. None is all that is kept."""
     oldest = now - archive.MAX_DAYS * 86_400
     if text is None:
         return oldest
@@ -62,7 +62,7 @@ class Window:
         return cls(table, start, inside, np.array(visible), reader, snapshot.of_team(reader.team))
 
     def successes(self) -> Places:
-        """The rows of calls that served a route. One whose tool then turned out to be the wrong one didn't."""
+        """Find the rows of calls that served a route. One whose tool then turned out to be the wrong one didn't."""
         rows, number = self.table.rows, self.table.number
         told = self.inside & (rows["kind"] == OUTCOME)
         wrong = rows.only(np.flatnonzero(told & (rows["outcome"] == number("wrong_tool")) & (rows["route"] != 0)))
@@ -75,7 +75,7 @@ class Window:
         return np.isin(rows["route"][places], stepped)
 
     def queries(self, routes: NDArray[np.int64]) -> dict[int, str]:
-        """The texts of those of the routes that have one, whichever replica recorded it."""
+        """Return the texts of those of the routes that have one, whichever replica recorded it."""
         rows = self.table.rows
         places = np.flatnonzero((rows["kind"] <= MISS) & (rows["route"] != 0))
         places = places[np.isin(rows["route"][places], routes)]

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Acceptance:
-    """What stands is kept in memory, so neither a listing nor a call waits for the store.
+    """Tracks one server's accepted definitions in memory, so that neither a listing nor a call waits for the store.
 
     A server has one open question at a time. Its answer accepts what it showed, and a later change is asked about next.
     """
@@ -55,7 +55,7 @@ class Acceptance:
             self._unsaved.set()
 
     def _first(self, live: Definitions) -> Definitions:
-        """A server is trusted at first sight, unless its name had some of these tools before: then it is that one."""
+        """Trust a server on first use, unless its name had some of these tools before: then hold it to those."""
         related = [one for one in self._precedents if one.tools.keys() & live.tools.keys()]
         self._precedents = []
 
@@ -111,7 +111,7 @@ class Acceptance:
             self._changed()
 
     async def _with_answer(self, gate: Gate, record: AcceptanceRecord, question: Question) -> AcceptanceRecord:
-        """The record with its question closed, unless that still waits and is still of use."""
+        """Return the record with its question closed, unless that still waits and is still of use."""
         try:
             entry = await gate.decision(question.decision_id)
         except NotFound:

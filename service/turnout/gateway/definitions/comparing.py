@@ -30,19 +30,19 @@ class Definitions:
         return replace(self, tools={**self.tools, **changes.tools}, about={**self.about, **changes.about})
 
     def with_new_tools(self, live: "Definitions") -> Self:
-        """A tool that a server adds is offered at once. Only its claim to be read-only has to be accepted."""
+        """Add the server's new tools, which are offered at once. Only a claim to be read-only has to be accepted."""
         new = {name: _as_writing(one) for name, one in live.tools.items() if name not in self.tools}
         return self.updated(Definitions(new)) if new else self
 
     def changes_in(self, live: "Definitions") -> "Definitions":
-        """The part of `live` that differs. A tool that has gone is no change: it is held to this when it returns."""
+        """Return the part of `live` that differs. A tool that has gone is no change: it is compared when it returns."""
         return Definitions(
             {name: one for name, one in live.tools.items() if any(_differences(self.tools.get(name), one))},
             {key: value for key, value in live.about.items() if self.about.get(key) != value},
         )
 
     def question(self, changes: "Definitions") -> tuple["Definitions", dict[str, Any]]:
-        """As many of the changes as one question holds, and those as a person reads them."""
+        """Return as many of the changes as one question holds, and the same as a person reads them."""
         shown: dict[str, Any] = {}
         for key, value in changes.about.items():
             shown |= _lines(f"the server's {key}", self.about.get(key), value)
@@ -66,7 +66,7 @@ class Definitions:
 
 
 class _Repeats:
-    """Hundreds of an API's operations may share one schema, and a person should read its change once."""
+    """Shows a change to a shared schema only once, since hundreds of an API's operations may have it."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()
@@ -84,7 +84,7 @@ def definition_of(tool: Tool) -> Definition:
 
 
 def standing(live: Tool, accepted: Definition) -> Tool:
-    """The tool as it was accepted. But a server that now calls it more dangerous is believed at once."""
+    """Return the tool as it was accepted. But a server that now calls it more dangerous is believed at once."""
     if accepted == definition_of(live):
         return live
     tool = replace(live, **{name: accepted[name] for name in _FIELDS})
@@ -125,5 +125,5 @@ def _same_items(was: Any, now: Any) -> bool:
 
 
 def _step(key: str) -> str:
-    """As in a JSON Pointer, so that no name can make one difference's label hide another's."""
+    """Escape a key as in a JSON Pointer, so that no name can make one difference's label hide another's."""
     return key.replace("~", "~0").replace("/", "~1")

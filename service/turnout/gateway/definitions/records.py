@@ -1,9 +1,9 @@
 """How the accepted definitions lie in the store: one record for each server, by its name and its entry."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import orjson
+from pydantic import TypeAdapter
 
 from turnout.catalog.published import of_server
 from turnout.catalog.tool import Tool
@@ -29,8 +29,14 @@ class AcceptanceRecord:
     denied: Question | None = None
 
 
+_RECORD = TypeAdapter(AcceptanceRecord)
+
+
 class AcceptanceStore:
-    """Gateways that start a server in the same way share its record. Two servers under one name have one each."""
+    """Reads and writes one server's record.
+
+    Gateways that start a server in the same way share it. Two servers under one name have one each.
+    """
 
     def __init__(self, server: Server, secrets: Secrets) -> None:
         self._name = server.name
@@ -46,9 +52,9 @@ class AcceptanceStore:
         return await store.swap({self._key: version}, {self._key: orjson.dumps(record)}, durability="synced")
 
     async def precedents(self, store: Store) -> list[Definitions]:
-        """What was accepted under this name with other entries, as before a version in its command was raised.
+        """Read what was accepted under this name with other entries, as before its command's version was raised.
 
-        Failing that, the tools in its published catalog, which is all that a store may have from before acceptance.
+        Failing that, take the tools in its published catalog, which is all that a store may have from before acceptance.
         """
         if keys := await store.keys(self._prefix):
             return [_record(value).accepted for _, value in await store.get(keys) if value]
@@ -57,22 +63,11 @@ class AcceptanceStore:
 
 
 def _as_offered(published: Tool) -> Tool:
-    """An earlier release published a REST operation without the strings of digits that the gateway takes for it."""
+    """Add the strings of digits that the gateway takes for a REST operation, which an earlier release left out."""
     if not published.http:
         return published
     return replace(published, input_schema=shown_schema(taking_digits(published.input_schema or {})))
 
 
 def _record(value: bytes) -> AcceptanceRecord:
-    fields = orjson.loads(value)
-    return AcceptanceRecord(
-        _definitions(fields["accepted"]), _question(fields["question"]), _question(fields["denied"])
-    )
-
-
-def _question(fields: dict[str, Any] | None) -> Question | None:
-    return Question(fields["decision_id"], _definitions(fields["changes"])) if fields else None
-
-
-def _definitions(fields: dict[str, Any]) -> Definitions:
-    return Definitions(fields["tools"], fields["about"])
+    return _RECORD.validate_python(orjson.loads(value))
