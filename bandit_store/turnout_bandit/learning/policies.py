@@ -6,7 +6,7 @@ An arm is a diagonal LinUCB. It is kept as the two rows that scoring needs, thet
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,44 +52,13 @@ def estimates(arms: Array, x: Array) -> Iterator[Estimate]:
     return zip((arms[:, 0] @ x).tolist(), map(math.sqrt, (arms[:, 1] @ (x * x)).tolist()), strict=True)
 
 
-class Policy(Protocol):
-    @property
-    def breadth(self) -> int:
-        """How many of the nearest tools are reranked."""
-
-    @property
-    def holds_back(self) -> bool:
-        """Whether failing tools are left out."""
-
-    @property
-    def learns_picks(self) -> bool: ...
-
-    @property
-    def rules(self) -> Rules: ...
-
-    @property
-    def term_names(self) -> tuple[str, ...]: ...
-
-    def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
-        """Return the terms that add up to each candidate's score. `known` has None for a tool without an arm."""
-
-    def adjustments(self, down: bool, at_risk: bool) -> dict[str, float]:
-        """Return further terms, for a tool that is held, or that hasn't worked since its source's incident began."""
-
-    def fading(self, age_s: float) -> float:
-        """Return the share of an arm's θ that is left so long after its last update."""
-
-    def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
-        """Return the arm after the call, or None to leave it."""
-
-
 @dataclass(frozen=True, slots=True)
-class Static:
-    """Meaning and metadata, with nothing learned."""
+class Policy:
+    """Scores by meaning and metadata, with nothing learned. It is the `static` policy, and the base of the others."""
 
     term_names: tuple[str, ...] = ("similarity", "prior", "source")
-    breadth: int = 20
-    holds_back: bool = False
+    breadth: int = 20  # how many of the nearest tools are reranked
+    holds_back: bool = False  # whether failing tools are left out
     learns_picks: bool = False
     rules: Rules = field(default_factory=Rules)
     # Small, so that together they can't lift a tool over an exact match of the name. An operator's word on a source
@@ -98,23 +67,27 @@ class Static:
     source_weight: float = 0.04
 
     def terms(self, query: Array, candidates: Sequence[Candidate], known: Sequence[Estimate | None]) -> Terms:
+        """Return the terms that add up to each candidate's score. `known` has None for a tool without an arm."""
         return [
             (0.75 * similarity, self.prior_weight * prior, self.source_weight * (weight - UNKNOWN_SOURCE_WEIGHT))
             for _, _, similarity, prior, weight in candidates
         ]
 
     def adjustments(self, down: bool, at_risk: bool) -> dict[str, float]:
+        """Return further terms, for a tool that is held, or that hasn't worked since its source's incident began."""
         return {}
 
     def fading(self, age_s: float) -> float:
+        """Return the share of an arm's θ that is left so long after its last update."""
         return 1.0
 
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
+        """Return the arm after the call, or None to leave it."""
         return None
 
 
 @dataclass(frozen=True, slots=True)
-class Stable(Static):
+class Stable(Policy):
     """A LinUCB that is bounded, and that earns nothing for merely running."""
 
     term_names: tuple[str, ...] = ("similarity", "prior", "source", "learned", "exploration")
@@ -144,7 +117,7 @@ class Stable(Static):
         return [
             (*static, learned * (fit if -1 < fit < 1 else math.copysign(1, fit)), explored * width)
             for static, (fit, width) in zip(
-                Static.terms(self, query, candidates, known), [arm or (0.0, 1.0) for arm in known], strict=True
+                Policy.terms(self, query, candidates, known), [arm or (0.0, 1.0) for arm in known], strict=True
             )
         ]
 
@@ -168,7 +141,7 @@ class Stable(Static):
 
 
 @dataclass(frozen=True, slots=True)
-class Paper(Static):
+class Paper(Policy):
     """RATED's formula, as published."""
 
     term_names: tuple[str, ...] = ("similarity", "prior", "learned", "exploration")
@@ -190,7 +163,7 @@ class Paper(Static):
         return _arm(0.95 * b + reward * x, np.maximum(0.95 * a + x * x, 1e-9))
 
 
-POLICIES: dict[str, Policy] = {"stable": Stable(), "paper": Paper(), "static": Static()}
+POLICIES: dict[str, Policy] = {"stable": Stable(), "paper": Paper(), "static": Policy()}
 
 
 def _sparing(x: Array, works_for: Array, most: float) -> Array:

@@ -124,17 +124,13 @@ class Gate(Systems):
         """Read the record of a lease: its system, its owner and its team."""
         return await leases.admitted(Transaction(self._storage), decision_id)
 
-    async def system_of(self, decision_id: str) -> str:
-        return (await self.admission(decision_id)).system
-
     async def decision(self, decision_id: str) -> Entry:
         """Read a decision of the last day, as it stands now. Dry runs aren't kept by their id."""
         async for change in Transactions(self._storage):
             if not (entry := await change.read(Entry, decision_key(decision_id))):
                 raise NotFound(f"no decision of the last day, dry runs apart, has the id {decision_id[:64]!r}")
-            answered = entry.review is not None and entry.review.approved is not None
-            if not answered or await change.commit():  # the commit waits until the answer would outlast a failover
-                break
+            if entry.review is None or entry.review.approved is None:
+                break  # only a person's answer needs the commit, which waits until it would outlast a failover
         assert entry
         now = self._clock()
         return entry.at(now) if entry.review else (await log.as_they_stand(self._storage, [entry], now))[0]
@@ -158,7 +154,7 @@ class Gate(Systems):
 
     async def _decide(self, name: str, proposals: list[Proposal], dry_run: bool, version: int | None) -> list[Decision]:
         system = None
-        answers: Sequence[Entry | Decision] | None = None  # a bare decision is one that wasn't logged just now
+        answers: Sequence[Entry | Decision]  # a bare decision is one that wasn't logged just now
         try:
             if place := self._places.get(name):
                 if version is not None:
@@ -168,13 +164,11 @@ class Gate(Systems):
                 system = await self._fresh(name)
                 async with self._turn(system, dry_run):
                     async for change in Transactions(self._storage):
-                        if (answers := await self._attempt(change, name, proposals, dry_run, version)) is not None:
-                            break
+                        answers = await self._attempt(change, name, proposals, dry_run, version)
         except (NotFound, Conflict, NotOwner):
             raise
         except Exception as error:
             answers = await self._fault(system, proposals, error)
-        assert answers is not None
         return [self._announce(answer) for answer in answers]
 
     def _announce(self, answer: Entry | Decision) -> Decision:
@@ -186,18 +180,20 @@ class Gate(Systems):
 
     async def _attempt(
         self, change: Transaction, name: str, proposals: list[Proposal], dry_run: bool, version: int | None
-    ) -> Sequence[Entry | Decision] | None:
-        """Judge the proposals, or return None if another writer was first. Only dry runs come several at a time."""
+    ) -> Sequence[Entry | Decision]:
+        """Judge the proposals within a transaction. Only dry runs come several at a time."""
         # The system is read first, so that a retry which finds its first try's lease also finds that try's request id.
         system, approval = await self._read(change, name), None
         if len(proposals) == 1:
             if first := await self._journal.earlier_decision(change, proposals[0]):
                 if first.admitted and (await self.system(name)).pending != first.decision_id:
                     raise Conflict(f"request_id was admitted as decision {first.decision_id}, whose lease has ended")
-                return await _repeated(change, name, first)
+                change.forget(system_key(name))
+                return [first]
             approval = await self.approvals.presented(change, proposals[0])
             if approval and approval.decision.approval == "waiting":
-                return await _repeated(change, name, replace(approval.decision, replayed=True))
+                change.forget(system_key(name))
+                return [replace(approval.decision, replayed=True)]
         if version not in (None, system.version):
             raise Conflict(f"expected_version is {version}, but the system is at version {system.version}")
 
@@ -212,8 +208,7 @@ class Gate(Systems):
             decisions = [leases.take(change, system, checks[0], decisions[0], proposals[0], self._clock())]
             if approval:
                 self.approvals.spend(change, approval)
-        entries = await self._write(change, proposals, decisions)
-        return entries if await change.commit() else None
+        return await self._write(change, proposals, decisions)
 
     async def _check(self, system: System, actions: Sequence[Action], dry_run: bool) -> list[Check]:
         if system.lease and not dry_run:
@@ -249,11 +244,6 @@ class Gate(Systems):
             if len(entries) % 64 == 0:
                 await asyncio.sleep(0)  # a big batch takes tens of milliseconds to encode: let other requests by
         return entries
-
-
-async def _repeated(change: Transaction, name: str, decision: Decision) -> list[Decision] | None:
-    change.forget(system_key(name))
-    return [decision] if await change.commit() else None
 
 
 def _held_if_wanted(check: Check, system: System, why: str | None) -> Check:

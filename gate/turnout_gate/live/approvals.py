@@ -49,18 +49,14 @@ class Approvals:
         Raises Busy if too many of the owner's actions wait.
         """
         proposal = Proposal(subject, action, owner, team=team or DEFAULT_TEAM, logged=logged)
+        decision = Decision.of(held(Check("pass", None, ""), reason), None, dry_run=False)
         async for change in Transactions(self._storage):
-            if earlier := await self._latest(change, proposal):
-                if await change.commit():
-                    return earlier
-                continue
-            decision = Decision.of(held(Check("pass", None, ""), reason), None, dry_run=False)
-            entry = await self._journal.write(change, proposal, decision)
+            earlier = await self._latest(change, proposal)
+            entry = earlier or await self._journal.write(change, proposal, decision)
             if entry.review is None:
                 raise Busy(entry.decision.reason)
-            if await change.commit():
-                break
-        self._announce(entry)
+        if earlier is None:
+            self._announce(entry)
         return entry
 
     async def latest(
@@ -82,8 +78,6 @@ class Approvals:
             if entry.review.used or entry.decision.approval not in ("approved", "denied"):
                 return False
             self.spend(change, entry)
-            if await change.commit():
-                break
         return entry.decision.approval == "approved"
 
     async def waiting(self) -> list[Entry]:
@@ -109,8 +103,6 @@ class Approvals:
             self._journal.keep(change, entry)
             others = [each for each in await self._journal.queue(change) if each.decision_id != decision_id]
             change.write(QUEUE, ApprovalQueue(others))
-            if await change.commit():
-                break
         return entry
 
     async def wait(self, decision_id: str, timeout_s: float) -> Entry:

@@ -39,27 +39,23 @@ async def end(
             raise NotOwner("this lease belongs to another caller")
         system = await change.read(System, system_key(admission.system))
         now = clock()
+        ended = None  # its record, if the lease had already ended
         if system and system.at(now).pending == decision_id:
             system = system.end_lease(outcome, now)
         elif system and admission.assumed and outcome == "unknown":
             system = system.lose_track(UNKNOWN, now)
         else:
-            admission = await admitted(change, decision_id)  # it may have ended between the reads
-            if admission.is_news(outcome):
-                if system:
-                    change.write(system_key(system.name), system.at(now).lose_track(LATE, now))
-                change.write(admission_key(decision_id), replace(admission, late=outcome), KEEP_S)
-            if not await change.commit():
-                continue
-            ended = admission.outcome
-            if outcome == (ended or "unknown"):
-                return
-            how = f"as {ended}" if ended else "with none: it ran out, or the system was replaced"
-            raise Conflict(f"outcome: this decision's lease has already ended {how}")
-        change.write(system_key(system.name), system)
-        change.write(admission_key(decision_id), replace(admission, outcome=outcome, assumed=False), KEEP_S)
-        if await change.commit():
-            return
+            ended = await admitted(change, decision_id)  # it may have ended between the reads
+        if ended is None:
+            change.write(system_key(admission.system), system)
+            change.write(admission_key(decision_id), replace(admission, outcome=outcome, assumed=False), KEEP_S)
+        elif ended.is_news(outcome):
+            if system:
+                change.write(system_key(system.name), system.at(now).lose_track(LATE, now))
+            change.write(admission_key(decision_id), replace(ended, late=outcome), KEEP_S)
+    if ended and outcome != (ended.outcome or "unknown"):
+        how = f"as {ended.outcome}" if ended.outcome else "with none: it ran out, or the system was replaced"
+        raise Conflict(f"outcome: this decision's lease has already ended {how}")
 
 
 async def admitted(change: Transaction, decision_id: str) -> Admission:

@@ -112,8 +112,6 @@ class Place:
                 mark = await change.read(Begun, begun_key(proposal))
                 history = _History(approval=approval, may_have_committed=bool(mark or earlier))
                 change.write(begun_key(proposal), begun, KEEP_S)
-            if await change.commit():
-                break
         return history
 
     async def _try(
@@ -139,6 +137,7 @@ class Place:
         `begun` is this request's mark, to be cleared, if it was the only one under its id.
         """
         decision = tried.decision
+        answer: Entry | Decision
         async for change in Transactions(self._storage):
             try:
                 twin = await self._journal.earlier_decision(change, proposal)
@@ -148,14 +147,11 @@ class Place:
                 twin = None
             same = twin is not None and twin.decision_id == decision.decision_id
             if twin and (same or (twin.code != "in_doubt" and not decision.executed)):
-                if await change.commit():
-                    return decision if same else twin
+                answer = decision if same else twin
                 continue
             if proposal.request_id is not None and begun and begun == await change.read(Begun, begun_key(proposal)):
                 change.write(begun_key(proposal), None)
             if decision.executed and (approval := await self._approvals.presented(change, proposal)):
                 self._approvals.spend(change, approval)
-            entry = await self._journal.write(change, proposal, decision, tried.sample)
-            if await change.commit():
-                break
-        return entry
+            answer = await self._journal.write(change, proposal, decision, tried.sample)
+        return answer

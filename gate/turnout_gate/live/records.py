@@ -136,15 +136,22 @@ class Transaction:
 
 
 class Transactions:
-    """Gives an `async for` a new transaction for each attempt, until its body commits one and leaves the loop."""
+    """Runs the body of an `async for` in a transaction, and commits it. If another writer was first, it runs again.
+
+    So what follows the loop sees the values of the attempt that was committed. `break` and `return` commit nothing.
+    """
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._attempts = Attempts(lambda: GateError("the system is changing faster than it can be checked; try again"))
+        self._current: Transaction | None = None
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Transaction:
+        if self._current and await self._current.commit():
+            raise StopAsyncIteration
         await anext(self._attempts)
-        return Transaction(self._storage)
+        self._current = Transaction(self._storage)
+        return self._current

@@ -68,11 +68,12 @@ class Systems:
         async for change in Transactions(self._storage):
             old = await change.read(System, system_key(name))
             if old and not replace:
-                if approve is not None and old.approve != listed:
-                    change.write(system_key(name), old := dataclasses.replace(old, approve=listed))
-                    if not await change.commit():
-                        continue
-                return old.at(self._clock())
+                system = old.at(self._clock())
+                if approve is None or old.approve == listed:
+                    break
+                change.write(system_key(name), dataclasses.replace(old, approve=listed))
+                system = dataclasses.replace(system, approve=listed)
+                continue
             if violations is None:
                 try:
                     violations = await self._pool(simulator).violations(state)
@@ -85,8 +86,6 @@ class Systems:
             )
             system = dataclasses.replace(system, approve=listed)
             change.write(system_key(name), system)
-            if await change.commit():
-                break
         return system
 
     async def observe(self, name: str, state: Json, observed_at: float | None = None) -> System:
@@ -114,8 +113,6 @@ class Systems:
                     raise Conflict(f"the system {name!r} was replaced while this state was being solved")
                 system = system.observe(state, violations, observed_at, arrival)
                 change.write(system_key(name), system)
-                if await change.commit():
-                    break
         if fault:
             raise SimulatorFault(f"{fault}; the system is stale until a state can be solved") from fault
         return system.at(self._clock())
@@ -156,8 +153,6 @@ class Systems:
             system = await self._read(change, name)
             change.write(system_key(name), None)
             change.write(tombstone_key(name), Tombstone(system.version), TOMBSTONE_S)
-            if await change.commit():
-                break
 
     async def close(self) -> None:
         """Stop the simulators, and close the systems in place. The storage is the caller's."""

@@ -4,10 +4,9 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from turnout_bandit.stores.contract import Contents, Durability, Store, StoreError
-from turnout_bandit.stores.groups import SubjectOf, first_word
+from turnout_bandit.stores.contract import Contents, Store, StoreError
 
 T = TypeVar("T")
 
@@ -33,22 +32,11 @@ class WatchedStore:
             return False
         return time.monotonic() - self._failed_at > TROUBLED_S
 
-    async def get(self, keys: Sequence[str], *, subject_of: SubjectOf = first_word) -> list[tuple[int, bytes | None]]:
-        return await self._watched(self._store.get(keys, subject_of=subject_of))
+    async def get(self, keys: Sequence[str], **options: Any) -> list[tuple[int, bytes | None]]:
+        return await self._watched(self._store.get(keys, **options))
 
-    async def swap(
-        self,
-        expect: Mapping[str, int],
-        put: Mapping[str, bytes | None],
-        *,
-        ttl_s: Mapping[str, float] | None = None,
-        append: Sequence[tuple[str, bytes, int]] = (),
-        subject_of: SubjectOf = first_word,
-        durability: Durability = "replicated",
-    ) -> bool:
-        swapped = await self._watched(
-            self._store.swap(expect, put, ttl_s=ttl_s, append=append, subject_of=subject_of, durability=durability)
-        )
+    async def swap(self, expect: Mapping[str, int], put: Mapping[str, bytes | None], **options: Any) -> bool:
+        swapped = await self._watched(self._store.swap(expect, put, **options))
         if self._logged_at > -math.inf and time.monotonic() - self._failed_at > TROUBLED_S:
             self._logged_at = -math.inf
             log.warning("The store works again")

@@ -52,7 +52,7 @@ class AcceptanceStore:
         return await store.swap({self._key: version}, {self._key: orjson.dumps(record)}, durability="synced")
 
     async def precedents(self, store: Store) -> list[Definitions]:
-        """Read what was accepted under this name with other entries, as before its command's version was raised.
+        """Read what was accepted under this name with other entries, as with an older version in its command.
 
         Failing that, take the tools in its published catalog, which is all that a store may have from before acceptance.
         """
