@@ -54,7 +54,7 @@ class AcceptanceStore:
     async def precedents(self, store: Store) -> list[Definitions]:
         """Read what was accepted under this name with other entries, as with an older version in its command.
 
-        Failing that, take the tools in its published catalog, which is all that a store may have from before acceptance.
+        Failing that, take its published catalog, which is all that a store may have from before acceptance.
         """
         if keys := await store.keys(self._prefix):
             return [_record(value).accepted for _, value in await store.get(keys) if value]
