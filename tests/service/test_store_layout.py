@@ -11,7 +11,6 @@ from tests.support.server import turnout
 from tests.support.traffic_rig import served, window
 from turnout.access.tokens import Tokens
 from turnout.catalog.registry import Catalogs
-from turnout.catalog.tool import Tool
 from turnout.config.settings import Token
 from turnout.gateway.definitions.acceptance import Acceptance
 from turnout.gateway.gating.retries import OpenRequests
@@ -79,7 +78,7 @@ async def fill(url):
     await Tokens([Token(token=SECRET, role="agent", rate_per_s=5)]).admit(f"Bearer {SECRET}", store)
     for _ in range(2):  # the second folds the first's segment
         await Writer(store, 30, 0.001).write(served(1))
-    await Catalogs(store, None).change({"farm": [Tool("feed", "Feed", "farm")]}, index=False)
+    await Catalogs(store, None).set_disabled("farm/feed", True)
     await Gate(store).approvals.ask("farm", Action("feed", {}), reason="it costs")
     await Acceptance(Server("farm"), Secrets([]), lambda: None)._settle(store, None)
 
