@@ -14,7 +14,7 @@ from turnout.catalog.registry import Catalogs
 from turnout.config.settings import Token
 from turnout.gateway.definitions.acceptance import Acceptance
 from turnout.gateway.gating.retries import OpenRequests
-from turnout.gateway.offers.secrets import Secrets
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.servers import Server
 from turnout.observability.store_health import WatchedStore
 from turnout.traffic.archive import Writer

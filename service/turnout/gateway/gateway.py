@@ -19,10 +19,10 @@ from turnout.config.settings import Settings
 from turnout.errors import Forbidden, NotFound, Unavailable
 from turnout.gateway.calls.audit import Audit, audited
 from turnout.gateway.calls.call import ToolCall
+from turnout.gateway.calls.observers import refresh
 from turnout.gateway.calls.outcomes import Outcomes
 from turnout.gateway.definitions.acceptance import recalled
 from turnout.gateway.gating.clearance import Clearance
-from turnout.gateway.gating.observers import refresh
 from turnout.gateway.gating.retries import OpenRequests
 from turnout.gateway.offers.toolbox import Offer, Toolbox
 from turnout.gateway.providers.database import DatabaseServer, database_servers

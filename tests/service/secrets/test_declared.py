@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from turnout.config.gateway import Binding
-from turnout.gateway.offers.secrets import Secrets
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.servers import read_servers
 
 OPAQUE = "9f86d081884c7d659a2feaa0c55ad015"

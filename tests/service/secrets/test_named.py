@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.traffic_rig import window
 from turnout.access.caller import ANYONE
 from turnout.config.settings import Settings
-from turnout.gateway.offers.secrets import Secrets
+from turnout.gateway.providers.secrets import Secrets
 from turnout.observability.logs import _Formatter
 from turnout.secrets.text import masked
 from turnout.secrets.values import each_text, without_named

@@ -9,7 +9,7 @@ from dataclasses import replace
 from turnout.access.caller import DEFINITIONS_OWNER
 from turnout.gateway.definitions.comparing import Definitions
 from turnout.gateway.definitions.records import AcceptanceRecord, AcceptanceStore, Question
-from turnout.gateway.offers.secrets import Secrets
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.servers import Server
 from turnout_bandit import open_store
 from turnout_bandit.stores.contract import Store, StoreError, too_busy

@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 from turnout.catalog.published import of_server
 from turnout.catalog.tool import Tool
 from turnout.gateway.definitions.comparing import Definitions, definition_of
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.rest.integers import taking_digits
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.providers.sizes import shown_schema
 from turnout.gateway.servers import Server
 from turnout_bandit.stores.contract import Store

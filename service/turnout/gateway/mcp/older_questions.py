@@ -20,8 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnout.gateway.gateway import Gateway
 from turnout.gateway.gating.questions import KEY, may_ask, take_answer, takes_forms
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Ask
+from turnout.gateway.providers.secrets import Secrets
 from turnout.schemas.values import mapping
 from turnout_gate import GateError
 

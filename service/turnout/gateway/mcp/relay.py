@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 
 from turnout.gateway.mcp.requests import Context, exchange_of, fitted_block, is_modern, requester, unstamp
 from turnout.gateway.offers.library import Library
-from turnout.gateway.offers.secrets import NOTE, Secrets
 from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES
 from turnout.gateway.providers.provider import CUT, Exchange, Failure
+from turnout.gateway.providers.secrets import NOTE, Secrets
 from turnout.gateway.providers.sending import send
 from turnout.gateway.providers.sizes import cut_text, size_of, was_cut
 from turnout.gateway.providers.upstream import Send, Upstream

@@ -10,8 +10,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
 
 from turnout.gateway.gateway import Requester
 from turnout.gateway.mcp.older_questions import asker
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Channel, Exchange
+from turnout.gateway.providers.secrets import Secrets
 
 Context = ServerRequestContext[Any, Any]
 

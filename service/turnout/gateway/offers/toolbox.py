@@ -18,11 +18,11 @@ from turnout.gateway.definitions.comparing import Definitions, definition_of, st
 from turnout.gateway.gating.guards import Guards
 from turnout.gateway.gating.strays import Names
 from turnout.gateway.offers.names import check_servers, unmatched
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.database import DatabaseServer
 from turnout.gateway.providers.local import LocalTools
 from turnout.gateway.providers.provider import Provider
 from turnout.gateway.providers.rest.api import RestApi
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.providers.sizes import shortened, shown_schema
 from turnout.gateway.providers.upstream import Upstream
 from turnout.gateway.servers import Server

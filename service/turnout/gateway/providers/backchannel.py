@@ -14,8 +14,8 @@ from mcp.client import ClientSession
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Answer, Channel, Notice
+from turnout.gateway.providers.secrets import Secrets
 
 _WAIT_S = 2.0  # for a server to take a log level, or new roots
 

@@ -5,8 +5,8 @@ from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Failure
+from turnout.gateway.providers.secrets import Secrets
 from turnout.schemas.values import mapping, sequence
 from turnout_bandit import Outcome
 

@@ -14,9 +14,9 @@ from mcp.client.oauth import OAuthError, UserAuth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.logins import advice, stored_login
 from turnout.gateway.providers.network import trusted
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.providers.wire import bounded
 from turnout.gateway.servers import Server
 

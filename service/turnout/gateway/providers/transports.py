@@ -10,9 +10,9 @@ from typing import Any, Self, TextIO
 
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.network import with_network
 from turnout.gateway.providers.remote import open_remote
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.providers.wire import STDIO_ENCODING
 from turnout.gateway.servers import Server
 

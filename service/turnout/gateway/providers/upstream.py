@@ -16,13 +16,13 @@ from pydantic import ValidationError
 
 from turnout import __version__
 from turnout.config.gateway import GatewayConfig
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.backchannel import Backchannel
 from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES, TOOLS, ListKind, Pace, read_list
 from turnout.gateway.providers.mcp_errors import describe, failure_of
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply, first_of
 from turnout.gateway.providers.reconnecting import keep_up
 from turnout.gateway.providers.remote import WrongTransport
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.providers.sending import amend, call_tool, needs_task, runs_tasks
 from turnout.gateway.providers.subscriptions import Subscriptions
 from turnout.gateway.providers.transports import Stderr, open_transport

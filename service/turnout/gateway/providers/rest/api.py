@@ -17,7 +17,6 @@ from mcp import types
 from turnout.catalog.tool import Tool
 from turnout.config.gateway import GatewayConfig
 from turnout.errors import Invalid, Problem
-from turnout.gateway.offers.secrets import Secrets
 from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
 from turnout.gateway.providers.reconnecting import keep_up
 from turnout.gateway.providers.rest.endpoints import Endpoint, is_url, read_endpoints
@@ -27,6 +26,7 @@ from turnout.gateway.providers.rest.redirects import Redirects
 from turnout.gateway.providers.rest.requests import AGENT, build_request
 from turnout.gateway.providers.rest.results import result_of, text_of
 from turnout.gateway.providers.rest.transfer import Transfer, open_client, same_site
+from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.providers.sizes import MAX_TEXT, cut_text, shortened, shown_schema
 from turnout.gateway.servers import Server
 from turnout.limits import MAX_BYTES, mebibytes

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import types
 
-from turnout.gateway.offers.secrets import NOTE, Secrets
+from turnout.gateway.providers.secrets import NOTE, Secrets
 
 OPAQUE = "a1B2c3D4e5F6g7H8i9J0k1"
 
