@@ -11,7 +11,7 @@ from turnout_gate.checking.checker import Check, Verdict
 from turnout_gate.checking.reward import advantages
 from turnout_gate.live import approvals, leases, log
 from turnout_gate.live.approvals import Approvals
-from turnout_gate.live.decision import DEFAULT_TEAM, Admission, Decision, Entry, Proposal
+from turnout_gate.live.decision import DEFAULT_TEAM, Admission, Decision, Entry, ProposedAction
 from turnout_gate.live.journal import Journal
 from turnout_gate.live.places import Place
 from turnout_gate.live.records import Storage, Transaction, Transactions, decision_key, system_key
@@ -89,7 +89,7 @@ class Gate(Systems):
         unless_repeated = unless_repeated or request_id is None
         request_id = None if dry_run else request_id
         team = team or DEFAULT_TEAM
-        proposal = Proposal(
+        proposal = ProposedAction(
             system, action, owner, dry_run, request_id, approval, ask, team, unless_repeated, exact_numbers, runner
         )
         [decision] = await self._decide(system, [proposal], dry_run, expected_version)
@@ -105,7 +105,9 @@ class Gate(Systems):
         team: str | None = None,
     ) -> list[Decision]:
         """Dry-run each action on one snapshot, and compare their rewards."""
-        proposals = [Proposal(system, action, owner, dry_run=True, team=team or DEFAULT_TEAM) for action in actions]
+        proposals = [
+            ProposedAction(system, action, owner, dry_run=True, team=team or DEFAULT_TEAM) for action in actions
+        ]
         decisions = await self._decide(system, proposals, True, expected_version)
         scores = advantages([decision.reward for decision in decisions])
         return [replace(decision, advantage=score) for decision, score in zip(decisions, scores, strict=True)]
@@ -152,7 +154,9 @@ class Gate(Systems):
 
         return await log.page(self._storage, dry_run, wanted, limit, cursor, self._clock())
 
-    async def _decide(self, name: str, proposals: list[Proposal], dry_run: bool, version: int | None) -> list[Decision]:
+    async def _decide(
+        self, name: str, proposals: list[ProposedAction], dry_run: bool, version: int | None
+    ) -> list[Decision]:
         system = None
         answers: Sequence[Entry | Decision]  # a bare decision is one that wasn't logged just now
         try:
@@ -179,7 +183,7 @@ class Gate(Systems):
         return decision
 
     async def _attempt(
-        self, change: Transaction, name: str, proposals: list[Proposal], dry_run: bool, version: int | None
+        self, change: Transaction, name: str, proposals: list[ProposedAction], dry_run: bool, version: int | None
     ) -> Sequence[Entry | Decision]:
         """Judge the proposals within a transaction. Only dry runs come several at a time."""
         # The system is read first, so that a retry which finds its first try's lease also finds that try's request id.
@@ -225,7 +229,7 @@ class Gate(Systems):
         reason = f"the system is stale, because {system.doubt}; it needs a new state"
         return [Check("error", "stale", reason, system.violations)] * len(actions)
 
-    async def _fault(self, system: System | None, proposals: list[Proposal], error: Exception) -> list[Decision]:
+    async def _fault(self, system: System | None, proposals: list[ProposedAction], error: Exception) -> list[Decision]:
         # A simulator's message can quote the action, so it goes to the caller and the decision log only.
         logger.warning("The gate refused for a fault: %s", type(error).__name__)
         check = Check("error", "fault", f"the gate can't tell: {error}")
@@ -237,7 +241,9 @@ class Gate(Systems):
                 await change.commit()
         return decisions
 
-    async def _write(self, change: Transaction, proposals: list[Proposal], decisions: list[Decision]) -> list[Entry]:
+    async def _write(
+        self, change: Transaction, proposals: list[ProposedAction], decisions: list[Decision]
+    ) -> list[Entry]:
         entries = []
         for proposal, decision in zip(proposals, decisions, strict=True):
             entries.append(await self._journal.write(change, proposal, decision))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from turnout_gate.checking.checker import Check
-from turnout_gate.live.decision import DEFAULT_TEAM, ApprovalQueue, Asked, Decision, Entry, Proposal
+from turnout_gate.live.decision import DEFAULT_TEAM, ApprovalQueue, Asked, Decision, Entry, ProposedAction
 from turnout_gate.live.encoding import decode
 from turnout_gate.live.journal import Journal
 from turnout_gate.live.records import (
@@ -48,7 +48,7 @@ class Approvals:
         again. The log, which lasts far longer than the question, keeps `logged` in the action's place, if it is given.
         Raises Busy if too many of the owner's actions wait.
         """
-        proposal = Proposal(subject, action, owner, team=team or DEFAULT_TEAM, logged=logged)
+        proposal = ProposedAction(subject, action, owner, team=team or DEFAULT_TEAM, logged=logged)
         decision = Decision.of(held(Check("pass", None, ""), reason), None, dry_run=False)
         async for change in Transactions(self._storage):
             earlier = await self._latest(change, proposal)
@@ -64,7 +64,7 @@ class Approvals:
     ) -> Entry | None:
         """Find the owner's last question to a person about this very action, unless it has expired or is used."""
         return await self._latest(
-            Transaction(self._storage), Proposal(subject, action, owner, team=team or DEFAULT_TEAM)
+            Transaction(self._storage), ProposedAction(subject, action, owner, team=team or DEFAULT_TEAM)
         )
 
     async def use(self, decision_id: str) -> bool:
@@ -115,7 +115,7 @@ class Approvals:
                     entry = await self._read(Transaction(self._storage), decision_id)
         return entry
 
-    async def presented(self, change: Transaction, proposal: Proposal) -> Entry | None:
+    async def presented(self, change: Transaction, proposal: ProposedAction) -> Entry | None:
         """Read the approval that came with a proposal, in any state. Raises if it isn't for this owner and action.
 
         One that differs only in a number's spelling, as 2.0 from 2, is passed over, so that a person is asked again.
@@ -141,7 +141,7 @@ class Approvals:
             raise Conflict(f"this decision's verdict is {entry.decision.verdict}; only needs_approval can be approved")
         return entry.at(self._journal.clock())
 
-    async def _latest(self, change: Transaction, proposal: Proposal) -> Entry | None:
+    async def _latest(self, change: Transaction, proposal: ProposedAction) -> Entry | None:
         now = self._journal.clock()
         for key in asked_keys(proposal):
             asked = await change.read(Asked, key)

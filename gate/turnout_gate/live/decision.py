@@ -16,7 +16,7 @@ DEFAULT_TEAM = ""  # in a record, None means that it was stored before teams wer
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedAction:
     """One action, as someone put it to the gate."""
 
     system: str

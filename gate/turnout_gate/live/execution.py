@@ -15,7 +15,7 @@ from typing import NamedTuple
 from turnout_gate.checking.checker import Check
 from turnout_gate.checking.in_place_checker import InPlaceChecker, in_words, invalid
 from turnout_gate.live import approvals
-from turnout_gate.live.decision import Decision, Entry, FirstUse, Proposal
+from turnout_gate.live.decision import Decision, Entry, FirstUse, ProposedAction
 from turnout_gate.live.encoding import decode, encode
 from turnout_gate.live.journal import replay
 from turnout_gate.live.records import action_digest, decision_key, request_keys, write_key
@@ -40,7 +40,7 @@ class Execution:
     def __init__(
         self,
         checker: InPlaceChecker,
-        proposal: Proposal,
+        proposal: ProposedAction,
         approval: Entry | None,
         clock: Callable[[], float],
         *,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from turnout_gate.checking.checker import Check
-from turnout_gate.live.decision import ApprovalQueue, Asked, Decision, Entry, FirstUse, Proposal, Review, Waiting
+from turnout_gate.live.decision import ApprovalQueue, Asked, Decision, Entry, FirstUse, ProposedAction, Review, Waiting
 from turnout_gate.live.records import QUEUE, Transaction, action_digest, asked_keys, decision_key, request_keys
 from turnout_gate.protocol.errors import Conflict
 from turnout_gate.protocol.simulator import Json
@@ -20,7 +20,7 @@ class Journal:
     log_size: int
     approval_s: float
 
-    async def earlier_decision(self, change: Transaction, proposal: Proposal) -> Decision | None:
+    async def earlier_decision(self, change: Transaction, proposal: ProposedAction) -> Decision | None:
         """Look up the decision that the proposal's `request_id` already has."""
         if proposal.request_id is None:
             return None
@@ -40,7 +40,7 @@ class Journal:
         return replace(decision, approval=entry.at(self.clock()).decision.approval if entry else "expired")
 
     async def write(
-        self, change: Transaction, proposal: Proposal, decision: Decision, sample: Json | None = None
+        self, change: Transaction, proposal: ProposedAction, decision: Decision, sample: Json | None = None
     ) -> Entry:
         """Add a decision to the transaction. Answer with the returned entry's decision, which may differ."""
         now, review = self.clock(), None
@@ -72,7 +72,7 @@ class Journal:
         queue, now = await change.read(ApprovalQueue, QUEUE), self.clock()
         return [each for each in map(Waiting._make, queue.waiting) if now < each.expires_at] if queue else []
 
-    async def _enqueue(self, change: Transaction, proposal: Proposal, decision_id: str, until: float) -> bool:
+    async def _enqueue(self, change: Transaction, proposal: ProposedAction, decision_id: str, until: float) -> bool:
         waiting = await self.queue(change)
         if sum(each.owner == proposal.owner for each in waiting) >= MOST_WAITING:
             return False
@@ -81,7 +81,7 @@ class Journal:
         return True
 
 
-def replay(first: FirstUse, proposal: Proposal) -> Decision:
+def replay(first: FirstUse, proposal: ProposedAction) -> Decision:
     """Answer a request id that was used before. Raises Conflict if that was for another action."""
     if first.action_digest != action_digest(proposal.action):
         raise Conflict("request_id was already used for a different action")

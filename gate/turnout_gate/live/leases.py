@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from turnout_gate.checking.checker import Check
-from turnout_gate.live.decision import Admission, Decision, Proposal
+from turnout_gate.live.decision import Admission, Decision, ProposedAction
 from turnout_gate.live.journal import KEEP_S
 from turnout_gate.live.records import Storage, Transaction, Transactions, admission_key, system_key
 from turnout_gate.live.system import LATE, UNKNOWN, Lease, LeaseOutcome, System
@@ -12,7 +12,7 @@ from turnout_gate.protocol.errors import Conflict, NotFound, NotOwner
 
 
 def take(
-    change: Transaction, system: System, check: Check, decision: Decision, proposal: Proposal, now: float
+    change: Transaction, system: System, check: Check, decision: Decision, proposal: ProposedAction, now: float
 ) -> Decision:
     assert check.state is not None and check.after is not None and check.rises is not None
     lease = Lease(decision.decision_id, now + system.lease_s, check.state, check.after, check.rises)

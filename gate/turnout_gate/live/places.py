@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from turnout_gate.checking.checker import Check, vector
 from turnout_gate.checking.in_place_checker import InPlaceChecker
 from turnout_gate.live.approvals import Approvals
-from turnout_gate.live.decision import Begun, Decision, Entry, Proposal
+from turnout_gate.live.decision import Begun, Decision, Entry, ProposedAction
 from turnout_gate.live.execution import PATIENCE_S, Execution, Tried
 from turnout_gate.live.journal import KEEP_S, Journal
 from turnout_gate.live.records import Storage, Transactions, begun_key
@@ -59,7 +59,7 @@ class Place:
         async with asyncio.timeout(QUEUE_S + PATIENCE_S), self._readers:
             return await asyncio.get_running_loop().run_in_executor(self._threads, call)
 
-    async def decide(self, proposal: Proposal) -> Entry | Decision:
+    async def decide(self, proposal: ProposedAction) -> Entry | Decision:
         """Return a new entry, or an earlier decision. A caller that goes away doesn't stop a commit being logged."""
         task = asyncio.create_task(self._decide(proposal))
         self._running.add(task)
@@ -71,7 +71,7 @@ class Place:
         self._threads.shutdown(wait=False)
         self.system.close()
 
-    async def _decide(self, proposal: Proposal) -> Entry | Decision:
+    async def _decide(self, proposal: ProposedAction) -> Entry | Decision:
         begun = Begun(secrets.token_hex(8))
         try:
             history = await self._begin(proposal, begun)
@@ -94,7 +94,7 @@ class Place:
             logger.error("Decision %s on %s is missing from the log: %s", tried.decision.decision_id, self.name, error)
             return Entry(proposal.system, proposal.action, self._journal.clock(), tried.decision)
 
-    async def _begin(self, proposal: Proposal, begun: Begun) -> _History:
+    async def _begin(self, proposal: ProposedAction, begun: Begun) -> _History:
         """Look up an earlier attempt at this request. If it is to be tried, mark its request id as begun."""
         if proposal.request_id is None and proposal.approval is None:
             return _History()
@@ -115,7 +115,7 @@ class Place:
         return history
 
     async def _try(
-        self, proposal: Proposal, approval: Entry | None, *, doubt: bool, refusal: Check | None = None
+        self, proposal: ProposedAction, approval: Entry | None, *, doubt: bool, refusal: Check | None = None
     ) -> Tried:
         check = Check("error", "busy", f"earlier actions have kept it waiting for {QUEUE_S:g} s; try again")
         execution = Execution(self._checker, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
@@ -131,7 +131,7 @@ class Place:
             check = Check("error", "in_doubt", execution.how_to_find_out)
         return Tried(Decision.of(check, None, proposal.dry_run))
 
-    async def _record(self, proposal: Proposal, tried: Tried, begun: Begun | None) -> Entry | Decision:
+    async def _record(self, proposal: ProposedAction, tried: Tried, begun: Begun | None) -> Entry | Decision:
         """Log the decision, unless a twin under the same request id has settled it.
 
         `begun` is this request's mark, to be cleared, if it was the only one under its id.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from turnout_base.attempts import Attempts
-from turnout_gate.live.decision import Entry, Proposal
+from turnout_gate.live.decision import Entry, ProposedAction
 from turnout_gate.live.encoding import Record, Stored, decode, encode
 from turnout_gate.protocol.errors import GateError
 from turnout_gate.protocol.simulator import Action
@@ -50,19 +50,19 @@ def decision_key(decision_id: str) -> str:
     return f"gate:decision:{decision_id}"
 
 
-def request_keys(proposal: Proposal) -> list[str]:
+def request_keys(proposal: ProposedAction) -> list[str]:
     return _caller_keys("request", proposal, proposal.request_id)
 
 
-def asked_keys(proposal: Proposal) -> list[str]:
+def asked_keys(proposal: ProposedAction) -> list[str]:
     return _caller_keys("asked", proposal, action_digest(proposal.action))
 
 
-def begun_key(proposal: Proposal) -> str:
+def begun_key(proposal: ProposedAction) -> str:
     return _caller_keys("begun", proposal, proposal.request_id)[0]
 
 
-def write_key(proposal: Proposal) -> str:
+def write_key(proposal: ProposedAction) -> str:
     """Return where a system's receipts keep the last commit of this very action by this owner."""
     tool, arguments = proposal.action.tool, proposal.action.arguments
     if isinstance(arguments, dict):  # a retry may leave out what was empty, such as `parameters`
@@ -70,10 +70,10 @@ def write_key(proposal: Proposal) -> str:
     return _caller_keys("write", proposal, exact_text(Action(tool, arguments)))[0]
 
 
-def _caller_keys(kind: str, proposal: Proposal, about: str | None) -> list[str]:
+def _caller_keys(kind: str, proposal: ProposedAction, about: str | None) -> list[str]:
     """List the keys that a caller's record may have: the one to write first, then those of earlier formats.
 
-    Those named no team, and before that no owner either. So check a record that is found there with `Proposal.is_of`.
+    Those named no team, and before that no owner either. So check a record found there with `ProposedAction.is_of`.
     """
     callers: list[list[str | None]] = [[proposal.owner], []]
     if proposal.team:
