@@ -10,13 +10,13 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
 
 from turnout.gateway.gateway import Requester
 from turnout.gateway.mcp.older_questions import asker
-from turnout.gateway.providers.provider import Channel, Exchange
+from turnout.gateway.providers.provider import ClientChannel, Exchange
 from turnout.gateway.providers.secrets import Secrets
 
 Context = ServerRequestContext[Any, Any]
 
 
-class Ongoing(Channel, Protocol):
+class Ongoing(ClientChannel, Protocol):
     """A request that may outlast the round in which it came."""
 
     context: Context  # of the latest round

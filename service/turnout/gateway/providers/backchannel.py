@@ -14,13 +14,13 @@ from mcp.client import ClientSession
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from turnout.gateway.providers.provider import Answer, Channel, Notice
+from turnout.gateway.providers.provider import Answer, ClientChannel, Notice
 from turnout.gateway.providers.secrets import Secrets
 
 _WAIT_S = 2.0  # for a server to take a log level, or new roots
 
 
-class Host(Channel, Protocol):
+class Host(ClientChannel, Protocol):
     """The gateway's only client."""
 
     log_level: types.LoggingLevel | None  # the lowest that it has asked for
@@ -33,7 +33,7 @@ class Backchannel:
         self.host: Host | None = None
         self.questions = 0  # that wait for their answer
         self._server, self._secrets = server, secrets
-        self._requests: dict[Callable[[], None], Channel | None] = {}  # under way, the latest last
+        self._requests: dict[Callable[[], None], ClientChannel | None] = {}  # under way, the latest last
         self._older: ClientSession | None = None  # the latest connection, if it is to a server before 2026-07-28
         self._roots_fetched: anyio.Event | None = None  # None until it has shown that it uses them
 
@@ -42,7 +42,7 @@ class Backchannel:
         return bool(self._requests)
 
     @contextmanager
-    def during(self, channel: Channel | None, changed: Callable[[], None]) -> Iterator[None]:
+    def during(self, channel: ClientChannel | None, changed: Callable[[], None]) -> Iterator[None]:
         """A client's request to the server. `changed` is called when a question opens or closes."""
         self._requests[changed] = channel
         try:
@@ -92,7 +92,7 @@ class Backchannel:
         if self.host:
             await self._channel().tell(self._secrets.for_reply(notice, error=True))
 
-    def _channel(self) -> Channel:
+    def _channel(self) -> ClientChannel:
         assert self.host
         return next(filter(None, reversed(self._requests.values())), self.host)
 

@@ -45,7 +45,7 @@ def first_of(error: BaseException) -> BaseException:
     return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
-class Channel(Protocol):
+class ClientChannel(Protocol):
     """A way back to the client."""
 
     async def ask(self, question: types.InputRequest) -> Answer: ...
@@ -64,7 +64,7 @@ class Exchange:
     deadline: float = math.inf  # on anyio's clock: where a gated call's lease ends
     ask: Ask | None = None  # for a client from before 2026-07-28, if a question can be sent to it during the call
     execute: Execute | None = None  # a database's way through the gate
-    channel: Channel | None = None  # for what the server asks or logs meanwhile
+    channel: ClientChannel | None = None  # for what the server asks or logs meanwhile
 
 
 class Provider(Protocol):

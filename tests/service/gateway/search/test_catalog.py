@@ -17,6 +17,7 @@ import turnout
 from tests.support.gated_gateway import WebGateway, refusal_of
 from tests.support.machine import free_port, wait_for
 from tests.support.mcp_peers import connected, faulty, gateway_entry, in_process
+from tests.support.redis_groups import Cluster, ask
 from tests.support.redis_server import RedisServer
 from tests.support.server import Server, console_on, ids, lines, problem
 from tests.support.server import turnout as command
@@ -64,6 +65,15 @@ def test_after_a_gateway_a_server_has_none_of_its_tools_and_may_use_their_ids(fa
     with Server("--encoder", encoder, "--catalog", tmp_path / "farm.jsonl", store=store) as server:
         [tool] = server.post("/route", query="take a screenshot")["tools"]
         assert (tool["id"], tool["description"]) == ("farm/picture", OWN["description"])
+
+
+@pytest.fixture(params=["sqlite", "redis", "cluster"])
+def store_url(request, store, tmp_path):
+    if request.param == "sqlite":
+        yield store
+        return
+    with {"redis": RedisServer, "cluster": Cluster}[request.param](tmp_path / "redis") as redis:
+        yield redis.url
 
 
 def test_a_store_in_which_a_released_gateway_left_its_catalogs(store_url, farm, encoder, tmp_path):
@@ -192,3 +202,4 @@ def test_without_the_store_new_tools_are_found_and_the_operators_word_stands(far
         redis.start()  # empty
         wait_for(lambda: "farm/milk" in unused(redis.url))
         assert best(agent, "order a pizza")[0] == "farm/hang" and "farm/count" not in agent.found("count sheep")
+        assert not ask(redis, "KEYS", "*catalog:manifest")  # or no server would put its catalogs back
