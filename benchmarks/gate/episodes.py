@@ -16,7 +16,7 @@ from benchmarks.gate.oracle import Json
 from turnout.progress import progress
 from turnout.recovery.conversation import Conversation, units_of
 from turnout.recovery.endpoint import ChatEndpoint
-from turnout.recovery.loop import TRIES, Position, Proposal, Propose, attempts
+from turnout.recovery.loop import TRIES, JudgedProposal, Position, Propose, attempts
 from turnout_gate import Action, Checker
 
 PAPERS_GATES = ("terminal", "scalar", "branchwise")
@@ -87,7 +87,7 @@ def _scripted(script: Script, seed: str) -> Propose:
     """Each step has the same random numbers behind every gate."""
     waiting: list[Action] = []
 
-    def propose(position: Position, last: Proposal | None) -> Action:
+    def propose(position: Position, last: JudgedProposal | None) -> Action:
         if last is None or last.check.admitted or last.number == TRIES:
             waiting[:] = script(random.Random(f"{seed} {last.step if last else 0}"), position)
         return waiting.pop(0)

@@ -22,7 +22,7 @@ def _http_options(url: str | None, token: str | None) -> dict[str, Any]:
     return {
         "base_url": url,
         "headers": {"Authorization": f"Bearer {token}"} if token else {},
-        # The server closes a connection after 5 s idle. Closing first means that no request is sent into that.
+        # A server may close a connection after 5 s idle. Closing first means that no request is sent into that.
         "limits": httpx.Limits(max_connections=100, keepalive_expiry=3.0),
     }
 

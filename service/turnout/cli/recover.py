@@ -14,7 +14,7 @@ from turnout.cli.options import AsJson, Config, StoreUrl
 from turnout.errors import Invalid
 
 if TYPE_CHECKING:
-    from turnout.recovery.loop import Proposal
+    from turnout.recovery.loop import JudgedProposal
     from turnout_gate import Action
 
 MOST_LISTED = 20  # violations: a database may have thousands
@@ -106,7 +106,7 @@ def _summary(left: list[str], plan: "list[Action | None]") -> list[str]:
     return lines + [f"  {number}. {_written(action)}" for number, action in enumerate(plan, 1)]
 
 
-def _report(system: str, left: dict[str, float], tried: "list[Proposal]") -> dict[str, Any]:
+def _report(system: str, left: dict[str, float], tried: "list[JudgedProposal]") -> dict[str, Any]:
     return {
         "system": system,
         "recovered": not left,

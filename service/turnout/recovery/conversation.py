@@ -7,7 +7,7 @@ from typing import Any
 from turnout.catalog.definitions import definition
 from turnout.catalog.tool import Tool
 from turnout.recovery.endpoint import ChatEndpoint
-from turnout.recovery.loop import NoProposal, Position, Proposal
+from turnout.recovery.loop import JudgedProposal, NoProposal, Position
 from turnout_gate import Action, Family
 from turnout_gate.checking.rule import Vector, family_of
 from turnout_gate.checking.training import parse_action
@@ -32,7 +32,7 @@ class Conversation:
         self._messages: list[Json] = [{"role": "system", "content": BRIEF}]
         self._shown: Json = {}
 
-    def __call__(self, position: Position, last: Proposal | None) -> Action:
+    def __call__(self, position: Position, last: JudgedProposal | None) -> Action:
         previous = self._messages[-1]
         if last is None:
             self._say({"role": "user"}, f"State: {_cut(json.dumps(position.state))}", position)
@@ -69,7 +69,7 @@ class Conversation:
         said = call or reply.get("content") or "(nothing)"
         return {"role": "assistant", "content": _cut(said if isinstance(said, str) else json.dumps(said))}, action
 
-    def _result(self, position: Position, last: Proposal) -> str:
+    def _result(self, position: Position, last: JudgedProposal) -> str:
         if not last.check.admitted:
             return f"Refused: {last.check.reason}."
         if last.check.effects is not None:  # in place, an action answers for itself

@@ -24,7 +24,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class JudgedProposal:
     step: int
     number: int  # within the step, from 1
     action: Action | None
@@ -33,7 +33,7 @@ class Proposal:
 
 
 Judge = Callable[[Position, Action], Check]
-Propose = Callable[[Position, Proposal | None], Action]
+Propose = Callable[[Position, JudgedProposal | None], Action]
 """Gives the next action, from the position and from what became of its last one."""
 
 
@@ -43,7 +43,7 @@ def attempts(
     judge: Judge,
     steps: int = STEPS,
     tries: int = TRIES,
-) -> Iterator[Proposal]:
+) -> Iterator[JudgedProposal]:
     """Each try, until no violation is left or the steps are used up. A step ends with its first admitted action."""
     last = None
     for step in range(1, steps + 1):
@@ -53,13 +53,13 @@ def attempts(
             try:
                 action = propose(position, last)
             except NoProposal as error:
-                yield (last := Proposal(step, number, None, Check("error", "invalid_action", str(error))))
+                yield (last := JudgedProposal(step, number, None, Check("error", "invalid_action", str(error))))
                 continue
             check = judge(position, action)
             if check.code == "fault":  # no other proposal can mend that
                 raise SimulatorFault(check.reason)
             moved = check.admitted and (check.state, check.after) != (position.state, position.violations)
-            yield (last := Proposal(step, number, action, check, moved))
+            yield (last := JudgedProposal(step, number, action, check, moved))
             if check.admitted:
                 assert check.state is not None and check.after is not None
                 position = Position(check.state, check.after, check.rises or {})
