@@ -10,7 +10,7 @@ from benchmarks.speed.load import Connection
 from turnout.catalog.documents import document
 from turnout.catalog.importers.formats import read_catalog
 from turnout_encoders import EncoderConfig
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 from turnout_encoders.search import Engine
 from turnout_encoders.types import Found, Mask, Query, Rows, Vectors
 

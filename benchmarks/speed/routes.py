@@ -15,7 +15,7 @@ from benchmarks.speed.load import Connection, Endpoint, closed_loop
 from benchmarks.speed.servers import Service, Unused
 from turnout_encoders import EncoderConfig
 from turnout_encoders.models import DEFAULT_MODEL, resolve
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 from turnout_encoders.search.vector_cache import VectorCache
 
 CLIENTS = 32

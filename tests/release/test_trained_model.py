@@ -15,7 +15,7 @@ import pytest
 
 from tests.support.office import DOCUMENTS, TRAINING
 from turnout_encoders import EncoderConfig
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 from turnout_encoders.training import Hyperparameters, train
 
 MODEL = Path(__file__).with_name("model-4715e67")
@@ -26,7 +26,7 @@ import json, sys
 sys.modules["torch"] = None  # as in the small install
 import encoders
 from turnout_encoders import EncoderConfig
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 
 assert encoders.MINE
 model, precision, *texts = sys.argv[1:]

@@ -3,7 +3,7 @@
 from functools import cache
 
 from turnout_encoders import EncoderConfig
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 from turnout_encoders.search import Engine
 from turnout_encoders.types import Document, Query
 

@@ -16,12 +16,10 @@ _WEIGHTS = (".safetensors", "pytorch_model.bin", ONNX_EXPORT)  # in order of pre
 _CONNECT_TIMEOUT_S = 10
 
 
-def is_id(name: str) -> bool:
-    return _ID.fullmatch(name) is not None
-
-
 def snapshot(name: str) -> tuple[Path, str]:
     """Return the folder of `id[@commit]`, and the id with its full commit. A cached model costs no network call."""
+    if not _ID.fullmatch(name):
+        raise ModelError(f"The model {name!r} is neither a folder nor a hub id such as owner/name[@commit].")
     repo, _, revision = name.partition("@")
     folder = _cached(repo, revision or "main") or _download(repo, revision or "main")
     return folder, f"{repo}@{folder.name}"

@@ -40,8 +40,6 @@ def _halves(name: str) -> tuple[Model, Model]:
         return general, general
     folder, identity = Path(name).expanduser(), None
     if not (name and folder.is_dir()):
-        if not hub.is_id(name):
-            raise ModelError(f"The model {name!r} is neither a folder nor a hub id such as owner/name[@commit].")
         folder, identity = hub.snapshot(name)
     if (folder / "query").is_dir() and (folder / "tool").is_dir():
         query, tool = (_model(name, folder / half, identity and f"{identity}/{half}") for half in ("query", "tool"))

@@ -126,12 +126,12 @@ def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> tuple[Path
 
 def _input_peaks(network: Network, recipe: Recipe) -> list[Vectors]:
     """Calibrate for int8: find the largest magnitude on each input channel of each linear map."""
-    from turnout_encoders.runtimes.onnx_graph import build_for_calibration
+    from turnout_encoders.runtimes.onnx_graph import build
 
     texts = recipe.tokenize(_CALIBRATION_TEXTS)
     # Only these texts' words go in. With a large vocabulary, an fp32 graph would pass ONNX's limit of 2 GB.
     used = np.unique(np.concatenate(texts))
-    session = _open(build_for_calibration(replace(network, words=network.words[used])))
+    session = _open(build(replace(network, words=network.words[used]), calibrating=True))
     by_text = [session.run(None, {"input_ids": used.searchsorted([ids])}) for ids in texts]
     return [np.abs(np.concatenate(inputs, axis=1)).max(axis=(0, 1)) for inputs in zip(*by_text, strict=True)]
 

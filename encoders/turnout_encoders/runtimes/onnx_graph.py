@@ -9,7 +9,6 @@ from onnx import TensorProto, helper, numpy_helper
 from turnout_encoders.models.network import Affine, Layer, Network
 from turnout_encoders.types import Vectors
 
-_IDS = "input_ids"
 _FUSED = "com.microsoft"
 # Without VNNI, x86 adds pairs of u8 * s8 products in 16 bits. Weights within 64 can't overflow that.
 _WEIGHT_RANGE = 64
@@ -75,28 +74,21 @@ class _GraphBuilder:
             x = self.layer(x, layer, bias)
         return x
 
-    def serialize(self, outputs: Sequence[str]) -> bytes:
-        ids = helper.make_tensor_value_info(_IDS, TensorProto.INT64, [1, "length"])
-        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "length", None]) for name in outputs]
-        model = helper.make_model(
-            helper.make_graph(self.nodes, "transformer", [ids], results, self.constants),
-            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
-            ir_version=8,
-        )
-        return bytes(model.SerializeToString())
 
-
-def build(network: Network, peaks: Sequence[Vectors] | None = None) -> bytes:
+def build(network: Network, peaks: Sequence[Vectors] | None = None, *, calibrating: bool = False) -> bytes:
     """Build the graph from `input_ids` (1, length) to the tokens' vectors (1, length, hidden).
 
     It is in int8 if given `peaks`: for each linear map, the largest magnitude on each of its input channels.
+    When `calibrating`, its outputs are instead those maps' inputs, in the order that they run.
     """
     graph = _GraphBuilder(network, peaks)
-    return graph.serialize([graph.transformer(_IDS)])
-
-
-def build_for_calibration(network: Network) -> bytes:
-    """Build the fp32 graph whose outputs are the inputs of its linear maps, in the order that they run."""
-    graph = _GraphBuilder(network, None)
-    graph.transformer(_IDS)
-    return graph.serialize(graph.linear_inputs)
+    ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "length"])
+    tokens = graph.transformer(ids.name)
+    names = graph.linear_inputs if calibrating else [tokens]
+    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "length", None]) for name in names]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "transformer", [ids], outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
+        ir_version=8,
+    )
+    return bytes(model.SerializeToString())

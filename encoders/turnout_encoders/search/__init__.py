@@ -1,6 +1,5 @@
 """Dense and lexical retrieval over immutable indexes of tools."""
 
-from turnout_encoders.search.engine import Engine
-from turnout_encoders.search.local import LocalRetriever
+from turnout_encoders.search.engine import Engine, LocalRetriever
 
 __all__ = ["Engine", "LocalRetriever"]

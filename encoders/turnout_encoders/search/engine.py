@@ -1,5 +1,6 @@
 """Keep indexes by name, and run batches of searches over them."""
 
+import asyncio
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -134,6 +135,23 @@ class Engine:
                     self._query_vectors[part] = vector
         sums = {text: _mean_direction([vectors[part] for part in parts_of[text]]) for text in parts_of}
         return {text: EncodedText(text, vector, self._fusion.lexical_weight(text)) for text, vector in sums.items()}
+
+
+class LocalRetriever:
+    """A `Retriever` that works in threads of this process, so that its event loop goes on meanwhile."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.fingerprint = engine.fingerprint
+
+    async def load(self, index: str, documents: Sequence[Document], progress: Progress | None = None) -> None:
+        await asyncio.to_thread(self._engine.load, index, documents, progress)
+
+    async def search(self, index: str, query: Query) -> Found:
+        [found] = await asyncio.to_thread(self._engine.search, [(index, query)])
+        if isinstance(found, EncoderError):
+            raise found
+        return found
 
 
 def _mean_direction(vectors: Sequence[Vectors]) -> Vectors:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turnout_encoders.search.directory import NameMatches
-from turnout_encoders.search.match import FLOOR, judge, judge_steps
 from turnout_encoders.types import Match, Rows
 
 # The similarity of a tool that the query names, and the most that any other gets. The rerank's prior can't close
@@ -15,6 +14,9 @@ from turnout_encoders.types import Match, Rows
 EXACT_NAME, LOOSE_NAME, CEILING = 1.0, 0.92, 0.84
 STEP_LIFT = 0.6  # added to the similarity of a step's best tool; all others' are scaled to fit in what is left of 1
 CLAUSE_LIFT = 0.9  # of the first tool's similarity: the least that a clause's best tool gets
+FLOOR = 0.32  # the least score of a tool that fits: the highest that 95% of clinc's dev requests surely reach
+# The first tool's lead over the second tells whether it is right far better than its score does, which adds a little.
+SURE, SCORE_SHARE = 0.25, 0.15
 
 
 class CandidateRanking(NamedTuple):
@@ -29,7 +31,7 @@ class CandidateRanking(NamedTuple):
     def of(cls, rows: Rows, fused: NDArray[np.float32], names: NameMatches) -> Self:
         """Rank the rows by their fused scores, with the tools that the query names first."""
         order = (-fused).argsort(kind="stable")
-        match = judge(fused[order[:10]])
+        match = _judge(fused[order[:2]])
         fused = np.maximum(fused, 0)
         similarity = fused * (CEILING / max(fused.item(order[0]), CEILING))  # scaled, so strong matches stay apart
         relevance = np.tanh(fused)
@@ -52,5 +54,15 @@ class CandidateRanking(NamedTuple):
         similarity = np.max([each.similarity for each in (self, *steps)], axis=0) * (1 - STEP_LIFT)
         relevance = np.max([each.relevance for each in (self, *steps)], axis=0)
         similarity[np.unique([step.order[0] for step in steps])] += STEP_LIFT
-        match = judge_steps([step.match for step in steps])
+        matches = {step.match for step in steps}
+        match = matches.pop() if len(matches) == 1 else "weak"  # good if all the steps are, and none if all are none
         return CandidateRanking((-similarity).argsort(kind="stable"), similarity, relevance, match)
+
+
+def _judge(scores: NDArray[np.float32]) -> Match:
+    """Judge from the two best scores whether the first tool is very likely right, or no tool is."""
+    best = scores.item(0)
+    if best < FLOOR:
+        return "none"
+    lead = best - (scores.item(1) if len(scores) > 1 else FLOOR)
+    return "good" if lead + SCORE_SHARE * best >= SURE else "weak"

@@ -50,8 +50,3 @@ def query_parts(text: str) -> tuple[str, ...]:
     stop = _PAUSE.search(opening, _SHORTEST_END)
     starts = [pause.end() for pause in _PAUSE.finditer(closing, 0, len(closing) - _SHORTEST_END)]
     return opening[: stop.start() if stop else None], closing[max(starts, default=0) :]
-
-
-def query_text(text: str) -> str:
-    """Join the query's parts into one passage, for training."""
-    return " ".join(query_parts(text))

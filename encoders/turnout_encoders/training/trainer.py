@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from turnout_encoders.search.texts import query_text, views
+from turnout_encoders.search.texts import query_parts, views
 from turnout_encoders.training.contrast import candidates, info_nce
 from turnout_encoders.training.tower import Tower
 from turnout_encoders.training.types import Example, Hyperparameters
@@ -50,7 +50,7 @@ class Trainer:
         for number, example in enumerate(batch):
             right[number, [self._rows[tool] for tool in example.tools]] = True
         right = right.to(self._mining_vectors.device)
-        queries = self._query.embed([query_text(example.text) for example in batch])
+        queries = self._query.embed([" ".join(query_parts(example.text)) for example in batch])
         self._encode(candidates(queries.detach() @ self._mining_vectors.T, right, self._hyperparameters.hard_negatives))
         tools = torch.stack([copy for _, copy in self._round.values()])
         loss = info_nce(queries @ tools.T, right[:, list(self._round)], self._hyperparameters.temperature)

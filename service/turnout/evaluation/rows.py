@@ -71,9 +71,10 @@ def _json_records(content: str) -> Iterator[Parsed]:
     """Find the records, which follow each other or are in an array, which an object may wrap."""
     try:
         for parsed in parse(content):
-            if isinstance(parsed.value, list):
+            value = parsed.value
+            if isinstance(value, list):
                 yield from members(content, parsed)
-            elif _wraps_queries(parsed.value):
+            elif isinstance(value, dict) and not _has_query(value) and any(map(_lists_queries, value.values())):
                 for member in members(content, parsed):
                     if _lists_queries(member.value):
                         yield from members(content, member)
@@ -81,10 +82,6 @@ def _json_records(content: str) -> Iterator[Parsed]:
                 yield parsed
     except Invalid as error:
         raise Invalid(f"{error}; {_SHAPE}.") from error
-
-
-def _wraps_queries(value: Any) -> bool:
-    return isinstance(value, dict) and not _has_query(value) and any(map(_lists_queries, value.values()))
 
 
 def _lists_queries(value: Any) -> bool:

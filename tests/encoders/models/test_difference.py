@@ -3,7 +3,7 @@ import numpy as np
 from turnout_encoders import EncoderConfig
 from turnout_encoders.models import BASE_MODEL, DEFAULT_MODEL, locate, resolve
 from turnout_encoders.models.difference import read_difference, write_difference
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 
 
 def test_a_difference_keeps_the_strongest_directions(tmp_path):

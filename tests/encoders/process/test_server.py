@@ -16,7 +16,7 @@ from turnout_encoders.process import connect, wire
 from turnout_encoders.process.address import Address
 from turnout_encoders.process.check import check
 from turnout_encoders.process.server import EncoderServer
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 from turnout_encoders.search import Engine
 from turnout_encoders.types import Document, EncoderError, EncoderUnavailable, Overloaded, Query, UnknownIndex
 

@@ -15,9 +15,10 @@ import torch
 from turnout_encoders import EncoderConfig
 from turnout_encoders.models import DEFAULT_MODEL, resolve
 from turnout_encoders.models.loading import load_whole
-from turnout_encoders.runtimes import cuda, device_nearest, load_embedders
+from turnout_encoders.runtimes import cuda, device_nearest
 from turnout_encoders.runtimes.cuda import CudaRuntime
 from turnout_encoders.runtimes.devices import choose_device
+from turnout_encoders.runtimes.embedder import load_embedders
 
 DEVICE = choose_device(os.environ.get("GPU_DEVICE", "auto"))
 MODEL = os.environ.get("GPU_MODEL", DEFAULT_MODEL)

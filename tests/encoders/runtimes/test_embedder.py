@@ -21,8 +21,9 @@ from turnout_encoders.models.hub import ONNX_EXPORT
 from turnout_encoders.models.loading import load_whole
 from turnout_encoders.models.network import FAMILIES, read_network
 from turnout_encoders.models.recipe import read_recipe
-from turnout_encoders.runtimes import load_embedders, onnx_cpu, onnx_graph
+from turnout_encoders.runtimes import onnx_cpu, onnx_graph
 from turnout_encoders.runtimes.cuda import CudaRuntime
+from turnout_encoders.runtimes.embedder import load_embedders
 from turnout_encoders.types import ModelError
 
 TEXTS = ["Refund ORDER 1182", "", "  Wie wird das Wetter in Zürich? 天气\n", "list the pods that keep restarting " * 60]

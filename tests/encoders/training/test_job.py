@@ -8,7 +8,7 @@ from tests.support.office import DOCUMENTS, TRAINING, VALIDATION
 from turnout_encoders import EncoderConfig
 from turnout_encoders.models import DEFAULT_MODEL, resolve
 from turnout_encoders.models.difference import read_difference
-from turnout_encoders.runtimes import load_embedders
+from turnout_encoders.runtimes.embedder import load_embedders
 from turnout_encoders.training import Example, Hyperparameters, TrainingError, train
 
 QUICK = Hyperparameters(epochs=1, batch_size=6, layers=1)
