@@ -16,10 +16,10 @@ from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, Database
 from turnout_gate.databases.results import MOST_BYTES, MOST_ROW_BYTES, Result
 from turnout_gate.databases.sqlite_integers import agree, as_stored, spelt_integer
 from turnout_gate.databases.sqlite_memory import MOST_HELD_BYTES, longest_value
-from turnout_gate.databases.sqlite_monitor import MayOnlyRead, StatementMonitor
+from turnout_gate.databases.sqlite_monitor import StatementMonitor
 from turnout_gate.databases.sqlite_rules import with_one_time, with_strict_names
 from turnout_gate.databases.statement import SQLITE, Statement
-from turnout_gate.protocol.errors import Busy, InvalidAction, InvalidState, SimulatorFault
+from turnout_gate.protocol.errors import Busy, InvalidAction, InvalidState, NotARead, SimulatorFault
 from turnout_gate.protocol.in_place import Change
 from turnout_gate.protocol.simulator import Json
 
@@ -243,8 +243,8 @@ class Sqlite(DatabaseConnection):
         self._deadline = time.monotonic() + self._limit_s
         try:
             yield
-        except MayOnlyRead:
-            raise self._refuse_write("this may only read") from None
+        except NotARead as error:
+            raise self._refuse_write(str(error)) from None
         except (sqlite3.Error, OverflowError, UnicodeError, MemoryError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the primary code of an extended one
             if code == sqlite3.SQLITE_INTERRUPT:

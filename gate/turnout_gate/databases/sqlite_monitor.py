@@ -12,7 +12,7 @@ from typing import Any
 
 from turnout_gate.databases.results import SAMPLE_COLUMNS, SAMPLE_LETTERS, SAMPLE_ROWS, sampled
 from turnout_gate.databases.statement import SQLITE, Statement, quoted, tokens
-from turnout_gate.protocol.errors import InvalidAction
+from turnout_gate.protocol.errors import InvalidAction, NotARead
 from turnout_gate.protocol.in_place import Effects
 from turnout_gate.protocol.simulator import Json
 
@@ -25,10 +25,6 @@ _ASKED_BY_MODULES = {"data_version", "page_size"}  # with no value, so they set 
 # For each kind of change: its trigger's event, and the versions of the row that the trigger sees.
 _EVENTS = {"inserted": ("insert", ["new"]), "updated": ("update", ["old", "new"]), "deleted": ("delete", ["old"])}
 _OURS = "turnout_"
-
-
-class MayOnlyRead(Exception):
-    """The statement writes, and was to be run as a read."""
 
 
 class StatementMonitor:
@@ -143,7 +139,7 @@ class StatementMonitor:
         elif code not in _READS:
             refusal = "only SELECT, INSERT, UPDATE, DELETE and the like can be tried and undone"
         if refusal and not self._refusal:
-            self._refusal = MayOnlyRead() if code in _WRITES and self._read_only else InvalidAction(refusal)
+            self._refusal = NotARead(refusal) if code in _WRITES and self._read_only else InvalidAction(refusal)
         return sqlite3.SQLITE_DENY if refusal else sqlite3.SQLITE_OK
 
     def _note_write(self, table: str, how: str) -> str | None:
