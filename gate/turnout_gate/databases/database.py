@@ -11,7 +11,7 @@ from turnout_gate.databases.connection import LEDGER, DatabaseConnection, Mode, 
 from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
 from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import InPlace
-from turnout_gate.protocol.simulator import Action, Family, Json
+from turnout_gate.protocol.simulator import Action, Family, Json, exactly
 
 RULE = Family("past the rule", digits=12)
 _DESCRIPTION = (
@@ -58,9 +58,8 @@ class Database(InPlace):
 
             self._connect = partial(Sqlite, file_of(rest), self.rules, timeout_s)
             description = _DESCRIPTION.format(kind="SQLite", mark="?")
-        arguments = {"statement": {"type": "string"}, "parameters": {"type": ["array", "null"]}}
-        schema = {"type": "object", "properties": arguments, "required": ["statement"], "additionalProperties": False}
-        self.actions = {"sql": {"description": description, **schema}}
+        arguments: Json = {"statement": {"type": "string"}, "parameters": {"type": ["array", "null"]}}
+        self.actions = {"sql": exactly(description, **arguments) | {"required": ["statement"]}}
         self._idle: deque[DatabaseConnection] = deque()  # as many as threads have used it at once
         self._has_ledger = self._closed = False
 
@@ -142,8 +141,14 @@ class Database(InPlace):
         return statement.text
 
     def _check_rules(self, connection: DatabaseConnection) -> None:
-        for rule in self.rules:
-            self._check_rule(connection, rule)
+        for rule, query in self.rules.items():
+            try:
+                shape = connection.run(Statement(limited(query, 0), (), self._dialect))
+                if len((shape.result or {})["columns"]) != 2:
+                    raise InvalidAction("it must return two columns: a key, and by how much it breaks the rule")
+                connection.check_rule(query)
+            except InvalidAction as error:
+                raise InvalidState(f"the rule {rule} is wrong: {error}") from None
         for branch, amounts in connection.broken_rows().items():
             if min(amounts) < 0:
                 rule, _, key = branch.partition(":")
@@ -151,16 +156,6 @@ class Database(InPlace):
                     f"the rule {rule} gives {min(amounts):g} for {key}: it must return only the rows that break it, "
                     "with amounts above zero"
                 )
-
-    def _check_rule(self, connection: DatabaseConnection, rule: str) -> None:
-        query = self.rules[rule]
-        try:
-            shape = connection.run(Statement(limited(query, 0), (), self._dialect))
-            if len((shape.result or {})["columns"]) != 2:
-                raise InvalidAction("it must return two columns: a key, and by how much it breaks the rule")
-            connection.check_rule(query)
-        except InvalidAction as error:
-            raise InvalidState(f"the rule {rule} is wrong: {error}") from None
 
     @contextlib.contextmanager
     def _transaction(self, mode: Mode) -> Iterator[DatabaseConnection]:
@@ -188,12 +183,9 @@ class Database(InPlace):
                     raise
 
     def _put_back(self, connection: DatabaseConnection) -> None:
-        try:
+        with contextlib.suppress(GateError):
             connection.rollback()
-            reusable = not self._closed
-        except GateError:
-            reusable = False
-        if reusable:
-            self._idle.append(connection)
-        else:
-            connection.close()
+            if not self._closed:
+                self._idle.append(connection)
+                return
+        connection.close()
