@@ -9,7 +9,7 @@ from typing import Any
 import pandapower
 
 from turnout_gate.protocol.errors import InvalidAction, InvalidState, NoSolution, SimulatorFault
-from turnout_gate.protocol.simulator import Action, Family, Json, Simulator, exactly, plain
+from turnout_gate.protocol.simulator import Action, Family, Json, Simulator, exactly
 
 NUMBER, BOOLEAN = {"type": "number", "minimum": -1e9, "maximum": 1e9}, {"type": "boolean"}
 VOLTAGE = {"type": "number", "minimum": 0.5, "maximum": 1.5}
@@ -88,9 +88,6 @@ class Pandapower(Simulator[Case]):
 
     def dump(self, model: Case) -> Json:
         return model.state
-
-    def fork(self, model: Case) -> Case:
-        return Case(plain(model.state))
 
     def apply(self, fork: Case, action: Action) -> None:
         table, columns, _ = TOOLS[action.tool]
