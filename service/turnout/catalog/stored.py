@@ -5,8 +5,10 @@ import hashlib
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 import orjson
+from pydantic import Field, TypeAdapter
 
 from turnout.catalog.notes import Notebook, dump_notes
 from turnout.catalog.snapshot import Catalog, Snapshot, ToolSet
@@ -27,22 +29,16 @@ def tools_key(name: str) -> str:
 @dataclass(frozen=True)
 class Manifest:
     version: int = 0
-    digests: Mapping[str, str] = field(default_factory=dict)  # by catalog name
+    digests: Annotated[Mapping[str, str], Field(alias="catalogs")] = field(default_factory=dict)  # by catalog name
     disabled: frozenset[str] = frozenset()  # outlives a tool's removal, so that a refresh can't enable it
     disabled_by_team: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, record: bytes | None) -> "Manifest":
-        if record is None:
-            return cls()
-        fields = orjson.loads(record)
-        by_team = {team: frozenset(ids) for team, ids in fields.get("disabled_by_team", {}).items()}
-        return cls(fields["version"], fields["catalogs"], frozenset(fields["disabled"]), by_team)
+        return _MANIFEST.validate_json(record or b"{}")
 
     def dump(self) -> bytes:
-        fields = {"version": self.version, "catalogs": self.digests, "disabled": self.disabled}
-        by_team = {team: ids for team, ids in self.disabled_by_team.items() if ids}
-        return orjson.dumps(fields | {"disabled_by_team": by_team}, default=sorted)
+        return _MANIFEST.dump_json(self, by_alias=True)
 
     def next(self) -> "Manifest":
         return replace(self, version=self.version + 1)
@@ -55,10 +51,15 @@ class Manifest:
         ids = ids | {tool_id} if disabled else ids - {tool_id}
         if team is None:
             return replace(self.next(), disabled=ids)
-        return replace(self.next(), disabled_by_team={**self.disabled_by_team, team: ids})
+        by_team = {name: own for name, own in {**self.disabled_by_team, team: ids}.items() if own}
+        return replace(self.next(), disabled_by_team=by_team)
 
     def snapshot(self, contents: ToolSet) -> Snapshot:
         return Snapshot(self.version, contents, self.disabled, self.disabled_by_team)
+
+
+# Both ignore fields that they don't know, which a later release that shares the store may have added.
+_MANIFEST, _TOOL = TypeAdapter(Manifest), TypeAdapter(Tool)
 
 
 @dataclass(frozen=True)
@@ -134,13 +135,7 @@ def dump_catalog(tools: Iterable[Tool]) -> tuple[Catalog, bytes]:
 
 
 def load_tools(record: bytes | None) -> list[Tool]:
-    tools = []
-    for line in io.BytesIO(record or b""):
-        # A later release that shares the store may have added fields.
-        fields = {key: value for key, value in orjson.loads(line).items() if key in Tool.__dataclass_fields__}
-        fields["tags"], fields["examples"] = tuple(fields["tags"]), tuple(fields["examples"])
-        tools.append(Tool(**fields))
-    return tools
+    return [_TOOL.validate_python(orjson.loads(line)) for line in io.BytesIO(record or b"")]
 
 
 def load_catalog(digest: str, record: bytes) -> Catalog:
