@@ -15,6 +15,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import redis
 
 from benchmarks.speed.workload import queries, rows
@@ -23,7 +24,7 @@ from turnout.access.caller import ANYONE
 from turnout.catalog.snapshot import Snapshot
 from turnout.config.settings import Settings
 from turnout.progress import progress
-from turnout.routing.events import Cost, Reported, Routed
+from turnout.routing.events import Reported, Routed
 from turnout.routing.messages import RouteReply, RouteRequest
 from turnout.traffic.grouping import grouped
 from turnout.traffic.recorder import Recorder
@@ -31,10 +32,11 @@ from turnout.traffic.report import report
 from turnout.traffic.window import Window
 from turnout_bandit import open_store
 from turnout_bandit.learning.routes import Pick
+from turnout_encoders.types import Found
 
 DAYS, TOOLS, BATCH = 29, 1000, 200
 MISSED, OVERRIDDEN, FAILED = 0.1, 0.2, 0.02
-COST = Cost(0, 0, 0, 0, 1, 0)
+FOUND = Found(np.zeros(0, np.float32), hits=())
 BASELINE = (
     "SELECT at / 86400, count(*), sum(miss), sum(outcome = 'success'), sum(tool = first) FROM routes GROUP BY 1",
     "SELECT query, count(*) FROM routes WHERE miss GROUP BY 1 ORDER BY 2 DESC LIMIT 100",
@@ -57,7 +59,7 @@ def traffic(texts: list[str], routes: int) -> Iterator[tuple[float, list[tuple[R
             tool, ms = chance.choice(tools) if chance.random() < OVERRIDDEN else first, chance.expovariate(0.01)
             outcome, pick = ("error", None) if chance.random() < FAILED else ("success", Pick(1, first))
             told = None if miss else Reported(ANYONE, tool, outcome, id, True, ms, pick)
-            batch.append((Routed(ANYONE, request, reply, COST), told))
+            batch.append((Routed(ANYONE, request, reply, FOUND, store_s=0, rerank_s=0), told))
         yield start + DAYS * 86_400 * done / routes, batch
 
 

@@ -66,13 +66,13 @@ class Metrics:
     def hear(self, event: Event) -> None:
         """The router's listener."""
         if isinstance(event, Routed):
-            cost, reply = event.cost, event.reply
-            self.stage["encode"].observe(cost.encode_s)
-            self.stage["search"].observe(cost.search_s)
-            self.stage["store"].observe(cost.store_s)
-            self.stage["rerank"].observe(cost.rerank_s)
-            self.batch_size.observe(cost.batch_size)
-            self.queue_depth.observe(cost.queue_depth)
+            found, reply = event.found, event.reply
+            self.stage["encode"].observe(found.encode_s)
+            self.stage["search"].observe(found.search_s)
+            self.stage["store"].observe(event.store_s)
+            self.stage["rerank"].observe(event.rerank_s)
+            self.batch_size.observe(found.batch_size)
+            self.queue_depth.observe(found.queue_depth)
             for counter, counts in (
                 (self.routes, reply.route_id),
                 (self.degraded, reply.degraded),

@@ -8,20 +8,9 @@ from turnout.access.caller import Caller
 from turnout.routing.messages import RouteReply, RouteRequest
 from turnout_bandit import Outcome
 from turnout_bandit.learning.routes import Pick
+from turnout_encoders.types import Found
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class Cost:
-    """Where a route's time went, and how busy the encoder was."""
-
-    encode_s: float
-    search_s: float
-    store_s: float
-    rerank_s: float
-    batch_size: int
-    queue_depth: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +18,9 @@ class Routed:
     caller: Caller
     request: RouteRequest
     reply: RouteReply
-    cost: Cost
+    found: Found  # the search, with its times and how busy the encoder was
+    store_s: float
+    rerank_s: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from turnout.catalog.tool import Tool
 from turnout.errors import Conflict, Invalid, NotFound
 from turnout.routing.conversation import turns
 from turnout.routing.deprecation import demoted
-from turnout.routing.events import Cost, Listener, Reported, Routed, tell
+from turnout.routing.events import Listener, Reported, Routed, tell
 from turnout.routing.holds import log_holds
 from turnout.routing.messages import FeedbackReply, FeedbackRequest, Filters, RouteReply, RouteRequest
 from turnout.routing.rejections import Rejections
@@ -129,8 +129,7 @@ class Router:
         degraded = offline or snapshot.behind or not (route or request.preview)
         reply = route_reply(request, snapshot, found, ranking, route, degraded=degraded)
         if not request.preview:
-            cost = Cost(found.encode_s, found.search_s, store_s, ranking.rerank_s, found.batch_size, found.queue_depth)
-            tell(self._listeners, Routed(caller, request, reply, cost))
+            tell(self._listeners, Routed(caller, request, reply, found, store_s, ranking.rerank_s))
         return reply
 
     async def feedback(self, request: FeedbackRequest, caller: Caller = ANYONE) -> FeedbackReply:
