@@ -5,7 +5,7 @@ What has a plain meaning is translated. What has none is left out, so the result
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
@@ -30,6 +30,7 @@ _SCHEMA_LISTS = (*COMBINATORS, "prefixItems")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 _COUNTS = [f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")]
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
+_PATTERN_CHECKER = jsonschema_rs.Draft202012Validator({"format": "regex"}, validate_formats=True)
 # These give references another meaning, or need the validator to know more than the one schema.
 _IDENTIFYING = ("$id", "$schema", "$anchor", "$vocabulary", "$dynamicAnchor", "$dynamicRef")
 _DROPPED = frozenset({*_IDENTIFYING, "$recursiveAnchor", "$recursiveRef"})
@@ -150,14 +151,9 @@ def _is_names(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(name, str) for name in value) and len(set(value)) == len(value)
 
 
-@cache
-def _patterns() -> jsonschema_rs.Validator:
-    return jsonschema_rs.Draft202012Validator({"format": "regex"}, validate_formats=True)
-
-
 @lru_cache(maxsize=1024)
 def _is_pattern(value: str) -> bool:
-    return _patterns().is_valid(value)
+    return _PATTERN_CHECKER.is_valid(value)
 
 
 _TEXTS = ("title", "description", "format", "$comment", "$ref", "contentEncoding", "contentMediaType")

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -64,17 +63,15 @@ class CompiledSchema:
     def violation(self, value: Any) -> str | None:
         if self.accepts(value):
             return None
-        # Collecting every error is slow, and needed only if the first may come of what was left out.
-        for error in self._validator.iter_errors(value) if self._partial else self._first_error(value):
-            if not (self._partial and _NEGATING.intersection(map(str, error.evaluation_path))):
-                return _sentence(error)
-        return None
-
-    def _first_error(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        if self._partial:  # the first error may come of what was left out. Only then is the slow search for all needed.
+            errors = self._validator.iter_errors(value)
+            certain = (error for error in errors if _NEGATING.isdisjoint(map(str, error.evaluation_path)))
+            return next(map(_sentence, certain), None)
         try:
             self._validator.validate(value)
         except jsonschema_rs.ValidationError as error:
-            yield error
+            return _sentence(error)
+        return None
 
 
 def _validator(schema: Any) -> jsonschema_rs.Validator:
