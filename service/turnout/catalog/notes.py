@@ -68,8 +68,14 @@ class Notebook:
         return replace(self, by_team={name: own for name, own in {**self.by_team, team: written}.items() if own})
 
     def over(self, configured: ById) -> "Notebook":
-        """Lay these notes over the config's, which are everyone's."""
-        return replace(self, shared=layered(configured, self.shared))
+        """Lay these notes over the config's, which are everyone's. These win, field by field."""
+        notes = {tool_id: given for tool_id, given in configured.items() if given}
+        for tool_id, given in self.shared.items():
+            under = notes.get(tool_id, given)
+            notes[tool_id] = Notes(
+                description=given.description or under.description, examples=given.examples or under.examples
+            )
+        return replace(self, shared=notes)
 
     def about(self, tool_ids: Container[str]) -> "Notebook":
         """Leave out the notes on any other tool."""
@@ -91,17 +97,6 @@ class Notebook:
                 description=own.description or under.description, examples=examples or None
             )
         return notes
-
-
-def layered(configured: ById, stored: ById) -> dict[str, Notes]:
-    """The stored notes win over the config's, field by field."""
-    notes = {tool_id: given for tool_id, given in configured.items() if given}
-    for tool_id, given in stored.items():
-        under = notes.get(tool_id, given)
-        notes[tool_id] = Notes(
-            description=given.description or under.description, examples=given.examples or under.examples
-        )
-    return notes
 
 
 def misspelt(ids: Iterable[str], tools: Mapping[str, Tool]) -> list[str]:

@@ -23,7 +23,7 @@ def evaluate(
     config: Config = None,
 ) -> None:
     """Score routing on queries whose right tools are known, and list the tools most often confused."""
-    from turnout.catalog.importers.files import read_catalogs
+    from turnout.catalog.importers.formats import read_catalogs
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import DEPTH, confusions, read_queries, score
     from turnout.evaluation.routing import rankings, route_all

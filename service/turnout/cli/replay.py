@@ -42,7 +42,7 @@ def replay(
     config: Config = None,
 ) -> None:
     """Replay your queries in simulated time: how each policy copes with an outage, or what picks teach."""
-    from turnout.catalog.importers.files import read_catalogs
+    from turnout.catalog.importers.formats import read_catalogs
     from turnout.catalog.snapshot import Catalog, ToolSet
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import read_queries

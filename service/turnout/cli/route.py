@@ -34,7 +34,7 @@ def route(
     """Route one query, with no server and nothing learned."""
     from pydantic import ValidationError
 
-    from turnout.catalog.importers.files import read_catalogs
+    from turnout.catalog.importers.formats import read_catalogs
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.progress import progress
     from turnout.routing.messages import RouteReply, RouteRequest

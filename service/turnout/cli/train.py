@@ -37,7 +37,7 @@ def train(
 ) -> None:
     """Fine-tune the query and tool encoders. The folder then works as --model."""
     from turnout.catalog.documents import document
-    from turnout.catalog.importers.files import read_catalogs
+    from turnout.catalog.importers.formats import read_catalogs
     from turnout.catalog.notes import Notes
     from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation import DEPTH, read_queries, score

@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from turnout.catalog.importers.files import read_catalogs
+from turnout.catalog.importers.formats import read_catalogs
 from turnout.config.settings import Settings
 from turnout.http.app import create_app, create_console_app
 from turnout.http.listener import HttpServer

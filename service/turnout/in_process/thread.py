@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 
 from turnout.access.keys import new_key
-from turnout.catalog.importers.files import read_catalogs
+from turnout.catalog.importers.formats import read_catalogs
 from turnout.config.settings import Settings
 from turnout.config.sources import load_settings
 from turnout.demo import with_demo

@@ -7,7 +7,7 @@ import pytest
 
 import turnout
 from tests.support.server import turnout as command
-from turnout.catalog.importers.files import read_catalogs
+from turnout.catalog.importers.formats import read_catalogs
 from turnout.evaluation import read_queries
 
 TOOLS = [

@@ -1,20 +1,19 @@
 """A catalog file, in whichever format, as a list of tools."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
-from turnout.catalog.importers.entries import folded, identifier, is_built_in, mcp_tool, read_entry
+from turnout.catalog.importers.entries import folded, identifier, is_built_in, read_entry
 from turnout.catalog.importers.json_reader import is_json, read_json
 from turnout.catalog.importers.mistakes import is_discovery_document, mistaken_for_a_catalog
 from turnout.catalog.importers.openapi.operations import read_openapi
 from turnout.catalog.importers.yaml_reader import read_yaml
 from turnout.catalog.tool import Tool
-from turnout.errors import Invalid, TooLarge
+from turnout.errors import Invalid, Problem, TooLarge
 from turnout.limits import MAX_BYTES, MAX_TOOLS, mebibytes
 from turnout.schemas.values import brief, mapping
-
-__all__ = ["mcp_tool", "read_catalog", "read_values"]
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +22,21 @@ _ENVELOPES = ("result", "data")  # a JSON-RPC reply; a server-sent event, which 
 _SCHEMAS = frozenset({"inputschema", "parameters", "function"})
 _OF_A_GROUP = frozenset({"model", "serverinfo", "capabilities", "command", "url", "version"})
 _FORMATS = "an MCP, OpenAI or Anthropic tool list, an OpenAPI document, or JSON Lines with a tool on each line"
+
+
+def read_catalogs(paths: Iterable[Path]) -> dict[str, list[Tool]]:
+    """Read each file's tools, as a catalog that is named by the file's stem."""
+    catalogs = {}
+    for path in paths:
+        if path.stem in catalogs:
+            raise Invalid(f"two files would both be the catalog {path.stem}: rename {path}")
+        try:
+            catalogs[path.stem] = read_catalog(path.expanduser().read_bytes(), path.stem)
+        except OSError as error:
+            raise Invalid(f"can't read the catalog {path}: {error.strerror}") from None
+        except Problem as error:
+            raise Invalid(f"{path}: {error}") from None
+    return catalogs
 
 
 def read_catalog(body: bytes, name: str) -> list[Tool]:

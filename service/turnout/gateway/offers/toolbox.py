@@ -9,7 +9,7 @@ from functools import partial
 import anyio
 from mcp import types
 
-from turnout.catalog.importers.formats import mcp_tool
+from turnout.catalog.importers.entries import mcp_tool
 from turnout.catalog.tool import Tool
 from turnout.config.gateway import GatewayConfig, source_of
 from turnout.errors import Problem

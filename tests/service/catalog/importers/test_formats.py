@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from turnout.catalog.documents import document
 from turnout.catalog.importers import formats
-from turnout.catalog.importers.formats import mcp_tool, read_catalog
+from turnout.catalog.importers.entries import mcp_tool
+from turnout.catalog.importers.formats import read_catalog
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, TooLarge
 from turnout.limits import MAX_DEPTH
