@@ -12,8 +12,9 @@ from turnout.catalog.documents import document
 from turnout.catalog.importers.formats import read_catalog
 from turnout.catalog.tool import Tool
 from turnout.config.settings import Settings
-from turnout.evaluation import DEPTH, LabelledQuery, read_queries, score
+from turnout.evaluation.queries import LabelledQuery, read_queries
 from turnout.evaluation.routing import rankings, route_all
+from turnout.evaluation.scoring import DEPTH, score
 from turnout.progress import progress
 from turnout_encoders import EncoderConfig
 from turnout_encoders.models import DEFAULT_MODEL

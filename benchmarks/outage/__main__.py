@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.outage import ablation, outages, picks
 from benchmarks.outage.sets import Sets
-from turnout.evaluation.replay import POLICIES
+from turnout.evaluation.replay.experiment import POLICIES
 
 PARTS = {"outages": outages.run, "picks": picks.run, "ablation": ablation.run}
 

@@ -5,7 +5,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.outage.outages import worlds_of
-from turnout.evaluation.replay import Figures, replay
+from turnout.evaluation.replay.experiment import Figures, replay
 from turnout_bandit.learning.policies import POLICIES, Stable
 from turnout_bandit.learning.rules import Rules
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from turnout.evaluation.replay import POLICIES, Figures, World, replay
+from turnout.evaluation.replay.experiment import POLICIES, Figures, replay
 from turnout.evaluation.replay.report import plot, table
+from turnout.evaluation.replay.worlds import World
 from turnout.progress import progress
 
 WORLDS = dict.fromkeys(["plain", "noise", "twins", "reports", "scattered"], "metatool") | {"source": "livemcpbench"}

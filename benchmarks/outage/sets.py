@@ -5,8 +5,8 @@ import pickle
 from typing import NamedTuple
 
 from turnout.catalog.importers.formats import read_catalog
-from turnout.evaluation import read_queries
-from turnout.evaluation.replay import Recording
+from turnout.evaluation.queries import read_queries
+from turnout.evaluation.replay.recording import Recording
 from turnout.progress import progress
 from turnout_encoders import EncoderConfig, open_local
 

@@ -12,7 +12,7 @@ from benchmarks.retrieval.peers import Peers
 from benchmarks.retrieval.runs import CONVERSATIONS, SETS, SINGLE_TURN, Run, of_kind, read_set, run_set
 from benchmarks.retrieval.targets import Runs, good_matches, targets
 from turnout.config.settings import Settings
-from turnout.evaluation import Scores, score
+from turnout.evaluation.scoring import Scores, score
 from turnout_encoders.models import DEFAULT_MODEL
 
 Searches = Mapping[str, Mapping[str, Scores]]  # by search, then by set

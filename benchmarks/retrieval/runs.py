@@ -10,8 +10,9 @@ from statistics import fmean
 from turnout.catalog.importers.formats import read_catalog
 from turnout.catalog.tool import Tool
 from turnout.config.settings import Settings
-from turnout.evaluation import DEPTH, LabelledQuery, Scores, read_queries, score
+from turnout.evaluation.queries import LabelledQuery, read_queries
 from turnout.evaluation.routing import rankings, route_all
+from turnout.evaluation.scoring import DEPTH, Scores, score
 from turnout.routing.messages import RouteReply, RouteRequest
 
 SINGLE_TURN = ("metatool", "sealtools", "azure_mcp", "livemcpbench")

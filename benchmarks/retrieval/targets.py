@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.retrieval.runs import SINGLE_TURN, Run, of_kind
-from turnout.evaluation import Scores
+from turnout.evaluation.scoring import Scores
 
 Runs = Mapping[str, Mapping[str, Run]]  # by set, then by part
 

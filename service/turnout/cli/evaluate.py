@@ -10,7 +10,7 @@ import typer
 from turnout.cli.options import AsJson, Config, Model, ToolModel
 
 if TYPE_CHECKING:
-    from turnout.evaluation import Confusion, Scores
+    from turnout.evaluation.scoring import Confusion, Scores
 
 
 def evaluate(
@@ -25,8 +25,9 @@ def evaluate(
     """Score routing on queries whose right tools are known, and list the tools most often confused."""
     from turnout.catalog.importers.formats import read_catalogs
     from turnout.config.sources import OFFLINE, load_settings
-    from turnout.evaluation import DEPTH, confusions, read_queries, score
+    from turnout.evaluation.queries import read_queries
     from turnout.evaluation.routing import rankings, route_all
+    from turnout.evaluation.scoring import DEPTH, confusions, score
 
     settings = load_settings(config, OFFLINE, model=model, tool_model=tool_model, store="sqlite:///:memory:")
     catalogs = read_catalogs(catalog)

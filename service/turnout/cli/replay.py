@@ -45,7 +45,7 @@ def replay(
     from turnout.catalog.importers.formats import read_catalogs
     from turnout.catalog.snapshot import Catalog, ToolSet
     from turnout.config.sources import OFFLINE, load_settings
-    from turnout.evaluation import read_queries
+    from turnout.evaluation.queries import read_queries
     from turnout.evaluation.replay import studies
     from turnout_encoders import open_local
 

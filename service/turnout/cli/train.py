@@ -40,7 +40,8 @@ def train(
     from turnout.catalog.importers.formats import read_catalogs
     from turnout.catalog.notes import Notes
     from turnout.config.sources import OFFLINE, load_settings
-    from turnout.evaluation import DEPTH, read_queries, score
+    from turnout.evaluation.queries import read_queries
+    from turnout.evaluation.scoring import DEPTH, score
     from turnout.progress import progress
     from turnout_encoders import training
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support.server import turnout
-from turnout.evaluation import LabelledQuery
+from turnout.evaluation.queries import LabelledQuery
 from turnout.evaluation.replay.picks import AGENTS, held_out, marks
 
 TEAMS = {"alpha": "rain", "bravo": "pasta", "charlie": "airports", "delta": "dividends", "echo": "tulips"}

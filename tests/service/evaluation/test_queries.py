@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid
-from turnout.evaluation import LabelledQuery, read_queries
+from turnout.evaluation.queries import LabelledQuery, read_queries
 
 TOOLS = [
     Tool("shop/refund", "refund", "shop"),

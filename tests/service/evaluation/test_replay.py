@@ -7,9 +7,11 @@ import pytest
 
 from tests.support.server import turnout
 from turnout.catalog.tool import Tool
-from turnout.evaluation import LabelledQuery
-from turnout.evaluation.replay import Recording, World, replay
+from turnout.evaluation.queries import LabelledQuery
 from turnout.evaluation.replay.breaker import Breaker
+from turnout.evaluation.replay.experiment import replay
+from turnout.evaluation.replay.recording import Recording
+from turnout.evaluation.replay.worlds import World
 from turnout_bandit.learning.rules import Rules
 from turnout_encoders import EncoderConfig, open_local
 

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from turnout.evaluation import Confusion, LabelledQuery, confusions, score
+from turnout.evaluation.queries import LabelledQuery
+from turnout.evaluation.scoring import Confusion, confusions, score
 
 TWELVE = list("abcdefghijkl")
 

@@ -7,8 +7,9 @@ import pytest
 from benchmarks.retrieval.runs import Run, read_set
 from benchmarks.retrieval.targets import good_matches
 from turnout.config.settings import Settings
-from turnout.evaluation import DEPTH, LabelledQuery
+from turnout.evaluation.queries import LabelledQuery
 from turnout.evaluation.routing import route_all
+from turnout.evaluation.scoring import DEPTH
 
 
 def routed(tools, queries):

@@ -8,7 +8,7 @@ import pytest
 import turnout
 from tests.support.server import turnout as command
 from turnout.catalog.importers.formats import read_catalogs
-from turnout.evaluation import read_queries
+from turnout.evaluation.queries import read_queries
 
 TOOLS = [
     {"name": "refund_order", "description": "Give a customer their money back."},

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid
-from turnout.evaluation import LabelledQuery
+from turnout.evaluation.queries import LabelledQuery
 from turnout.evaluation.replay.recording import Playback, Recording, playing
 from turnout.evaluation.replay.worlds import draw
 from turnout.routing.messages import FeedbackRequest, RouteRequest

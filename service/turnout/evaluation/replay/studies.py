@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid
-from turnout.evaluation import LabelledQuery
+from turnout.evaluation.queries import LabelledQuery
 from turnout.evaluation.replay import picks, report
 from turnout.evaluation.replay.experiment import POLICIES, replay
 from turnout.evaluation.replay.recording import Recording

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 from turnout.catalog.tool import Tool
-from turnout.evaluation import LabelledQuery
+from turnout.evaluation.queries import LabelledQuery
 from turnout.evaluation.replay.recording import Recording
 from turnout_bandit import Outcome
 
