@@ -17,8 +17,9 @@ from turnout.observability.traced import TracedRouter
 from turnout.observability.tracing import Tracing, open_tracing
 from turnout.routing.router import Router
 from turnout.traffic.recorder import Recorder, recording
-from turnout_bandit import Bandit, open_store
+from turnout_bandit import Bandit
 from turnout_bandit.stores.contract import Store, StoreError
+from turnout_bandit.stores.urls import store_at
 from turnout_encoders import open_local
 from turnout_encoders.process import OwnEncoder, connect, own_encoder
 from turnout_encoders.types import EncoderError, Overloaded, Query, Retriever
@@ -62,13 +63,10 @@ def _bandit(settings: Settings, store: Store, retriever: Retriever) -> Bandit:
 @asynccontextmanager
 async def offline_router(settings: Settings) -> AsyncIterator[Router]:
     """Open the router that serves, with the model in this process and an empty store in memory."""
-    store = await open_store("sqlite:///:memory:")
-    try:
+    async with store_at("sqlite:///:memory:") as store:
         retriever = open_local(settings.encoder_config())
         catalogs = Catalogs(store, retriever, settings.tools)
         yield Router(catalogs, _bandit(settings, store, retriever), settings.source_weights)
-    finally:
-        await store.close()
 
 
 @asynccontextmanager
@@ -90,8 +88,7 @@ async def open_runtime(
     async with AsyncExitStack() as stack:
         if not (retriever or encoder or settings.encoder):  # first, so that the model loads while the rest opens
             encoder = stack.enter_context(own_encoder(settings.encoder_config()))
-        store = WatchedStore(await open_store(settings.store, create=not onlooker))
-        stack.push_async_callback(store.close)
+        store = WatchedStore(await stack.enter_async_context(store_at(settings.store, create=not onlooker)))
         if onlooker:
             make_catalogs = ConsoleCatalogs
         else:

@@ -1,6 +1,8 @@
 """Opens the store that a URL names."""
 
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from turnout_bandit.stores.contract import Store, StoreError
 from turnout_bandit.stores.sqlite_store import SqliteStore
@@ -23,3 +25,13 @@ async def open_store(url: str, *, create: bool = True) -> Store:
         "The store must be a URL such as sqlite:///turnout.db, redis://host:6379/0, redis+sentinel://host/NAME"
         " or redis+cluster://host."
     )
+
+
+@asynccontextmanager
+async def store_at(url: str, *, create: bool = True) -> AsyncIterator[Store]:
+    """Open a store for the length of a block."""
+    store = await open_store(url, create=create)
+    try:
+        yield store
+    finally:
+        await store.close()

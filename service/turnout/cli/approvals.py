@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import sys
-from contextlib import AsyncExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,15 +95,13 @@ async def _on_server(url: str, token: str | None, verb: Verb, given: str, note: 
 
 async def _in_store(settings: "Settings", verb: Verb, given: str, note: str | None) -> list[Shown]:
     from turnout.admission.messages import reviewed_decision
-    from turnout_bandit import open_store
+    from turnout_bandit.stores.urls import store_at
     from turnout_gate import Gate
 
     file = settings.store.removeprefix("sqlite:///")
     if file != settings.store and not Path(file).expanduser().is_file():
         raise Invalid(f"there is no store at {file}")
-    async with AsyncExitStack() as stack:
-        store = await open_store(settings.store)
-        stack.push_async_callback(store.close)
+    async with store_at(settings.store) as store:
         gate = Gate(store, approval_s=settings.approvals.expire_s)
         found = await gate.approvals.waiting()
         if verb != Verb.list:

@@ -24,8 +24,8 @@ def export(
     """Write everything in a store to a file: catalogs, what was learned, open routes, systems and decisions."""
     from turnout.config.sources import load_settings
     from turnout.progress import progress
-    from turnout_bandit import open_store
     from turnout_bandit.stores import backup
+    from turnout_bandit.stores.urls import store_at
 
     url = load_settings(config, ["store"], store=store).store
     check_free(file, overwrite)
@@ -33,11 +33,8 @@ def export(
         raise Invalid("a backup isn't text: name a file, or send standard output to one")
 
     async def dump() -> "Contents":
-        opened = await open_store(url, create=False)
-        try:
+        async with store_at(url, create=False) as opened:
             return await opened.dump()
-        finally:
-            await opened.close()
 
     contents = asyncio.run(dump())
     with whole(file) as target, progress("Writing") as advance:
@@ -54,8 +51,8 @@ def import_(
     """Load a backup into a store, whole or not at all."""
     from turnout.config.sources import load_settings
     from turnout.progress import progress
-    from turnout_bandit import open_store
     from turnout_bandit.stores import backup
+    from turnout_bandit.stores.urls import store_at
 
     url = load_settings(config, ["store"], store=store).store
     try:
@@ -65,15 +62,13 @@ def import_(
         raise Invalid(f"can't read {file}: {error.strerror}") from None
 
     async def restore() -> int:
-        opened = await open_store(url)
-        try:
+        async with store_at(url) as opened:
             return await backup.restore(opened, contents, _subject_of, replace=replace, needs_replicas=_needs_replicas)
-        except backup.NotEmpty as error:
-            raise Conflict(f"{error} Import into an empty one, or pass --replace to drop what it holds.") from None
-        finally:
-            await opened.close()
 
-    live = asyncio.run(restore())
+    try:
+        live = asyncio.run(restore())
+    except backup.NotEmpty as error:
+        raise Conflict(f"{error} Import into an empty one, or pass --replace to drop what it holds.") from None
     expired = f" {len(contents.records) - live:,} more had expired." if live < len(contents.records) else ""
     print(f"Imported {live:,} records and {_entries(contents):,} log entries.{expired}", file=sys.stderr)
 

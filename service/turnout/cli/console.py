@@ -4,33 +4,22 @@ from typing import Annotated
 
 import typer
 
-from turnout.cli.options import (
-    AllowAnonymous,
-    Config,
-    Cooldown,
-    EncoderAddress,
-    Host,
-    Model,
-    PolicyName,
-    StoreUrl,
-    ToolModel,
-)
-
-DEFAULT_PORT = 8704
+from turnout.cli import options
 
 
 def console(
-    store: StoreUrl = None,
-    host: Host = None,
-    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default=str(DEFAULT_PORT))] = None,
+    context: typer.Context,
+    store: options.StoreUrl = None,
+    host: options.Host = None,
+    port: Annotated[int, typer.Option(help="The port to listen on.")] = 8704,
     browser: Annotated[bool, typer.Option(help="Open it in your browser, when run from a terminal.")] = True,
-    model: Model = None,
-    tool_model: ToolModel = None,
-    policy: PolicyName = None,
-    cooldown_s: Cooldown = None,
-    encoder: EncoderAddress = None,
-    allow_anonymous: AllowAnonymous = False,
-    config: Config = None,
+    model: options.Model = None,
+    tool_model: options.ToolModel = None,
+    policy: options.PolicyName = None,
+    cooldown_s: options.Cooldown = None,
+    encoder: options.EncoderAddress = None,
+    allow_anonymous: options.AllowAnonymous = False,
+    config: options.Config = None,
 ) -> None:
     """Open the console on the store of a gateway that runs over stdio. Give it that gateway's --config or --store."""
     import logging
@@ -40,24 +29,12 @@ def console(
     from functools import partial
 
     from turnout.access.keys import approvers_key, console_link
-    from turnout.config.sources import load_settings
     from turnout.errors import Invalid
     from turnout.http.origins import listen, own_url
     from turnout.http.worker import ApiWorker
     from turnout.observability.logs import configure_logs
 
-    settings = load_settings(
-        config,
-        host=host,
-        port=DEFAULT_PORT if port is None else port,
-        store=store,
-        model=model,
-        tool_model=tool_model,
-        policy=policy,
-        cooldown_s=cooldown_s,
-        encoder=encoder,
-        allow_anonymous=allow_anonymous,
-    )
+    settings = options.settings_of(context)
     if settings.store.endswith(":memory:"):
         raise Invalid("a store in memory can't be shared: give the gateway and the console a file, or Redis")
     configure_logs(settings.log_level)

@@ -2,20 +2,20 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from turnout.cli.options import AsJson, Config, Model, ToolModel
+from turnout.cli.options import AsJson, Catalogs, Config, Model, Queries, ToolModel, offline_settings
 
 if TYPE_CHECKING:
-    from turnout.evaluation.scoring import Confusion, Scores
+    from turnout.evaluation.scoring import Scores
 
 
 def evaluate(
-    catalog: Annotated[list[Path], typer.Option(help="A file of tools. May be repeated.")],
-    queries: Annotated[Path, typer.Option(help="Queries and their right tools, as JSON Lines or CSV.")],
+    context: typer.Context,
+    catalog: Catalogs,
+    queries: Queries,
     model: Model = None,
     tool_model: ToolModel = None,
     confused: Annotated[int, typer.Option(min=0, help="How many pairs of confused tools to list.")] = 10,
@@ -24,12 +24,12 @@ def evaluate(
 ) -> None:
     """Score routing on queries whose right tools are known, and list the tools most often confused."""
     from turnout.catalog.importers.formats import read_catalogs
-    from turnout.config.sources import OFFLINE, load_settings
+    from turnout.cli.terminal import print_table
     from turnout.evaluation.queries import read_queries
     from turnout.evaluation.routing import rankings, route_all
     from turnout.evaluation.scoring import DEPTH, confusions, score
 
-    settings = load_settings(config, OFFLINE, model=model, tool_model=tool_model, store="sqlite:///:memory:")
+    settings = offline_settings(context)
     catalogs = read_catalogs(catalog)
     labelled = read_queries(queries, [tool for tools in catalogs.values() for tool in tools])
     alone = [query for query in labelled if not query.context]
@@ -46,7 +46,13 @@ def evaluate(
     else:
         print(summary(scores))
         if pairs:
-            _print_confusions(pairs)
+            print("\nMost often confused. Say in their descriptions what sets them apart, or give them examples.")
+            rows = [(str(pair.count), pair.wanted, pair.chosen, _shortened(pair.example)) for pair in pairs]
+            print_table(["times", "wanted", "ranked first", "example"], rows, numbers=["times"])
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 100 else text[:97] + "..."
 
 
 def summary(scores: "Scores") -> str:
@@ -54,18 +60,3 @@ def summary(scores: "Scores") -> str:
         f"hit@1 {scores.hit_at_1:.3f}, MRR@10 {scores.mrr_at_10:.3f}, recall@5 {scores.recall_at_5:.3f} "
         f"on {scores.queries:,} {'query' if scores.queries == 1 else 'queries'}"
     )
-
-
-def _print_confusions(pairs: "list[Confusion]") -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from turnout.cli.terminal import plain
-
-    tools = Column("wanted", overflow="fold"), Column("ranked first", overflow="fold")
-    table = Table(Column("times", justify="right"), *tools, "example", box=None, pad_edge=False)
-    for pair in pairs:
-        example = pair.example if len(pair.example) <= 100 else pair.example[:97] + "..."
-        table.add_row(str(pair.count), plain(pair.wanted), plain(pair.chosen), plain(example))
-    print("\nMost often confused. Say in their descriptions what sets them apart, or give them examples.")
-    Console().print(table)

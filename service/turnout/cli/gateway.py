@@ -6,19 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnout.cli.options import (
-    AllowAnonymous,
-    Config,
-    Cooldown,
-    EncoderAddress,
-    Host,
-    Model,
-    PolicyName,
-    StoreUrl,
-    ToolModel,
-)
-
-DEFAULT_PORT = 8702
+from turnout.cli import options
 
 
 class Transport(StrEnum):
@@ -35,35 +23,23 @@ def gateway(
             help="How agents connect.", case_sensitive=False, show_default="stdio; http with --host or --port"
         ),
     ] = None,
-    host: Host = None,
-    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default=str(DEFAULT_PORT))] = None,
-    store: StoreUrl = None,
-    model: Model = None,
-    tool_model: ToolModel = None,
-    policy: PolicyName = None,
-    cooldown_s: Cooldown = None,
-    encoder: EncoderAddress = None,
-    allow_anonymous: AllowAnonymous = False,
-    config: Config = None,
+    host: options.Host = None,
+    port: Annotated[int, typer.Option(help="The port to listen on.")] = 8702,
+    store: options.StoreUrl = None,
+    model: options.Model = None,
+    tool_model: options.ToolModel = None,
+    policy: options.PolicyName = None,
+    cooldown_s: options.Cooldown = None,
+    encoder: options.EncoderAddress = None,
+    allow_anonymous: options.AllowAnonymous = False,
+    config: options.Config = None,
 ) -> None:
     """Be one MCP server in front of many: search their tools, call them, and learn from each outcome."""
-    from turnout.config.sources import load_settings
     from turnout.gateway.servers import read_servers
     from turnout.http.origins import listen
     from turnout.observability.logs import configure_logs
 
-    settings = load_settings(
-        config,
-        host=host,
-        port=DEFAULT_PORT if port is None else port,
-        store=store,
-        model=model,
-        tool_model=tool_model,
-        policy=policy,
-        cooldown_s=cooldown_s,
-        encoder=encoder,
-        allow_anonymous=allow_anonymous,
-    )
+    settings = options.settings_of(context)
     configure_logs(settings.log_level)
     listed = read_servers(servers.expanduser()) if servers else []
     # A host or port from the config file or a variable may be meant for `turnout serve`.

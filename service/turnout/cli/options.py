@@ -1,14 +1,17 @@
 """Options that several commands share, and the way that every option gets a variable and a config key."""
 
-from dataclasses import asdict
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
 from turnout.errors import Invalid
+
+if TYPE_CHECKING:
+    from turnout.config.settings import Settings
 
 
 def setting_name(option: TyperOption) -> str:
@@ -19,13 +22,29 @@ def options_of(command: Any) -> list[TyperOption]:
     return [parameter for parameter in command.params if isinstance(parameter, TyperOption)]
 
 
+def settings_of(context: typer.Context, needs: Collection[str] | None = None, **instead: Any) -> "Settings":
+    """Load the settings, with each of the command's options that is named like one. See `load_settings` for `needs`."""
+    from turnout.config.settings import Settings
+    from turnout.config.sources import load_settings
+
+    options = context.params
+    given = {name: options[name] for name in options.keys() & Settings.model_fields.keys() if options[name] != ()}
+    return load_settings(options["config"] and Path(options["config"]), needs, **given | instead)
+
+
+def offline_settings(context: typer.Context) -> "Settings":
+    """Load the settings of a command that routes by itself, and keeps nothing."""
+    from turnout.config.sources import OFFLINE
+
+    return settings_of(context, OFFLINE, store="sqlite:///:memory:")
+
+
 class Command(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         """Show the default of the setting behind each option, since an option that is left out takes that."""
         from turnout.config.settings import Settings
-        from turnout_encoders.training import Hyperparameters
 
-        defaults = asdict(Hyperparameters()) | {name: field.default for name, field in Settings.model_fields.items()}
+        defaults = {name: field.default for name, field in Settings.model_fields.items()}
         for option in options_of(self):
             default = defaults.get(setting_name(option))
             if (
@@ -77,4 +96,6 @@ EncoderAddress = Annotated[
     str | None, typer.Option("--encoder", help="The address of a running `turnout encoder`, instead of starting one.")
 ]
 AllowAnonymous = Annotated[bool, typer.Option("--allow-anonymous", help="Serve beyond loopback without tokens.")]
+Catalogs = Annotated[list[Path], typer.Option("--catalog", help="A file of tools. May be repeated.")]
+Queries = Annotated[Path, typer.Option("--queries", help="Queries and their right tools, as JSON Lines or CSV.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

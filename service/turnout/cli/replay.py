@@ -7,14 +7,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from turnout.cli.options import AsJson, Config, Cooldown, Model, ToolModel
+from turnout.cli.options import AsJson, Catalogs, Config, Cooldown, Model, Queries, ToolModel, offline_settings
 from turnout.errors import Invalid
 from turnout_base.extras import missing_extra
 
 
 def replay(
-    catalog: Annotated[list[Path], typer.Option(help="A file of tools. May be repeated.")],
-    queries: Annotated[Path, typer.Option(help="Queries with their right tools: JSON Lines or CSV.")],
+    context: typer.Context,
+    catalog: Catalogs,
+    queries: Queries,
     world: Annotated[
         Literal["plain", "noise", "twins", "reports", "source", "scattered", "picks"],
         typer.Option(help="picks: learn from an agent's choices. The others are outages.", case_sensitive=False),
@@ -44,7 +45,6 @@ def replay(
     """Replay your queries in simulated time: how each policy copes with an outage, or what picks teach."""
     from turnout.catalog.importers.formats import read_catalogs
     from turnout.catalog.snapshot import Catalog, ToolSet
-    from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation.queries import read_queries
     from turnout.evaluation.replay import studies
     from turnout_encoders import open_local
@@ -54,9 +54,7 @@ def replay(
         raise Invalid(cannot_draw)
     if test and world != "picks":
         raise Invalid("--test goes with --world picks")
-    settings = load_settings(
-        config, OFFLINE, model=model, tool_model=tool_model, cooldown_s=cooldown_s, store="sqlite:///:memory:"
-    )
+    settings = offline_settings(context)
     catalogs = {name: Catalog.of(name, tools) for name, tools in read_catalogs(catalog).items()}
     tools = list(ToolSet(catalogs).tools.values())
     labelled = read_queries(queries, tools)

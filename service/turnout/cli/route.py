@@ -1,17 +1,13 @@
 """`turnout route`"""
 
 import asyncio
-from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from turnout.cli.options import AsJson, Config, Model, ToolModel
+from turnout.cli.options import AsJson, Catalogs, Config, Model, ToolModel, offline_settings
 from turnout.errors import Invalid, describe
-
-if TYPE_CHECKING:
-    from turnout.routing.messages import RoutedTool
 
 _MEANINGS = {
     "good": "the first tool is very likely right",
@@ -21,9 +17,12 @@ _MEANINGS = {
 
 
 def route(
+    context: typer.Context,
     query: Annotated[str, typer.Argument(help="What the agent wants done.")],
-    catalog: Annotated[list[Path], typer.Option(help="A file of tools. May be repeated.")],
-    context: Annotated[list[str] | None, typer.Option(help="An earlier turn. Repeat it, oldest first.")] = None,
+    catalog: Catalogs,
+    turns: Annotated[
+        list[str] | None, typer.Option("--context", help="An earlier turn. Repeat it, oldest first.")
+    ] = None,
     step: Annotated[list[str] | None, typer.Option(help="A part of the task. May be repeated.")] = None,
     k: Annotated[int, typer.Option("-k", help="How many tools to list.")] = 5,
     model: Model = None,
@@ -35,17 +34,17 @@ def route(
     from pydantic import ValidationError
 
     from turnout.catalog.importers.formats import read_catalogs
-    from turnout.config.sources import OFFLINE, load_settings
+    from turnout.cli.terminal import print_table
     from turnout.progress import progress
     from turnout.routing.messages import RouteReply, RouteRequest
     from turnout.runtime import offline_router
 
-    earlier = [{"role": "user", "content": turn} for turn in context or ()]
+    earlier = [{"role": "user", "content": turn} for turn in turns or ()]
     try:
         request = RouteRequest.model_validate({"query": query, "k": k, "context": earlier, "steps": step or []})
     except ValidationError as error:
         raise Invalid(describe(error.errors())) from None
-    settings = load_settings(config, OFFLINE, model=model, tool_model=tool_model, store="sqlite:///:memory:")
+    settings = offline_settings(context)
     catalogs = read_catalogs(catalog)
 
     async def ask() -> RouteReply:
@@ -57,19 +56,13 @@ def route(
     reply = asyncio.run(ask())
     if as_json:
         print(reply.model_dump_json(indent=2))
+        return
+    rows = [
+        (tool.id, f"{tool.score:.3f}", f"{tool.relevance:.3f}", shorten(tool.description, 120, placeholder="..."))
+        for tool in reply.tools
+    ]
+    if rows:
+        print_table(["tool", "score", "relevance", "description"], rows)
     else:
-        _print_table(reply.tools)
-        print(f"match: {reply.match} ({_MEANINGS[reply.match]})")
-
-
-def _print_table(tools: "list[RoutedTool]") -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from turnout.cli.terminal import plain
-
-    table = Table(Column("tool", overflow="fold"), "score", "relevance", "description", box=None, pad_edge=False)
-    for tool in tools:
-        summary = shorten(tool.description, 120, placeholder="...")
-        table.add_row(plain(tool.id), f"{tool.score:.3f}", f"{tool.relevance:.3f}", plain(summary))
-    Console().print(table if tools else "No tools.")
+        print("No tools.")
+    print(f"match: {reply.match} ({_MEANINGS[reply.match]})")

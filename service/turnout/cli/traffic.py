@@ -109,17 +109,13 @@ def _window(config: Path | None, url: str | None, since: str | None, team: str |
     from turnout.catalog.registry import read_snapshot
     from turnout.config.sources import load_settings
     from turnout.traffic.window import Window
-    from turnout_bandit import open_store
+    from turnout_bandit.stores.urls import store_at
 
     settings = load_settings(config, ["store", "tools"], store=url)
 
     async def read() -> Window:
-        store = await open_store(settings.store, create=False)
-        try:
-            return await Window.read(
-                store, await read_snapshot(store, settings.tools), Caller(team=team or None), since
-            )
-        finally:
-            await store.close()
+        async with store_at(settings.store, create=False) as store:
+            snapshot = await read_snapshot(store, settings.tools)
+            return await Window.read(store, snapshot, Caller(team=team or None), since)
 
     return asyncio.run(read())

@@ -1,11 +1,8 @@
 """The report and the audit records on a terminal."""
 
-from collections.abc import Iterable, Sequence
-
 from rich.console import Console
-from rich.table import Column, Table
 
-from turnout.cli.terminal import plain
+from turnout.cli.terminal import plain, print_table
 from turnout.traffic.messages import CallPage, Report
 
 _SHOWN = 10  # of each list; --json has more
@@ -22,13 +19,13 @@ def print_report(report: Report) -> None:
         console.print(plain(f"{number:>2}. {advice.finding}"), soft_wrap=True)
         console.print(plain(f"    {advice.action}"), style="dim", soft_wrap=True)
     rows = [(str(day.day), day) for day in report.days] + ([("all", report)] if len(report.days) > 1 else [])
-    _table(
-        console,
-        ["day (UTC)", "routes", "nothing fits", "picks", "picked first"],
-        [(name, f"{n.routes:,}", f"{n.missed:,}", f"{n.picks:,}", _percent(n.picked_first)) for name, n in rows],
-    )
-    slowest = [(tool.id, f"{tool.calls:,}", f"{tool.mean_ms:,.1f}") for tool in report.slowest[:_SHOWN]]
-    _table(console, ["slowest tools", "timed calls", "mean ms"], slowest)
+    counts = [(name, f"{n.routes:,}", f"{n.missed:,}", f"{n.picks:,}", _percent(n.picked_first)) for name, n in rows]
+    if counts:
+        console.print()
+        print_table(["day (UTC)", "routes", "nothing fits", "picks", "picked first"], counts, _NUMBERS)
+    if slowest := [(tool.id, f"{tool.calls:,}", f"{tool.mean_ms:,.1f}") for tool in report.slowest[:_SHOWN]]:
+        console.print()
+        print_table(["slowest tools", "timed calls", "mean ms"], slowest, _NUMBERS)
     if report.unused:
         more = f" and {report.unused_count - _SHOWN:,} more" if report.unused_count > _SHOWN else ""
         console.print()
@@ -36,7 +33,7 @@ def print_report(report: Report) -> None:
 
 
 def print_calls(page: CallPage) -> None:
-    """A line each, whatever the terminal's width, so that it can be searched."""
+    """Print a line each, whatever the terminal's width, so that it can be searched."""
     console = Console(highlight=False, soft_wrap=True)
     for call in page.calls:
         line = (
@@ -49,12 +46,3 @@ def print_calls(page: CallPage) -> None:
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
-
-
-def _table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    columns = [Column(name, justify="right" if name in _NUMBERS else "left", overflow="fold") for name in headings]
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(plain, row))
-    if table.row_count:
-        console.print("", table)

@@ -1,21 +1,23 @@
 """`turnout train`"""
 
 import shlex
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from turnout.cli.evaluate import summary
-from turnout.cli.options import Config, Model, ToolModel
+from turnout.cli.options import Catalogs, Config, Model, Queries, ToolModel, offline_settings
 
 if TYPE_CHECKING:
     from turnout_encoders.training import Checkpoint, TrainingReport
 
 
 def train(
-    catalog: Annotated[list[Path], typer.Option(help="A file of tools. May be repeated.")],
-    queries: Annotated[Path, typer.Option(help="Queries and their right tools, as JSON Lines or CSV.")],
+    context: typer.Context,
+    catalog: Catalogs,
+    queries: Queries,
     out: Annotated[Path, typer.Option(help="The folder to write: new, empty, or an earlier run's.")],
     validation: Annotated[
         Path | None, typer.Option(help="Queries that choose the checkpoint.", show_default="a tenth of --queries")
@@ -39,26 +41,15 @@ def train(
     from turnout.catalog.documents import document
     from turnout.catalog.importers.formats import read_catalogs
     from turnout.catalog.notes import Notes
-    from turnout.config.sources import OFFLINE, load_settings
     from turnout.evaluation.queries import read_queries
     from turnout.evaluation.scoring import DEPTH, score
     from turnout.progress import progress
     from turnout_encoders import training
 
-    settings = load_settings(
-        config, OFFLINE, model=model, tool_model=tool_model, device=device, threads=threads, store="sqlite:///:memory:"
-    )
-    flags: dict[str, Any] = {
-        "epochs": epochs,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-        "layers": layers,
-        "hard_negatives": hard_negatives,
-        "temperature": temperature,
-        "pooling": pooling and pooling.lower(),
-        "seed": seed,
-    }
-    hyperparameters = training.Hyperparameters(**{name: value for name, value in flags.items() if value is not None})
+    settings = offline_settings(context)
+    options = context.params | {"pooling": pooling and pooling.lower()}
+    given = {field.name: options.get(field.name) for field in fields(training.Hyperparameters)}
+    hyperparameters = training.Hyperparameters(**{name: value for name, value in given.items() if value is not None})
     catalogs = read_catalogs(catalog)
     tools = [settings.tools.get(tool.id, Notes()).applied_to(tool) for tools in catalogs.values() for tool in tools]
 

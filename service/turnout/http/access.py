@@ -14,7 +14,7 @@ from turnout.runtime import Runtime
 _STARTING_S = 5  # how long a request that arrives while the server starts is kept waiting
 
 
-def _with_role(*roles: Role) -> Callable[[Request], Awaitable[Caller]]:
+def with_role(*roles: Role) -> Callable[[Request], Awaitable[Caller]]:
     async def dependency(request: Request) -> Caller:
         caller: Caller = request.scope["caller"]
         caller.check_role(*roles)
@@ -60,11 +60,11 @@ async def runtime(request: Request) -> Runtime:
     return started.result()
 
 
-Agent = Annotated[Caller, Depends(_with_role("agent"))]
-Telemetry = Annotated[Caller, Depends(_with_role("telemetry"))]
-Approver = Annotated[Caller, Depends(_with_role("approver"))]
-AgentOrApprover = Annotated[Caller, Depends(_with_role("agent", "approver"))]
-Operator = Annotated[Caller, Depends(_with_role("operator"))]
+Agent = Annotated[Caller, Depends(with_role("agent"))]
+Telemetry = Annotated[Caller, Depends(with_role("telemetry"))]
+Approver = Annotated[Caller, Depends(with_role("approver"))]
+AgentOrApprover = Annotated[Caller, Depends(with_role("agent", "approver"))]
+Operator = Annotated[Caller, Depends(with_role("operator"))]
 TeamAgent = Annotated[Caller, Depends(_in_team("agent"))]  # these two take `?team=`
 TeamOperator = Annotated[Caller, Depends(_in_team("operator"))]
 KnownTeams = Annotated[Teams, Depends(_teams)]

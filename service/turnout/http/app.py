@@ -1,6 +1,7 @@
-"""The ASGI application."""
+"""The ASGI application of `turnout serve`, of `turnout console` and of a gateway."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import FastAPI
@@ -9,8 +10,18 @@ from starlette.types import ASGIApp
 from turnout import __version__, console
 from turnout.access.teams import Teams
 from turnout.config.settings import Settings
-from turnout.http import approvals, catalogs, identity, operations, reference, routing, systems, tools, traffic
-from turnout.http.console_api import console_api
+from turnout.http import (
+    approvals,
+    catalogs,
+    console_api,
+    identity,
+    operations,
+    reference,
+    routing,
+    systems,
+    tools,
+    traffic,
+)
 from turnout.http.direct import Direct
 from turnout.http.guard import RequestGuard, Treatment
 from turnout.http.problems import DOCUMENTED, answer_with_problems
@@ -19,6 +30,8 @@ from turnout.runtime import Runtime
 from turnout_bandit.stores.contract import Store
 
 _PUBLIC = frozenset({"/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"})
+_SERVED = (routing, systems, approvals, catalogs, tools, traffic, identity, operations, reference, console)
+_FOR_THE_CONSOLE = (console, identity, approvals, console_api, operations)
 
 
 def _treatment(path: str) -> Treatment:
@@ -39,40 +52,35 @@ class _Api(FastAPI):
 
 
 def create_app(
-    settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None = None
+    settings: Settings,
+    metrics: Metrics,
+    started: asyncio.Future[Runtime],
+    key: str | None = None,
+    kind: identity.ServerKind = "serve",
+    middleware: Callable[[ASGIApp], ASGIApp] = lambda app: app,
 ) -> ASGIApp:
-    """Health is answered at once, and the rest when `started` has its result. `key` is the approver's."""
+    """Make the application. It answers health checks at once, and the rest when `started` has its result.
+
+    `key` is the approver's. Only `serve` has the agents' routes. `middleware` sees what the guard has let through.
+    """
     api = _Api(
         title="Turnout",
         version=__version__,
         summary="Routes an AI agent to the tools that work, and admits only the actions that are safe.",
         responses=DOCUMENTED,
+        openapi_url="/openapi.json" if kind == "serve" else None,
         docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    api.state.settings, api.state.kind, api.state.started = settings, "serve", started
+    api.state.settings, api.state.kind, api.state.started = settings, kind, started
     api.state.metrics, api.state.teams = metrics, Teams(settings.tokens)
     answer_with_problems(api)
-    for module in (routing, systems, approvals, catalogs, tools, traffic, identity, operations, reference, console):
+    for module in _SERVED if kind == "serve" else _FOR_THE_CONSOLE:
         api.include_router(module.router)
-    return _guarded(Direct(api, routing.router.routes), settings, metrics, started, key)
 
-
-def create_console_app(
-    settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None
-) -> ASGIApp:
-    """What `turnout console` serves."""
-    api = console_api(settings, "console", started)
-    api.state.metrics = metrics
-    api.include_router(operations.router)
-    return _guarded(api, settings, metrics, started, key)
-
-
-def _guarded(
-    app: ASGIApp, settings: Settings, metrics: Metrics, started: asyncio.Future[Runtime], key: str | None
-) -> ASGIApp:
     def store() -> Store | None:
         return started.result().store if started.done() else None
 
-    return RequestGuard(app, settings, metrics, store, _treatment, key)
+    app = Direct(api, routing.router.routes) if kind == "serve" else api
+    return RequestGuard(middleware(app), settings, metrics, store, _treatment, key)

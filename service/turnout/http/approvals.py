@@ -6,9 +6,8 @@ from fastapi.responses import JSONResponse
 from turnout.admission import messages
 from turnout.errors import Forbidden
 from turnout.http.access import AgentOrApprover, Approver, KnownTeams, Running, check_person
-from turnout.http.systems import AS_PROBLEMS
 
-router = APIRouter(tags=["gate"], dependencies=[AS_PROBLEMS])
+router = APIRouter(tags=["gate"])
 
 
 @router.get("/approvals", response_model=messages.ApprovalList)

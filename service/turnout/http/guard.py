@@ -37,8 +37,8 @@ class RequestGuard:
         settings: Settings,
         metrics: Metrics,
         store: Callable[[], Store | None],
-        treatment: Callable[[str], Treatment] = lambda _path: "json",
-        key: str | None = None,
+        treatment: Callable[[str], Treatment],
+        key: str | None,
     ) -> None:
         self._app = app
         self._metrics = metrics

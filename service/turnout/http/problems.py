@@ -15,10 +15,18 @@ from starlette.requests import ClientDisconnect
 from turnout.errors import Problem, RateLimited, describe
 from turnout_bandit.stores.contract import StoreError
 from turnout_encoders.types import EncoderError
+from turnout_gate import Conflict, GateError, InvalidState, NotFound, NotOwner, UnknownSimulator
 
 log = logging.getLogger(__name__)
 CALLER_GONE = 499  # nginx's status for it; only metrics and logs see it
 MEDIA_TYPE = "application/problem+json"
+_GATE_STATUSES: dict[type, int] = {
+    NotOwner: 403,
+    NotFound: 404,
+    Conflict: 409,
+    InvalidState: 422,
+    UnknownSimulator: 422,
+}
 
 
 class ProblemDocument(BaseModel):
@@ -41,8 +49,8 @@ def problem_reply(error: Exception) -> Response:
     detail = str(error)
     if isinstance(error, Problem):
         status = error.status
-    elif isinstance(error, StoreError | EncoderError):
-        status = 503
+    elif isinstance(error, StoreError | EncoderError | GateError):
+        status = _GATE_STATUSES.get(type(error), 503)
     elif isinstance(error, RequestValidationError):
         # A location starts with where the field is: "body", "query" or "path".
         status, detail = 422, describe([item | {"loc": item["loc"][1:] or item["loc"]} for item in error.errors()])
@@ -65,5 +73,6 @@ def answer_with_problems(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> Response:
         return problem_reply(error)
 
-    for kind in (Problem, StoreError, EncoderError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+    ours = Problem, StoreError, EncoderError, GateError
+    for kind in (*ours, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)

@@ -1,11 +1,10 @@
 """/systems, /admit and /decisions."""
 
 import json
-from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import JSONResponse  # not orjson, which refuses the long integers that a state may hold
 
 import turnout_gate
@@ -18,24 +17,7 @@ from turnout_gate.checking.checker import Verdict
 MAX_ACTION_BYTES = 16 * 2**10  # each is kept in the decision log
 MAX_STATE_BYTES = 2**20  # read and written at each admission
 
-_PROBLEMS: dict[type[turnout_gate.GateError], type[errors.Problem]] = {
-    turnout_gate.NotFound: errors.NotFound,
-    turnout_gate.Conflict: errors.Conflict,
-    turnout_gate.NotOwner: errors.Forbidden,
-    turnout_gate.InvalidState: errors.Invalid,
-    turnout_gate.UnknownSimulator: errors.Invalid,
-}
-
-
-async def _as_problems() -> AsyncIterator[None]:
-    try:
-        yield
-    except turnout_gate.GateError as error:
-        raise _PROBLEMS.get(type(error), errors.Unavailable)(str(error)) from error
-
-
-AS_PROBLEMS = Depends(_as_problems, scope="function")
-router = APIRouter(tags=["gate"], dependencies=[AS_PROBLEMS])
+router = APIRouter(tags=["gate"])
 Name = Annotated[str, Path(max_length=200, examples=["grid"])]
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from turnout.catalog.importers.formats import read_catalogs
 from turnout.config.settings import Settings
-from turnout.http.app import create_app, create_console_app
+from turnout.http.app import create_app
+from turnout.http.identity import ServerKind
 from turnout.http.listener import HttpServer
 from turnout.http.origins import own_url
 from turnout.observability.metrics import Metrics
@@ -57,8 +58,8 @@ class ApiWorker:
     async def _serve(self) -> None:
         loop = asyncio.get_running_loop()
         started: asyncio.Future[Runtime] = loop.create_future()
-        create = create_console_app if self._onlooker else create_app
-        server = HttpServer(create(self._settings, self._metrics, started, self._key))
+        kind: ServerKind = "console" if self._onlooker else "serve"
+        server = HttpServer(create_app(self._settings, self._metrics, started, self._key, kind))
 
         def stop(*_: object) -> None:
             if self._beside and not server.should_exit:

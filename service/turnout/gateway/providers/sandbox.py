@@ -72,7 +72,6 @@ def _command_line(binding: Binding) -> list[str]:
 
 async def run(binding: Binding, stdin: bytes) -> Exit:
     """Raises Failure when the command passes a limit. Nothing that it started outlives this call."""
-    assert sys.platform == "linux"  # `problem` has said so
     theirs, ours = os.pipe()
     with FileIO(theirs) as reader:  # kept open here too, to see afterwards whether the command read from it
         feed, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, FileIO(ours, "w"))
@@ -83,7 +82,8 @@ async def run(binding: Binding, stdin: bytes) -> Exit:
         finally:
             if feed.get_write_buffer_size():  # a command needn't read its input
                 feed.abort()
-        os.set_blocking(theirs, False)
+        if sys.platform == "linux":  # always so here; this tells the type checker
+            os.set_blocking(theirs, False)
         left = reader.read(_INPUT_START)
     return Exit(status, stdout, stderr, read_input=left != stdin[:_INPUT_START])
 
