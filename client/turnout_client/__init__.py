@@ -3,20 +3,22 @@
 from turnout_client.blocks import Call, Lease
 from turnout_client.clients import AsyncClient, Client
 from turnout_client.errors import Refused, TurnoutError, Unavailable
-from turnout_client.listing import Identity, ToolPage
 from turnout_client.replies import (
     Action,
+    AuditRecord,
     Catalog,
     Decision,
     HeldTool,
+    Identity,
     Outcome,
     Receipt,
+    Report,
     Route,
     RoutedTool,
     System,
     Tool,
+    ToolPage,
 )
-from turnout_client.traffic import AuditRecord, Report
 
 __all__ = [
     "Action",

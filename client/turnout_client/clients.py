@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import httpx
 
-from turnout_client import approvals as _approvals
-from turnout_client import blocks, listing, operations, traffic
+from turnout_client import blocks, operations
 from turnout_client.drivers import AsyncDriver, Driver, async_block, async_method, block, method
 
 _DEFAULT_URL = "http://127.0.0.1:8700"
@@ -51,22 +50,22 @@ class Client(Driver):
     admit = method(operations.admit)
     admit_batch = method(operations.admit_batch)
     end_lease = method(operations.end_lease)
-    approvals = method(_approvals.approvals)
-    answer = method(_approvals.answer)
-    decision = method(_approvals.decision)
-    wait_for_approval = method(_approvals.wait_for_approval)
+    approvals = method(operations.approvals)
+    answer = method(operations.answer)
+    decision = method(operations.decision)
+    wait_for_approval = method(operations.wait_for_approval)
     system = method(operations.system)
     put_state = method(operations.put_state)
     put_catalog = method(operations.put_catalog)
     tool = method(operations.tool)
-    tools = method(listing.tools)
-    me = method(listing.me)
+    tools = method(operations.tools)
+    me = method(operations.me)
     delete_catalog = method(operations.delete_catalog)
-    report = method(traffic.report)
-    calls = method(traffic.calls)
-    put_notes = method(traffic.put_notes)
-    delete_notes = method(traffic.delete_notes)
-    notes = method(traffic.notes)
+    report = method(operations.report)
+    calls = method(operations.calls)
+    put_notes = method(operations.put_notes)
+    delete_notes = method(operations.delete_notes)
+    notes = method(operations.notes)
 
     def __enter__(self) -> Self:
         return self
@@ -96,22 +95,22 @@ class AsyncClient(AsyncDriver):
     admit = async_method(operations.admit)
     admit_batch = async_method(operations.admit_batch)
     end_lease = async_method(operations.end_lease)
-    approvals = async_method(_approvals.approvals)
-    answer = async_method(_approvals.answer)
-    decision = async_method(_approvals.decision)
-    wait_for_approval = async_method(_approvals.wait_for_approval)
+    approvals = async_method(operations.approvals)
+    answer = async_method(operations.answer)
+    decision = async_method(operations.decision)
+    wait_for_approval = async_method(operations.wait_for_approval)
     system = async_method(operations.system)
     put_state = async_method(operations.put_state)
     put_catalog = async_method(operations.put_catalog)
     tool = async_method(operations.tool)
-    tools = async_method(listing.tools)
-    me = async_method(listing.me)
+    tools = async_method(operations.tools)
+    me = async_method(operations.me)
     delete_catalog = async_method(operations.delete_catalog)
-    report = async_method(traffic.report)
-    calls = async_method(traffic.calls)
-    put_notes = async_method(traffic.put_notes)
-    delete_notes = async_method(traffic.delete_notes)
-    notes = async_method(traffic.notes)
+    report = async_method(operations.report)
+    calls = async_method(operations.calls)
+    put_notes = async_method(operations.put_notes)
+    delete_notes = async_method(operations.delete_notes)
+    notes = async_method(operations.notes)
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,29 +1,39 @@
 """Turnout's HTTP API. Each function here is a method of both clients."""
 
+import time
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
-from urllib.parse import quote
+from typing import Any, Literal
+from urllib.parse import quote, urlencode
 
-from turnout_client.errors import Unavailable
+from turnout_client.errors import TurnoutError, Unavailable
 from turnout_client.exchange import Channel, Flow, as_json, exchange
 from turnout_client.functions import definition_of
 from turnout_client.replies import (
     Action,
+    Approvals,
+    AuditRecord,
     Batch,
+    CallPage,
     Catalog,
     Decision,
     Format,
+    Identity,
     LeaseOutcome,
+    NoteList,
     Outcome,
     Receipt,
     Reply,
+    Report,
     Route,
     System,
     Tool,
+    ToolPage,
 )
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 2.0  # between looks at a decision that waits
 
 
 def route(
@@ -139,6 +149,45 @@ def end_lease(channel: Channel, decision_id: str, outcome: LeaseOutcome) -> Flow
     yield from exchange(channel, "POST", path, {"outcome": outcome}, Reply, idempotent=True)
 
 
+def approvals(channel: Channel) -> Flow[list[Decision]]:
+    """The decisions that wait for a person, oldest first."""
+    listed = yield from exchange(channel, "GET", "/approvals", None, Approvals, idempotent=True)
+    return listed.approvals
+
+
+def answer(channel: Channel, decision_id: str, approve: bool, *, note: str | None = None) -> Flow[Decision]:
+    """Approve or deny a decision that waits. The agent reads the note.
+
+    On a server without tokens, give the client the approver's key as its `token`.
+    """
+    path = f"/decisions/{_segment(decision_id)}/approval"
+    # Not idempotent: a decision is answered once, so a second attempt would be told that it is too late.
+    return exchange(channel, "POST", path, {"approve": approve, "note": note}, Decision, idempotent=False)
+
+
+def decision(channel: Channel, decision_id: str) -> Flow[Decision]:
+    """A decision of the last day, as it stands now."""
+    return exchange(channel, "GET", f"/decisions/{_segment(decision_id)}", None, Decision, idempotent=True)
+
+
+def wait_for_approval(channel: Channel, decision_id: str, *, timeout_s: float = 3600.0) -> Flow[Decision]:
+    """The decision once its `approval` is no longer `waiting`, or as it is after `timeout_s`.
+
+    If it is `approved`, send the action again with `approval=decision_id`. The wait outlasts a restart of the server.
+    """
+    deadline, pause_s = time.monotonic() + timeout_s, _FIRST_PAUSE_S
+    while True:
+        try:
+            now = yield from decision(channel, decision_id)
+            if now.approval != "waiting" or time.monotonic() >= deadline:
+                return now
+        except TurnoutError as error:
+            if not (isinstance(error, Unavailable) or error.status == 429) or time.monotonic() >= deadline:
+                raise
+        yield max(0.0, min(pause_s, deadline - time.monotonic()))
+        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+
 def system(channel: Channel, name: str) -> Flow[System]:
     """A system's snapshot and violations."""
     return exchange(channel, "GET", f"/systems/{_segment(name)}", None, System, idempotent=True)
@@ -172,14 +221,87 @@ def tool(channel: Channel, id: str, *, team: str | None = None) -> Flow[Tool]:
     return exchange(channel, "GET", _of_team(f"/tools/{_segment(id)}", team), None, Tool, idempotent=True)
 
 
+def tools(
+    channel: Channel,
+    search: str = "",
+    *,
+    state: Literal["failing", "disabled"] | None = None,
+    limit: int = 100,
+    cursor: str | None = None,
+    team: str | None = None,
+) -> Flow[ToolPage]:
+    """A page of the tools that have each word of `search` in their id, name or description."""
+    path = _with_query("/tools", search=search, state=state, limit=limit, cursor=cursor, team=team)
+    return exchange(channel, "GET", path, None, ToolPage, idempotent=True)
+
+
 def delete_catalog(channel: Channel, name: str) -> Flow[None]:
     """Remove a catalog and its tools."""
     yield from exchange(channel, "DELETE", f"/catalogs/{_segment(name)}", None, Reply, idempotent=True)
 
 
+def me(channel: Channel) -> Flow[Identity]:
+    """The token's role, name and team."""
+    return exchange(channel, "GET", "/me", None, Identity, idempotent=True)
+
+
+def report(channel: Channel, *, since: str | None = None, team: str | None = None) -> Flow[Report]:
+    """What the traffic did, and what to do about it. `since` is a span such as "12h" or "7d", or a date."""
+    return exchange(channel, "GET", _with_query("/report", since=since, team=team), None, Report, idempotent=True)
+
+
+def calls(
+    channel: Channel, *, since: str | None = None, team: str | None = None, tool: str | None = None, limit: int = 100
+) -> Flow[list[AuditRecord]]:
+    """The newest audit records, newest first."""
+    found: list[AuditRecord] = []
+    cursor: str | None = ""
+    while cursor is not None and len(found) < limit:
+        path = _with_query(
+            "/calls", since=since, team=team, tool=tool, limit=min(limit - len(found), 1000), cursor=cursor
+        )
+        page = yield from exchange(channel, "GET", path, None, CallPage, idempotent=True)
+        found, cursor = found + page.calls, page.next_cursor
+    return found
+
+
+def put_notes(
+    channel: Channel,
+    id: str,
+    *,
+    description: str | None = None,
+    examples: Iterable[str] = (),
+    team: str | None = None,
+    timeout_s: float = 600.0,
+) -> Flow[Tool]:
+    """Replace your own words for a tool: a description in place of its catalog's, and examples beside its own.
+
+    Returns once they are searched. They serve the token's team, or the `team` that it names; with neither, everyone.
+    """
+    body = {"description": description, "examples": _list(examples) or None}
+    path = _with_query(f"/tools/{_segment(id)}/notes", team=team)
+    return exchange(replace(channel, timeout_s=timeout_s), "PUT", path, body, Tool, idempotent=True)
+
+
+def delete_notes(channel: Channel, id: str, *, team: str | None = None, timeout_s: float = 600.0) -> Flow[None]:
+    """Remove what `put_notes` wrote."""
+    path = _with_query(f"/tools/{_segment(id)}/notes", team=team)
+    yield from exchange(replace(channel, timeout_s=timeout_s), "DELETE", path, None, Reply, idempotent=True)
+
+
+def notes(channel: Channel, *, team: str | None = None) -> Flow[dict[str, dict[str, Any]]]:
+    """All the notes in force for the team, by tool id."""
+    listed = yield from exchange(channel, "GET", _with_query("/notes", team=team), None, NoteList, idempotent=True)
+    return listed.notes
+
+
 def _list(items: Iterable[str]) -> list[str]:
     """A lone string has the right type, and would be taken for its letters."""
     return [items] if isinstance(items, str) else list(items)
+
+
+def _with_query(path: str, **parameters: str | int | None) -> str:
+    return f"{path}?{urlencode({name: value for name, value in parameters.items() if value})}"
 
 
 def _of_team(path: str, team: str | None) -> str:

@@ -22,6 +22,7 @@ Outcome = Literal[
 ]
 """How a call of a tool went."""
 LeaseOutcome = Literal["executed", "not_executed", "unknown"]
+Entries = list[dict[str, Any]]
 
 
 class Reply(BaseModel):
@@ -189,3 +190,59 @@ class Catalog(Reply):
     name: str
     tools: int
     catalog_version: int
+
+
+class Identity(Reply):
+    """Who the server takes the caller for. `teams` is None unless the caller may name any."""
+
+    role: str
+    name: str | None
+    team: str | None
+    teams: list[str] | None
+    server: str
+
+
+class ToolPage(Reply):
+    """Some of the `matching` tools, out of a `total`. Pass `next_cursor` for the rest."""
+
+    tools: list[Tool]
+    next_cursor: str | None
+    matching: int
+    total: int
+
+
+class Report(Reply):
+    """What a team's traffic did. `advice` says what to do, each entry with a `finding` and an `action`."""
+
+    advice: Entries
+    routes: int
+    missed: int
+    picks: int
+    picked_first: float | None
+    days: Entries
+    misses: Entries
+    overrides: Entries
+    failing: Entries
+    slowest: Entries
+    unused: list[str]
+
+
+class AuditRecord(Reply):
+    """One call of a tool: by whom, when, how it went and how long it took."""
+
+    at: datetime
+    who: str | None
+    tool: str
+    outcome: str
+    latency_ms: float
+    via: str
+    arguments: str | None = None
+
+
+class CallPage(Reply):
+    calls: list[AuditRecord]
+    next_cursor: str | None
+
+
+class NoteList(Reply):
+    notes: dict[str, dict[str, Any]]

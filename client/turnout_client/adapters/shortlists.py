@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
-from turnout_client import listing, operations
+from turnout_client import operations
 from turnout_client.errors import TurnoutError, Unavailable
 from turnout_client.exchange import Channel, Flow
 from turnout_client.replies import Route
@@ -135,7 +135,7 @@ class Shortlister:
         names: set[str] = set()
         cursor = None
         while True:
-            page = yield from listing.tools(channel, self._catalog, limit=1000, cursor=cursor)
+            page = yield from operations.tools(channel, self._catalog, limit=1000, cursor=cursor)
             names.update(tool.name for tool in page.tools if tool.source == self._catalog)
             if not (cursor := page.next_cursor):
                 self._listed = version, frozenset(names)
