@@ -1,9 +1,11 @@
 """The two `with` blocks: what happens on the way in, and on the way out."""
 
+import asyncio
 import logging
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -48,6 +50,42 @@ class Lease:
 class Entered(Generic[T]):
     value: T  # what `as` binds
     leave: Callable[[BaseException | None], Flow[None]]  # never raises an Exception
+
+
+@dataclass(eq=False)
+class Block(AbstractContextManager[T, None]):
+    """Runs one flow on the way in, and the flow that it returned on the way out."""
+
+    enter: Callable[[], Flow[Entered[T]]]
+    run: Callable[[Flow[Any]], Any]
+
+    def __enter__(self) -> T:
+        entered: Entered[T] = self.run(self.enter())
+        self._leave = entered.leave
+        return entered.value
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.run(self._leave(error))
+
+
+@dataclass(eq=False)
+class AsyncBlock(AbstractAsyncContextManager[T, None]):
+    """`Block` for asyncio. A report goes on even if the caller is cancelled, so that no lease is left to run out."""
+
+    enter: Callable[[], Flow[Entered[T]]]
+    run: Callable[[Flow[Any]], Awaitable[Any]]
+    start: Callable[[Flow[None]], asyncio.Future[None]]  # runs a flow in the background
+    wait: bool = True  # for the report, before the block ends
+
+    async def __aenter__(self) -> T:
+        entered: Entered[T] = await self.run(self.enter())
+        self._leave = entered.leave
+        return entered.value
+
+    async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        report = self.start(self._leave(error))
+        if self.wait:
+            await asyncio.shield(report)
 
 
 def call(

@@ -1,12 +1,21 @@
-"""The blocking client and the asyncio one."""
+"""The blocking client and the asyncio one. Each makes a typed method of every flow, and does the I/O it asks for."""
 
+import asyncio
 import os
-from typing import Any, Self
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
 
 from turnout_client import blocks, operations
-from turnout_client.drivers import AsyncDriver, Driver, async_block, async_method, block, method
+from turnout_client.blocks import AsyncBlock, Block, Entered
+from turnout_client.exchange import Channel, Flow
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _DEFAULT_URL = "http://127.0.0.1:8700"
 
@@ -26,7 +35,45 @@ def _http_options(url: str | None, token: str | None) -> dict[str, Any]:
     }
 
 
-class Client(Driver):
+def _method(flow: Callable[Concatenate[Channel, P], Flow[T]]) -> Callable[Concatenate["Client", P], T]:
+    @wraps(flow)
+    def bound(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(flow(self._channel, *args, **kwargs))
+
+    return bound
+
+
+def _async_method(
+    flow: Callable[Concatenate[Channel, P], Flow[T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @wraps(flow)
+    async def bound(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(flow(self._channel, *args, **kwargs))
+
+    return bound
+
+
+def _block(
+    enter: Callable[Concatenate[Channel, P], Flow[Entered[T]]],
+) -> Callable[Concatenate["Client", P], AbstractContextManager[T, None]]:
+    @wraps(enter)
+    def bound(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> AbstractContextManager[T, None]:
+        return Block(lambda: enter(self._channel, *args, **kwargs), self._run)
+
+    return bound
+
+
+def _async_block(
+    enter: Callable[Concatenate[Channel, P], Flow[Entered[T]]],
+) -> Callable[Concatenate["AsyncClient", P], AbstractAsyncContextManager[T, None]]:
+    @wraps(enter)
+    def bound(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AbstractAsyncContextManager[T, None]:
+        return AsyncBlock(lambda: enter(self._channel, *args, **kwargs), self._run, self._start)
+
+    return bound
+
+
+class Client:
     """Safe to share between threads. `url` and `token` default to `TURNOUT_URL` and `TURNOUT_TOKEN`.
 
     `timeout_s` covers a request and its `retries` together. `transport` is for a private CA, a socket or a test.
@@ -41,31 +88,32 @@ class Client(Driver):
         retries: int = 2,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        super().__init__(httpx.Client(**_http_options(url, token), transport=transport), timeout_s, retries)
+        self._http = httpx.Client(**_http_options(url, token), transport=transport)
+        self._channel = Channel(self._http, timeout_s, retries)
 
-    route = method(operations.route)
-    call = block(blocks.call)
-    feedback = method(operations.feedback)
-    gated = block(blocks.gated)
-    admit = method(operations.admit)
-    admit_batch = method(operations.admit_batch)
-    end_lease = method(operations.end_lease)
-    approvals = method(operations.approvals)
-    answer = method(operations.answer)
-    decision = method(operations.decision)
-    wait_for_approval = method(operations.wait_for_approval)
-    system = method(operations.system)
-    put_state = method(operations.put_state)
-    put_catalog = method(operations.put_catalog)
-    tool = method(operations.tool)
-    tools = method(operations.tools)
-    me = method(operations.me)
-    delete_catalog = method(operations.delete_catalog)
-    report = method(operations.report)
-    calls = method(operations.calls)
-    put_notes = method(operations.put_notes)
-    delete_notes = method(operations.delete_notes)
-    notes = method(operations.notes)
+    route = _method(operations.route)
+    call = _block(blocks.call)
+    feedback = _method(operations.feedback)
+    gated = _block(blocks.gated)
+    admit = _method(operations.admit)
+    admit_batch = _method(operations.admit_batch)
+    end_lease = _method(operations.end_lease)
+    approvals = _method(operations.approvals)
+    answer = _method(operations.answer)
+    decision = _method(operations.decision)
+    wait_for_approval = _method(operations.wait_for_approval)
+    system = _method(operations.system)
+    put_state = _method(operations.put_state)
+    put_catalog = _method(operations.put_catalog)
+    tool = _method(operations.tool)
+    tools = _method(operations.tools)
+    me = _method(operations.me)
+    delete_catalog = _method(operations.delete_catalog)
+    report = _method(operations.report)
+    calls = _method(operations.calls)
+    put_notes = _method(operations.put_notes)
+    delete_notes = _method(operations.delete_notes)
+    notes = _method(operations.notes)
 
     def __enter__(self) -> Self:
         return self
@@ -73,8 +121,25 @@ class Client(Driver):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def close(self) -> None:
+        self._http.close()
 
-class AsyncClient(AsyncDriver):
+    def _run(self, flow: Flow[T]) -> T:
+        try:
+            need = next(flow)
+            while True:
+                try:
+                    answer = self._http.send(need) if isinstance(need, httpx.Request) else time.sleep(need)  # type: ignore[func-returns-value]
+                except Exception as error:
+                    need = flow.throw(error)
+                else:
+                    need = flow.send(answer)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+
+class AsyncClient:
     """`Client` for asyncio: await its methods, and enter its blocks with `async with`."""
 
     def __init__(
@@ -86,34 +151,60 @@ class AsyncClient(AsyncDriver):
         retries: int = 2,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        super().__init__(httpx.AsyncClient(**_http_options(url, token), transport=transport), timeout_s, retries)
+        self._http = httpx.AsyncClient(**_http_options(url, token), transport=transport)
+        self._channel = Channel(self._http, timeout_s, retries)
+        self._reports: set[asyncio.Task[None]] = set()
 
-    route = async_method(operations.route)
-    call = async_block(blocks.call)
-    feedback = async_method(operations.feedback)
-    gated = async_block(blocks.gated)
-    admit = async_method(operations.admit)
-    admit_batch = async_method(operations.admit_batch)
-    end_lease = async_method(operations.end_lease)
-    approvals = async_method(operations.approvals)
-    answer = async_method(operations.answer)
-    decision = async_method(operations.decision)
-    wait_for_approval = async_method(operations.wait_for_approval)
-    system = async_method(operations.system)
-    put_state = async_method(operations.put_state)
-    put_catalog = async_method(operations.put_catalog)
-    tool = async_method(operations.tool)
-    tools = async_method(operations.tools)
-    me = async_method(operations.me)
-    delete_catalog = async_method(operations.delete_catalog)
-    report = async_method(operations.report)
-    calls = async_method(operations.calls)
-    put_notes = async_method(operations.put_notes)
-    delete_notes = async_method(operations.delete_notes)
-    notes = async_method(operations.notes)
+    route = _async_method(operations.route)
+    call = _async_block(blocks.call)
+    feedback = _async_method(operations.feedback)
+    gated = _async_block(blocks.gated)
+    admit = _async_method(operations.admit)
+    admit_batch = _async_method(operations.admit_batch)
+    end_lease = _async_method(operations.end_lease)
+    approvals = _async_method(operations.approvals)
+    answer = _async_method(operations.answer)
+    decision = _async_method(operations.decision)
+    wait_for_approval = _async_method(operations.wait_for_approval)
+    system = _async_method(operations.system)
+    put_state = _async_method(operations.put_state)
+    put_catalog = _async_method(operations.put_catalog)
+    tool = _async_method(operations.tool)
+    tools = _async_method(operations.tools)
+    me = _async_method(operations.me)
+    delete_catalog = _async_method(operations.delete_catalog)
+    report = _async_method(operations.report)
+    calls = _async_method(operations.calls)
+    put_notes = _async_method(operations.put_notes)
+    delete_notes = _async_method(operations.delete_notes)
+    notes = _async_method(operations.notes)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*self._reports)
+        await self._http.aclose()
+
+    async def _run(self, flow: Flow[T]) -> T:
+        try:
+            need = next(flow)
+            while True:
+                try:
+                    answer = await (self._http.send(need) if isinstance(need, httpx.Request) else asyncio.sleep(need))
+                except Exception as error:
+                    need = flow.throw(error)
+                else:
+                    need = flow.send(answer)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    def _start(self, flow: Flow[None]) -> asyncio.Task[None]:
+        report = asyncio.create_task(self._run(flow))
+        self._reports.add(report)
+        report.add_done_callback(self._reports.discard)
+        return report

@@ -1,13 +1,11 @@
 """Either client, from an agent that blocks or from one on asyncio."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
 from typing import TypeVar
 
 from turnout_client import blocks
 from turnout_client.adapters.shortlists import Listing
-from turnout_client.blocks import Call, Entered
+from turnout_client.blocks import AsyncBlock, Block, Call, Entered
 from turnout_client.clients import AsyncClient, Client
 from turnout_client.exchange import Flow
 from turnout_client.replies import Route
@@ -34,40 +32,27 @@ class EitherClient:
             return await self._turnout._run(flow)
         return await asyncio.to_thread(self._turnout._run, flow)
 
-    @contextmanager
-    def reporting(self, listing: Listing | None, tool: str) -> Iterator[Call]:
+    def reporting(self, listing: Listing | None, tool: str) -> Block[Call]:
         """The client's `call` block, for a tool by the agent's name for it."""
-        entered, error = self.run(self._enter(listing, tool)), None
-        try:
-            yield entered.value
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            if not isinstance(error, self._pauses):
-                self.run(entered.leave(error))
+        return Block(lambda: self._enter(listing, tool), self.run)
 
-    @asynccontextmanager
-    async def areporting(self, listing: Listing | None, tool: str, *, wait: bool = True) -> AsyncIterator[Call]:
+    def areporting(self, listing: Listing | None, tool: str, *, wait: bool = True) -> AsyncBlock[Call]:
         """Without `wait`, the report goes on after the block."""
-        entered, error = await self.arun(self._enter(listing, tool)), None
-        try:
-            yield entered.value
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            if not isinstance(error, self._pauses):
-                sending = self._start(entered.leave(error))
-                if wait:
-                    await asyncio.shield(sending)
+        return AsyncBlock(lambda: self._enter(listing, tool), self.arun, self._start, wait)
 
     def _enter(self, listing: Listing | None, tool: str) -> Flow[Entered[Call]]:
         """A tool that no route listed is called as from a degraded route, which reports nothing."""
         route_id, tool_id = None, tool
         if listing and tool in listing["ids"]:
             route_id, tool_id = listing["route_id"], listing["ids"][tool]
-        return blocks.call(self.channel, Route(route_id=route_id, selected=None, catalog_version=0, tools=[]), tool_id)
+        route = Route(route_id=route_id, selected=None, catalog_version=0, tools=[])
+        entered = yield from blocks.call(self.channel, route, tool_id)
+
+        def leave(error: BaseException | None) -> Flow[None]:
+            if not isinstance(error, self._pauses):
+                yield from entered.leave(error)
+
+        return Entered(entered.value, leave)
 
     def _start(self, report: Flow[None]) -> asyncio.Future[None]:
         if isinstance(self._turnout, AsyncClient):
