@@ -7,7 +7,8 @@ import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from functools import partial
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import orjson
 from cachetools import FIFOCache
@@ -24,6 +25,8 @@ from turnout_bandit.stores.contract import Store, too_busy
 from turnout_bandit.teams import TeamStore, subject_of
 from turnout_bandit.updates import Once, swap_in_parts, update
 from turnout_base.attempts import Attempts
+
+T = TypeVar("T")
 
 ROUTE_ID = re.compile(r"[0-9a-f]{32}")
 CLAIM_TRIES = 2  # at a probe that other routes keep taking; then the route goes without one
@@ -185,13 +188,12 @@ class Bandit:
             raise NotListed(tool_id)
         source, _prior = route.tools[tool_id]
         report = ReportedCall(tool_id, source, "error" if outage else outcome, retry_after_s)
-        key, effect = records.ROUTE + route_id, Effect(applied=False, first=False)
+        key = records.ROUTE + route_id
 
-        def change(read: Values, now: float) -> Values:
-            nonlocal effect
+        def change(read: Values, now: float) -> tuple[Values, Effect] | None:
             before = self._live(route_id, read[key])
             if (after := before.with_call(tool_id, call_id, outcome)) is None:
-                return {}
+                return None
             repeat = tool_id in before.blamed
             if report.outcome in FAILURES and not repeat:
                 after = replace(after, blamed=(*after.blamed, tool_id))
@@ -202,28 +204,20 @@ class Bandit:
             effect = Effect(applied=True, first=not before.calls)
             effect.pick = before.pick(tool_id) if outcome == "success" else None
             effect.shifts = self._enforced(shifts)
-            return {key: after.dump(), **health, **arm, **changes.preference_changes(report, before, read)}
+            return {key: after.dump(), **health, **arm, **changes.preference_changes(report, before, read)}, effect
 
         keys = [key, *report.health_keys(), *report.arm_keys(route.space), *changes.preference_keys(report, route)]
         left_s = route.expires_at - self._clock()
         once = Once(records.digest(repr((route_id, tool_id, call_id, outcome))), records.TOOL + tool_id, left_s)
-        applied = await self._update(tool_id, keys, change, {key: left_s}, once)
-        return effect if applied else Effect(applied=False, first=False)
+        return await self._update(tool_id, keys, change, {key: left_s}, once) or Effect(applied=False, first=False)
 
     async def observe(
         self, tool_id: str, source: str, outcome: Outcome, *, retry_after_s: float | None = None
     ) -> Sequence[Shift]:
         """Count an outcome that came from no route. With no query to learn from, it bears on availability alone."""
         report = ReportedCall(tool_id, source, outcome, retry_after_s)
-        shifts: list[Shift] = []
-
-        def change(read: Values, now: float) -> Values:
-            nonlocal shifts
-            put, shifts = changes.health_changes(report, read, now, self._rules)
-            return put
-
-        await self._update(tool_id, report.health_keys(), change)
-        return self._enforced(shifts)
+        change = partial(changes.health_changes, report, rules=self._rules)
+        return self._enforced(await self._update(tool_id, report.health_keys(), change))
 
     async def health(self, ids: Sequence[str], sources: Sequence[str] | None = None) -> list[Health]:
         """Return each tool's health. Give each one's source too, or a tool with no outcomes yet is never suspected."""
@@ -255,22 +249,20 @@ class Bandit:
         learned = [key for kind in (records.ARM, records.PREFERENCE) for key in await self._store.keys(kind)]
         forgotten = [key for key in learned if subject_of(key) == tool_id]
         forgotten += [key.replace(records.ARM, records.KINDS, 1) for key in forgotten if key.startswith(records.ARM)]
-        shifts: list[Shift] = []
 
-        def change(read: Values, now: float) -> Values:
-            nonlocal shifts
+        def change(read: Values, now: float) -> tuple[Values, list[Shift]]:
             old, state = records.load_tool(read[tool_key]), records.load_source(read[records.SOURCE + source])
             new = ToolState(source=source, succeeded_at=now)  # so that its source's troubles don't hold it either
             shifts = changes.shifts(changes.causes(old, state, self._rules), changes.causes(new, state, self._rules))
             troubled = availability.without(records.load_troubled(read[troubled_key], now), tool_id)
-            return {**dict.fromkeys(forgotten), tool_key: orjson.dumps(new), troubled_key: orjson.dumps(troubled)}
+            put = {**dict.fromkeys(forgotten), tool_key: orjson.dumps(new), troubled_key: orjson.dumps(troubled)}
+            return put, shifts
 
-        await self._update(tool_id, [tool_key, records.SOURCE + source, troubled_key], change)
-        return self._enforced(shifts)
+        return self._enforced(await self._update(tool_id, [tool_key, records.SOURCE + source, troubled_key], change))
 
-    def _enforced(self, shifts: Sequence[Shift]) -> Sequence[Shift]:
+    def _enforced(self, shifts: Sequence[Shift] | None) -> Sequence[Shift]:
         """Drop the shifts under a policy that holds no tool back."""
-        return shifts if self._reader.policy.holds_back else ()
+        return shifts if shifts is not None and self._reader.policy.holds_back else ()
 
     def _health(self, tool: ToolState, source: SourceState) -> Health:
         now, rules, counts = self._clock(), self._rules, (tool.successes, tool.failures, dict(tool.others))
@@ -299,9 +291,9 @@ class Bandit:
         self,
         tool_id: str,
         keys: Sequence[str],
-        change: Callable[[Values, float], Values],
+        change: Callable[[Values, float], tuple[Values, T] | None],
         ttl_s: Mapping[str, float] | None = None,
         once: Once | None = None,
-    ) -> bool:
+    ) -> T | None:
         async with self._locks[hash(tool_id) % len(self._locks)]:
             return await update(self._store, keys, lambda read: change(read, self._clock()), ttl_s or {}, once)

@@ -7,13 +7,15 @@ time, so there a change is made in parts, one for each subject.
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from turnout_bandit.learning import records
 from turnout_bandit.learning.changes import Values
 from turnout_bandit.stores.contract import too_busy
 from turnout_bandit.teams import TeamStore, subject_of
 from turnout_base.attempts import Attempts
+
+T = TypeVar("T")
 
 
 class Once(NamedTuple):
@@ -41,13 +43,13 @@ async def swap_in_parts(store: TeamStore, expect: Mapping[str, int], put: Values
 async def update(
     store: TeamStore,
     keys: Sequence[str],
-    change: Callable[[Values], Values],
+    change: Callable[[Values], tuple[Values, T] | None],
     ttl_s: Mapping[str, float],
     once: Once | None = None,
-) -> bool:
-    """Read the keys, and write what `change` makes of them. `change` may be called several times.
+) -> T | None:
+    """Read the keys, and have `change` give the values to write and the result to return. It may be called again.
 
-    Returns False if there was nothing to write, or an earlier call with the same `once` has written it all.
+    Returns None if `change` does, or if an earlier call with the same `once` has written it all.
     """
     parts, first_key = _parts(store, keys), keys[0]
     first_part, last_part = _part_of(store, first_key), _part_of(store, once.last_key) if once else None
@@ -75,19 +77,20 @@ async def update(
             versions[key], values[key] = version, value
         done.update(part for part, mark in marks.items() if versions[mark])
         if last_part in done:
-            return False
+            return None
         read = {key: values[key] for key in keys}
         if marks and (line_before := values[marks[first_part]]) and (record := values[first_key]):
             read[first_key] = line_before + b"\n" + record.partition(b"\n")[2]
-        if not (put := change(read)):
-            return False
+        if (changed := change(read)) is None:
+            return None
+        put, result = changed
         left = {part: {key: put[key] for key in some} for part, some in _parts(store, put).items() if part not in done}
         for step in _steps(left, first_part, last_part):
             if not await _all_won([write(part, left[part]) for part in step]):
                 break
         if done.issuperset(left):
             break
-    return True
+    return result
 
 
 def _part_of(store: TeamStore, key: str) -> str:
