@@ -38,7 +38,7 @@ class Reader:
     clock: Callable[[], float]
 
     async def rank(self, choice: Choice, *, may_probe: bool = True, premise: Premise | None = None) -> Ranking:
-        started, candidates, rules = time.perf_counter(), choice.candidates, self.rules
+        candidates, rules = choice.candidates, self.rules
         arm_keys, picks_key = _keys(records.ARM + self.space, candidates), records.PICKS + self.space
         tool_keys, source_keys, preference_keys = [], {}, []
         if self.policy.holds_back:
@@ -86,7 +86,6 @@ class Reader:
         if picked_instead := {other for i in ranking._best if i in preferences for other in preferences[i].instead}:
             picked_instead -= {candidate.id for candidate in candidates[: choice.nearest]}
             ranking.recalled = await self._recall(ranking, sorted(picked_instead), proof)
-        ranking.store_s = time.perf_counter() - started - ranking.rerank_s
         return ranking
 
     def rank_offline(self, choice: Choice) -> Ranking:

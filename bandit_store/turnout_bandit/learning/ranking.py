@@ -61,7 +61,6 @@ class Ranking:
     _listed: list[Candidate] = field(repr=False)  # those of `tools`, then those of `unavailable`
     _expect: Mapping[str, int] = field(default_factory=dict, repr=False)  # the versions that `_claims` replace
     _claims: dict[str, bytes] = field(default_factory=dict, repr=False)  # records that take this ranking's probes
-    store_s: float = 0.0
     rerank_s: float = 0.0
     recalled: Sequence[str] = ()  # tools that are picked for such queries, and worth adding to the candidates
     _shown: Shown | None = field(default=None, repr=False)
