@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import dataclasses
 import logging
-import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -32,12 +31,7 @@ class Systems:
     """The part of `Gate` that defines, observes and deletes systems."""
 
     def __init__(
-        self,
-        storage: Storage,
-        simulators: Mapping[str, Plugin] | None = None,
-        *,
-        timeout_s: float = 5.0,
-        clock: Callable[[], float] = time.time,
+        self, storage: Storage, simulators: Mapping[str, Plugin] | None, *, timeout_s: float, clock: Callable[[], float]
     ) -> None:
         self._storage, self._clock = storage, clock
         named = {name: Plugin(name) for name in plugins.installed()} | dict(simulators or {})
