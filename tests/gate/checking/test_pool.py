@@ -100,3 +100,9 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, name, module):
     with pytest.raises(SimulatorFault) as raised:
         Plugin(name, {"network": "grid.json"}).build()
     assert str(raised.value).endswith(f"[{name}] extra: run {sys.executable} -m pip install {name}")
+
+
+def test_a_worker_starts_without_pydantic_and_every_public_name_is_still_there():
+    code = "import sys, turnout_gate.checking.worker; print(*sys.modules); from turnout_gate import *"
+    loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert "turnout_gate" in loaded.split() and "pydantic" not in loaded.split()
