@@ -26,7 +26,7 @@ def document(tool: Tool) -> Document:
 
 
 def _parameters(root: Schema) -> tuple[tuple[str, str], ...]:
-    """The name and description of each argument, with a request body's fields in place of the body.
+    """List each argument's name and description, with a request body's fields in place of the body.
 
     Deeper fields are left out: they describe types that many tools share, such as a filter, and blur the tools.
     """

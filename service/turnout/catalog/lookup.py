@@ -7,7 +7,7 @@ from turnout.catalog.tool import Tool
 
 
 def places(tools: Iterable[Tool], search: str) -> list[str]:
-    """For each tool that has all the words, its id after one digit. They are sorted, which puts the closest first.
+    """Return a sort key for each tool that has all the words, closest first. A key is one digit and then the id.
 
     The digit is 0 for the very id or name, 1 where those two hold the words, and 2 where the description is needed.
     """

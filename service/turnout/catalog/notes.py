@@ -87,7 +87,7 @@ class Notebook:
         return Notebook(kept(self.shared), {team: own for team, own in by_team.items() if own})
 
     def of_team(self, team: str | None) -> ById:
-        """The notes in force for a team. Its description replaces everyone's, and its examples are added."""
+        """Return the notes in force for a team. Its description replaces everyone's, and its examples are added."""
         notes = dict(self.shared)
         for tool_id, own in self.written_by(team).items() if team else ():
             under = notes.get(tool_id, own)
@@ -100,7 +100,7 @@ class Notebook:
 
 
 def misspelt(ids: Iterable[str], tools: Mapping[str, Tool]) -> list[str]:
-    """The ids that name no tool, although their source or their name is there. Any other may be yet to come."""
+    """Find the ids that name no tool, although their source or their name is there. Any other may be yet to come."""
     if not (unknown := sorted(tool_id for tool_id in ids if tool_id not in tools)):
         return []
     sources, names = {tool.source for tool in tools.values()}, {tool.name for tool in tools.values()}

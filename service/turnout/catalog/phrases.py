@@ -14,7 +14,7 @@ _OTHER_WORDS = {"create": "add a new", "list": "show all", "get": "show", "updat
 
 
 def phrases(name: str, method: str, path: str) -> tuple[str, ...]:
-    """`create a refund` and `add a new refund` for `POST /refunds`."""
+    """Put an operation in words, such as `create a refund` and `add a new refund` for `POST /refunds`."""
     segments = [segment for segment in path[-_MAX_PATH:].split("/") if segment and not _PREFIX.fullmatch(segment)]
     nouns = [spell(segment.removesuffix(".json")) for segment in segments if "{" not in segment]
     if not nouns:

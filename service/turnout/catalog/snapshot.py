@@ -74,7 +74,7 @@ class ToolSet:
             self._add_team(team, applied.written_by(team))
 
     def _add_team(self, team: str, own: ById) -> None:
-        """One index serves all teams: a tool that a team has notes on is in it again, for that team alone."""
+        """Add a team's view. One index serves all teams, so a tool with its notes is in it again, for it alone."""
         reworded = {tool_id: given.applied_to(self.tools[tool_id]) for tool_id, given in own.items()}
         self.documents += [replace(document(tool), team=team) for tool in reworded.values()]
         view = self._by_team[team] = copy.copy(self)
@@ -97,7 +97,7 @@ class Snapshot:
     behind: bool = False  # the store has a newer one, which this replica is still indexing
 
     def of_team(self, team: str | None) -> "Snapshot":
-        """As the team sees it: with its own notes, and with its own among the disabled tools."""
+        """Return a team's view, with its own notes and with its own disabled tools added."""
         if team is None:
             return self
         own = self.disabled_by_team.get(team)

@@ -48,7 +48,7 @@ class Conversation:
         return Action(self._names.get(action.tool, action.tool), action.arguments)
 
     def _read(self, reply: Json) -> tuple[Json, Action | None]:
-        """The reply as the conversation keeps it, and its action. Of several calls only the first is taken.
+        """Return the reply as the conversation keeps it, and its action. Of several calls only the first is taken.
 
         A malformed call is kept as text, because endpoints refuse a conversation that holds one.
         """

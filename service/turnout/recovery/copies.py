@@ -41,7 +41,7 @@ class _Source:
 
 
 def copy_of(name: str, settings: Settings, state: Json | None = None) -> AbstractContextManager[Copy]:
-    """`name` is a system in place, or else in the store or the config, or a simulator. `state` replaces its own."""
+    """Copy a system in place, or else one in the store or the config, or a simulator. `state` replaces its own."""
     if name not in (*settings.databases, *settings.in_place):
         return _simulated(name, settings, state)
     if state is not None:
@@ -123,6 +123,6 @@ async def _stored(settings: Settings) -> dict[str, _Source]:
 
 
 def _never_served(settings: Settings) -> bool:
-    """The default store is missing until a server has run. One that the user named must be there."""
+    """Whether the store may be missing, as the default one is until a server has run. A named one must be there."""
     path = settings.store.removeprefix("sqlite:///")
     return path == ":memory:" or ("store" not in settings.model_fields_set and not Path(path).exists())

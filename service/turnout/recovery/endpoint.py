@@ -24,7 +24,7 @@ HINTS = {
 
 
 class ChatEndpoint:
-    """`url` is the API's base, or that of its chat completions. `options` are further fields of each request."""
+    """A model's API. `url` is its base, or its chat completions. `options` are further fields of each request."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class ChatEndpoint:
         self._client.close()
 
     def reply(self, messages: Sequence[Json], tools: Sequence[Json]) -> Json:
-        """The model's next message. Raises NoProposal for a passing fault, and Unavailable for a lasting one."""
+        """Fetch the model's next message. Raises NoProposal for a passing fault, and Unavailable for a lasting one."""
         time.sleep(self._wait_s)
         self._wait_s = 0
         try:

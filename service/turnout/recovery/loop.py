@@ -44,7 +44,7 @@ def attempts(
     steps: int = STEPS,
     tries: int = TRIES,
 ) -> Iterator[JudgedProposal]:
-    """Each try, until no violation is left or the steps are used up. A step ends with its first admitted action."""
+    """Yield each try, until no violation or no step is left. A step ends with its first admitted action."""
     last = None
     for step in range(1, steps + 1):
         if not position.violations:

@@ -18,7 +18,7 @@ class Rehearsal:
         self._system, self._checker = system, InPlaceChecker(system)
 
     def start(self) -> Position:
-        """Its state is what a model needs to know of the system, and the plan."""
+        """Read the starting position. Its state is what a model needs to know of the system, and the plan."""
         try:
             known = self._system.describe() if isinstance(self._system, Database) else {}
             return Position(known | {"plan": []}, vector(self._system.violations()), {})

@@ -35,7 +35,7 @@ class Message(BaseModel):
         return self
 
     def said(self) -> str:
-        """Its text, and the names of the tools that it calls. Nothing for instructions and for tools' results."""
+        """Return its text and the names of the tools that it calls. Instructions and tools' results give nothing."""
         if self.role in _SPEAKERS:
             blocks = [*_as_list(self.content), *_as_list(self.tool_calls)]
         else:
@@ -44,7 +44,7 @@ class Message(BaseModel):
 
 
 def turns(context: Sequence[Message], query: str) -> tuple[str, ...]:
-    """The last few turns before `query`, oldest first. A long run of tool calls doesn't push out the user's last."""
+    """Pick the last few turns before `query`, oldest first. A run of tool calls doesn't push out the user's last."""
     kept: list[str] = []
     user_heard = False
     for message in reversed(context):

@@ -19,7 +19,7 @@ Step = Annotated[str, Field(max_length=100_000, pattern=r"\S")]
 
 
 def when_given(description: str) -> Any:
-    """A field that a reply leaves out, rather than give as null."""
+    """Declare a field that a reply leaves out, rather than give as null."""
     return Field(default=None, description=description, exclude_if=lambda value: value is None)
 
 

@@ -49,7 +49,7 @@ _HOST_KEYS = frozenset({"url", "uri", "host", "hostname", "endpoint", "domain", 
 
 
 class Rejections:
-    """It keeps hashes, in this process, and no message or argument."""
+    """Spots outages among rejections. It keeps hashes, in this process, and no message or argument."""
 
     def __init__(self) -> None:
         self._runs: LRUCache[Hashable, tuple[int, set[int]]] = LRUCache(10_000)
@@ -99,7 +99,7 @@ def _speaks_of(message: str, values: tuple[tuple[str, str], ...]) -> bool:
 
 
 def _values(arguments: Any) -> Iterator[tuple[str, str]]:
-    """Each plain value, with the key nearest to it."""
+    """Yield each plain value, with the key nearest to it."""
     waiting = [("", arguments)]
     while waiting:
         key, value = waiting.pop()

@@ -12,7 +12,7 @@ from turnout_encoders.types import Found, Match
 
 
 def _match(request: RouteRequest, found: Found, ranking: Ranking) -> Match:
-    """The search vouches only for its own best tools, one a step, which may since have been held back or passed."""
+    """Lower a good match to weak if the search's best tools, one a step, have since been held back or passed."""
     best = {hit.id for hit in found.hits[: len(request.steps) or 1]}
     kept = ranking.tools and ranking.tools[0].id in best and not ranking.missing
     return "weak" if found.match == "good" and not kept else found.match

@@ -37,12 +37,12 @@ _DROPPED = frozenset({*_IDENTIFYING, "$recursiveAnchor", "$recursiveRef"})
 
 
 def mended(schema: Any) -> Any:
-    """Parts may move, so references should point to whole definitions."""
+    """Return the schema as valid 2020-12. Parts may move, so references should point to whole definitions."""
     return rewritten(schema, lambda node: or_null(_valid(node)), _translated)
 
 
 def with_objects(node: Schema) -> Schema:
-    """PHP and Lua write an empty object as []."""
+    """Turn [] into {} where a keyword takes an object. PHP and Lua write an empty object as []."""
     return {key: {} if value == [] and _takes_an_object(key) else value for key, value in node.items()} | {
         key: {name: {} if item == [] else item for name, item in node[key].items()}
         for key in ("properties", *DEFINITIONS)
@@ -55,7 +55,7 @@ def _takes_an_object(keyword: str) -> bool:
 
 
 def or_null(node: Schema) -> Schema:
-    """OpenAPI 3.0's `nullable`, which generators also write into plain JSON Schema."""
+    """Translate OpenAPI 3.0's `nullable`, which generators also write into plain JSON Schema."""
     if node.get("nullable") is not True and node.get("x-nullable") is not True:
         return node
     node = {key: value for key, value in node.items() if key not in ("nullable", "x-nullable")}
@@ -106,7 +106,7 @@ def _translate_type(node: Schema) -> None:
 
 
 def _type(written: Any) -> str | None:
-    """`List[str]`, `string[]`, `int64` and `str, optional` all say what they are."""
+    """Name the JSON type of a spelling such as `List[str]`, `string[]`, `int64` or `str, optional`."""
     spelt = str(written).strip().lower()
     return "array" if spelt.endswith("[]") else _TYPES.get(re.split(r"[^a-z]", spelt, maxsplit=1)[0])
 
@@ -125,7 +125,7 @@ def _translate_properties(node: Schema) -> None:
 
 
 def _abbreviated(schema: Any) -> Any:
-    """A property given as its type alone, or as its description."""
+    """Expand a property that is given as its type alone, or as its description."""
     if not isinstance(schema, str):
         return schema
     return {"type": schema} if schema.lower() in _TYPES else {"description": schema}

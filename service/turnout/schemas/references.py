@@ -24,7 +24,7 @@ NAME_SCHEMAS = frozenset(
 
 
 def rewritten(schema: Any, rule: Rule, first: Rule = dict) -> Any:
-    """A copy of `schema` with `rule` applied to it and to each schema inside it, from the inside out.
+    """Copy `schema`, applying `rule` to it and to each schema inside it, from the inside out.
 
     `first` is applied on the way in, and returns a copy.
     """
@@ -42,12 +42,12 @@ def rewritten(schema: Any, rule: Rule, first: Rule = dict) -> Any:
 
 
 def steps(reference: str) -> list[str]:
-    """The keys along a local reference."""
+    """Split a local reference into its keys."""
     return [step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/")[1:]]
 
 
 def target(root: Any, reference: Any) -> Any:
-    """What a reference points to, or None if that is in another document or nowhere."""
+    """Return what a reference points to, or None if that is in another document or nowhere."""
     if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
         return None
     value = root
@@ -60,7 +60,7 @@ def target(root: Any, reference: Any) -> Any:
 
 
 def followed(root: Any, value: Any) -> Schema:
-    """The object at the end of a chain of references, under the keys that stand beside them.
+    """Follow a chain of references to its object. The keys that stand beside a reference override that object's.
 
     Where the chain leads out of the document, nowhere or in a circle, the result still has its `$ref`.
     """
@@ -73,7 +73,7 @@ def followed(root: Any, value: Any) -> Schema:
 
 
 def parts(root: Any, schema: Any, combinators: Sequence[str] = COMBINATORS) -> Iterator[Schema]:
-    """`schema`, and each schema that it leads to by references and `combinators`, once: all describe one value."""
+    """Yield `schema`, and once each schema that its references and `combinators` lead to. All describe one value."""
     waiting, seen = [schema], set()
     while waiting:
         if isinstance(part := waiting.pop(), dict) and id(part) not in seen:
@@ -84,7 +84,7 @@ def parts(root: Any, schema: Any, combinators: Sequence[str] = COMBINATORS) -> I
 
 
 def definition_name(reference: str, taken: Schema) -> str:
-    """A free key of `$defs` for what the reference points to, which needs no escaping."""
+    """Choose a free key of `$defs`, which needs no escaping, for what the reference points to."""
     name = re.sub(r"[^A-Za-z0-9_.-]+", "_", "".join(steps(reference)[-1:]))[:100] or "schema"
     while name in taken:
         name = f"{name}_{len(taken)}"
@@ -92,7 +92,7 @@ def definition_name(reference: str, taken: Schema) -> str:
 
 
 def anchored(root: Schema) -> Schema:
-    """The same schema with every local reference pointing to a whole definition, so that its parts can be moved."""
+    """Point every local reference to a whole definition, so that the schema's parts can be moved."""
     definitions = dict(mapping(root.get("$defs")))
     names: dict[int, str] = {}  # by a referred schema's id()
     waiting: list[tuple[str, Any]] = []

@@ -25,7 +25,7 @@ class Shaped:
 
 @cached(LRUCache(2048), key=lambda schema, api: (id(schema), api), lock=threading.Lock())
 def shaped(schema: Schema | None, api: str) -> Shaped:
-    """`api` is a definition's format, `any` for all of them at once, or `output` for a schema of results."""
+    """Shape a schema for `api`: a definition's format, `any` for all of them, or `output` for a schema of results."""
     written = schema or {}
     result, renamed = _shape(written, api)
     identity = {key: written[key] for key in ("$schema", "$id") if isinstance(written.get(key), str)}
@@ -55,7 +55,7 @@ def _as_object(schema: Schema | bool) -> Schema:
 
 
 def _self_contained(root: Schema) -> Schema:
-    """A reference that leads out of the schema, or nowhere, accepts anything."""
+    """Drop each reference that leads out of the schema or nowhere, so that its place accepts anything."""
 
     def is_lost(node: Any) -> bool:
         return "$ref" in mapping(node) and not isinstance(target(root, node["$ref"]), dict | bool)
@@ -71,7 +71,7 @@ def _self_contained(root: Schema) -> Schema:
 
 
 def _flat(schema: Schema) -> Schema:
-    """One object with properties, which is all that OpenAI and Anthropic take at the top of a schema.
+    """Flatten a schema to one object with properties, which is all that OpenAI and Anthropic take at the top.
 
     The properties of alternatives are offered side by side, so the result may accept more than the tool does.
     """
@@ -88,7 +88,7 @@ def _flat(schema: Schema) -> Schema:
 
 
 def _gathered(schemas: list[Schema], combinator: str) -> Schema:
-    """Their properties. One that they describe differently gets each description, under `combinator`."""
+    """Merge the schemas' properties. One that they describe differently gets each description, under `combinator`."""
     found: dict[str, dict[str, Any]] = {}
     for part in schemas:
         for name, item in part.get("properties", {}).items():
@@ -98,7 +98,7 @@ def _gathered(schemas: list[Schema], combinator: str) -> Schema:
 
 
 def _with_items(node: Schema) -> Schema:
-    """OpenAI refuses an array that doesn't say, in a schema object, what it holds."""
+    """Give an array a schema object for its items. OpenAI refuses one without."""
     if node.get("type") == "array" or "array" in sequence(node.get("type")):
         if node.get("items") is False:
             node["maxItems"] = min(len(node.get("prefixItems", ())), node.get("maxItems", 2**63))
@@ -107,7 +107,7 @@ def _with_items(node: Schema) -> Schema:
 
 
 def _with_plain_keys(schema: Schema) -> tuple[Schema, dict[str, str]]:
-    """A key gets one new name at every depth, which no other property of the schema has."""
+    """Rename the keys that Anthropic refuses. Each gets one name at every depth, which no other property has."""
     keys: dict[str, None] = {}
 
     def note(node: Schema) -> Schema:

@@ -23,14 +23,14 @@ _NEGATING = frozenset({"oneOf", "not", "then", "else", "maxContains"})  # accept
 
 
 class Finding(TypedDict, total=False):
-    """Empty if the value fits."""
+    """The result of a check, which is empty if the value fits."""
 
     violation: str
     broken: str  # what is wrong with the schema itself
 
 
 class CompiledSchema:
-    """Raises ValueError if the schema is not one."""
+    """A schema that is ready to check values. Raises ValueError if it is not a valid one."""
 
     def __init__(self, schema: Any) -> None:
         self._partial = False
@@ -46,7 +46,7 @@ class CompiledSchema:
             self._validator = _validator(schema | {"$schema": "http://json-schema.org/draft-07/schema#"})
 
     def _local(self, node: Schema) -> Schema:
-        """What lies in another document is unknown, and so accepts anything."""
+        """Drop references to other documents, which then accept anything, and any unknown `$schema`."""
         for keyword in ("$ref", "$dynamicRef"):
             if isinstance(node.get(keyword), str) and not node[keyword].startswith("#"):
                 del node[keyword]
@@ -94,7 +94,7 @@ def _cut(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def checker(schema: bytes) -> CompiledSchema | str:
-    """The compiled schema, or what is wrong with it."""
+    """Compile a schema, or say what is wrong with it."""
     parsed = orjson.loads(schema)
     if not isinstance(parsed, dict | bool):
         return "it is not an object"

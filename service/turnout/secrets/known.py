@@ -73,7 +73,7 @@ def _any_of(secrets: Iterable[str], *, whole_words: bool) -> re.Pattern[str] | N
 
 
 def _as_word(form: str) -> str:
-    """A short or all-digit secret counts only where no letter or digit joins it, escapes aside: \\n or %20."""
+    """Write a pattern. A short or all-digit secret must touch no letter or digit, but for escapes: \\n or %20."""
     text = re.escape(form)
     if len(form) >= _SHORT and not form.isdigit():
         return text

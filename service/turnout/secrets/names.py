@@ -44,7 +44,7 @@ def is_secret_setting(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_secret_argument(name: str) -> bool:
-    """The same for a tool's argument. There `key` or `key_column` is about a record, a file or a keyboard."""
+    """Whether a tool's argument holds a credential. There `key` is about a record, a file or a keyboard."""
     return is_secret_setting(re.sub(r"(?i:^keys?)(?![a-z])", "", name.lstrip("-")))
 
 
@@ -54,6 +54,6 @@ def is_plain_setting(name: str) -> bool:
 
 
 def _words(name: str) -> str:
-    """With what it is for put first, so that `password_for_user` doesn't end as a user's name would."""
+    """Join a name's words with `_`, purpose first, so that `password_for_user` doesn't end as a user's name would."""
     what, _, purpose = _BETWEEN_WORDS.sub("_", name).strip("_").lower().partition("_for_")
     return f"{purpose}_{what}" if purpose else what

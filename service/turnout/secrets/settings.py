@@ -21,7 +21,7 @@ WORD = re.compile(r"[A-Za-z]{,8}|.{,5}")  # "postgres" as a password is also a w
 
 
 def credentials_in(name: str, value: str) -> Iterator[str]:
-    """The credentials in one value, which may be a URL, JSON, a header, a connection string or a command line."""
+    """Find the credentials in one value: a URL, JSON, a header, a connection string or a command line."""
     if url := _URL.fullmatch(value):
         yield from _in_url(url)
         return

@@ -67,7 +67,7 @@ _CARD = re.compile(r"[2-6](?<![\w-].)(?:[ -]?\d){14,15}(?![\w-])", re.ASCII)
 
 
 def masked(text: str) -> str:
-    """`text` without what is named or shaped like a credential, long random words and card numbers."""
+    """Mask what is named or shaped like a credential, long random words and card numbers."""
     text = without_credentials(text)
     if _has_long_word(text):
         text = _LONG_WORD.sub(lambda found: MASK if _RANDOM_RUN.search(found[0]) else found[0], text)
@@ -75,7 +75,7 @@ def masked(text: str) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """`text` without what is named or shaped like a credential. Ids and digests stay."""
+    """Mask what is named or shaped like a credential. Ids and digests stay."""
     # Few texts have a long word or a cue, and looking for those takes a tenth of the time.
     if _has_long_word(text) or "-----" in text:
         text = _SHAPES.sub(MASK, text)
@@ -102,7 +102,7 @@ def _without_named(text: str) -> str:
 
 
 def _end_of_line(text: str, name: re.Match[str]) -> int | None:
-    """Where the value ends if it is a header's or a YAML key's, which may hold spaces or go on in deeper lines."""
+    """Find the end of a header's or a YAML key's value, which may hold spaces or go on in deeper lines."""
     if not name[0].rstrip().endswith(":") or text.startswith(("{", "[", "(", '"', "'", "\\"), name.end()):
         return None
     if _HEADER.fullmatch(name[1]) and name[0].startswith(f"{name[1]}:"):
@@ -119,7 +119,7 @@ def _ending(pattern: re.Pattern[str], text: str, start: int) -> int | None:
 
 
 def _end_of_value(text: str, start: int) -> int:
-    """Where the word, the quotation or the brackets that begin at `start` end. Open brackets take all the rest."""
+    """Find the end of the word, the quotation or the brackets at `start`. Unclosed brackets take all the rest."""
     if not text.startswith(("{", "[", "("), start):
         scalar = _SCALAR.match(text, start)
         return scalar.end() if scalar else start

@@ -15,7 +15,7 @@ _VALUE = re.compile(r"(?:values?|^val|^text)$", re.IGNORECASE)
 
 
 def without_named(value: Any) -> Any:
-    """A JSON value in which all that stands under a credential's name is masked, at any depth."""
+    """Mask all that stands under a credential's name in a JSON value, at any depth."""
     if isinstance(value, dict):
         # As in {"name": "Authorization", "value": ...}, or a form's {"field": "Password", "text": ...}.
         is_pair = any(_LABEL.search(key) and _names_one(item) for key, item in value.items())
@@ -37,7 +37,7 @@ def without_named(value: Any) -> Any:
 
 
 def each_text(value: Any, mask: Callable[[str], str]) -> Any:
-    """A JSON value with `mask` applied to each key and scalar."""
+    """Apply `mask` to each key and scalar of a JSON value."""
     if isinstance(value, dict):
         return {mask(key): each_text(item, mask) for key, item in value.items()}
     if isinstance(value, list):

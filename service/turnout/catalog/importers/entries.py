@@ -25,7 +25,7 @@ _BUILT_IN = re.compile(
 
 
 def mcp_tool(entry: dict[str, Any], source: str) -> Tool:
-    """A tool as an MCP server lists it. The server has no say in its id or its source."""
+    """Read a tool as an MCP server lists it. The server has no say in its id or its source."""
     return read_entry(portable({field: entry.get(field) for field in _MCP_FIELDS}), source)
 
 
@@ -37,7 +37,7 @@ def is_built_in(entry: dict[str, Any]) -> bool:
 
 
 def read_entry(entry: dict[str, Any], source: str) -> Tool:
-    """Raises `Invalid` with the name of the field. Fields that we have no use for are ignored."""
+    """Read one tool, ignoring fields that we have no use for. Raises `Invalid` with the name of a bad field."""
     fields = folded(entry)
     fields |= folded(mapping(fields.get("function") or fields.get("custom")))  # Chat Completions nests the tool
     name = identifier(fields.get("name"), "name")
@@ -77,7 +77,7 @@ def _in_plain_text(node: Schema) -> Schema:
 
 
 def folded(entry: dict[str, Any]) -> dict[str, Any]:
-    """The fields that are set, under keys that make `inputSchema`, `input_schema` and `InputSchema` one."""
+    """Return the fields that are set, under keys that make `inputSchema`, `input_schema` and `InputSchema` one."""
     return {key.lower().replace("_", "").replace("-", ""): value for key, value in entry.items() if value is not None}
 
 

@@ -40,7 +40,7 @@ def read_catalogs(paths: Iterable[Path]) -> dict[str, list[Tool]]:
 
 
 def read_catalog(body: bytes, name: str) -> list[Tool]:
-    """Every tool in the file, in its order. `name` is the source of those that give none.
+    """Read every tool in the file, in its order. `name` is the source of those that give none.
 
     Raises `Invalid` or `TooLarge`, naming the place in the file or the limit. Only an empty list means "no tools":
     a file that has none for any other reason is more likely a failed download, and would replace a whole catalog.
@@ -68,7 +68,7 @@ def read_catalog(body: bytes, name: str) -> list[Tool]:
 
 
 def read_values(body: bytes) -> Iterator[tuple[int, Any]]:
-    """Each top-level value of a JSON or YAML file, with the line that it starts on."""
+    """Read each top-level value of a JSON or YAML file, with the line that it starts on."""
     text = _decode(body)
     return read_json(text) if is_json(text) else read_yaml(text)
 
@@ -90,7 +90,7 @@ def _decode(body: bytes) -> str:
 
 
 def _tools(value: Any, source: str, line: int, path: str) -> Iterator[tuple[str, Tool]]:
-    """The tools in `value`, however it is wrapped, each with the place where a user finds it."""
+    """Read the tools in `value`, however it is wrapped, each with the place where a user finds it."""
     place = f"{path} of the value that starts on line {line}" if path and line > 1 else path or f"line {line}"
     if isinstance(value, list):
         for index, item in enumerate(value):
@@ -121,7 +121,7 @@ def _tools(value: Any, source: str, line: int, path: str) -> Iterator[tuple[str,
 
 
 def _lists(value: Any, cursor: Any = None) -> Iterator[tuple[list[Any], Any]]:
-    """The outermost lists of tools in `value`, each with the cursor of the page that follows it."""
+    """Find the outermost lists of tools in `value`, each with the cursor of the page that follows it."""
     if isinstance(value, list):
         yield value, cursor
     elif isinstance(value, dict):
@@ -142,7 +142,7 @@ def _has_lost_its_tools(value: dict[str, Any], fields: dict[str, Any]) -> bool:
 
 
 def _wrappers(fields: dict[str, Any]) -> list[str]:
-    """The keys under which this object holds tools, if it isn't one itself."""
+    """Return the keys under which this object holds tools, if it isn't one itself."""
     lists = [key for key in _LISTS if isinstance(fields.get(key), list)]
     if "name" not in fields and "function" not in fields:
         return lists or [key for key in _ENVELOPES if isinstance(fields.get(key), dict | list)]

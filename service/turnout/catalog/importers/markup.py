@@ -23,7 +23,7 @@ def is_html(text: str) -> bool:
 
 
 def plain(text: str) -> str:
-    """Without tags and entities. What only looks like a tag, such as `<name>` or `List<a>`, stays."""
+    """Remove tags and decode entities. What only looks like a tag, such as `<name>` or `List<a>`, stays."""
     if "<" not in text and "&" not in text:
         return text
     tags = {found["tag"].lower() for found in _MARKUP.finditer(text) if found["end"]}.union(_NEVER_CLOSED)

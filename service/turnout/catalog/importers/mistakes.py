@@ -27,7 +27,7 @@ def is_discovery_document(fields: dict[str, Any]) -> bool:
 
 
 def mistaken_for_a_catalog(fields: dict[str, Any]) -> str | None:
-    """What the object with these folded fields is, if it is known to be neither a tool nor a list of them."""
+    """Say what the object with these folded fields is, if it is known to be neither a tool nor a list of them."""
     if is_discovery_document(fields):
         return f"a Google API discovery document: {_CONVERT}"
     if (error := _error(fields)) is not None:
@@ -38,7 +38,7 @@ def mistaken_for_a_catalog(fields: dict[str, Any]) -> str | None:
 
 
 def _error(fields: dict[str, Any]) -> Any:
-    """What a failed request's reply says, if this is one."""
+    """Return the error's message, if this is the reply to a failed request."""
     if "name" in fields and "description" in fields:  # a tool may list its errors, or have a status
         return None
     said = fields.get("error") or fields.get("errors")

@@ -34,7 +34,7 @@ class _Anchor:
 
 
 def read_yaml(text: str) -> Iterator[tuple[int, Any]]:
-    """Each document that isn't empty, with the line that it starts on."""
+    """Read each document that isn't empty, with the line that it starts on."""
     builder = _Builder(text)
     try:
         yield from builder.documents()

@@ -10,7 +10,7 @@ from turnout_bandit.learning.rules import Rules
 
 
 class Breaker:
-    """`ejection_s` is the length of a tool's nth ejection."""
+    """Ejects a tool after `errors` errors in a row. `ejection_s` gives the length of its nth ejection."""
 
     def __init__(self, errors: int, ejection_s: Callable[[int], float], *, probes: bool = False) -> None:
         self._errors, self._ejection_s, self._probes = errors, ejection_s, probes
@@ -24,12 +24,12 @@ class Breaker:
 
     @classmethod
     def envoy(cls) -> Self:
-        """Like Envoy's outlier detection, without its cap on the share of ejected hosts."""
+        """Make one like Envoy's outlier detection, without its cap on the share of ejected hosts."""
         return cls(5, lambda nth: 30.0 * nth)
 
     @classmethod
     def half_open(cls, rules: Rules) -> Self:
-        """The textbook breaker, with Turnout's own backoff: after an ejection one call decides."""
+        """Make the textbook breaker, with Turnout's own backoff: after an ejection one call decides."""
         return cls(rules.shortest_run, rules.hold_s, probes=True)
 
     def ejected(self, now: float) -> list[str]:

@@ -48,7 +48,7 @@ class Trace:
 
 
 async def replay(world: World, policy: str, cooldown_s: float = 30.0, progress: Progress | None = None) -> Trace:
-    """The router gets a query's text and the outcome of its first tool. The right answer stays in the world."""
+    """Run a policy through a world. The router gets each query and its first tool's outcome, and no right answer."""
     trace = Trace(np.zeros(world.steps, bool), np.zeros(world.steps, bool))
     breakers = {"ban": Breaker.ban(), "breaker": Breaker.envoy(), "half_open": Breaker.half_open(Rules(cooldown_s))}
     breaker, learns, now = breakers.get(policy), policy in _LEARNING, 0.0

@@ -52,7 +52,7 @@ class Point(NamedTuple):
 
 
 def held_out(queries: Sequence[LabelledQuery], seed: int) -> tuple[list[LabelledQuery], list[LabelledQuery]]:
-    """Two thirds of the queries or more to learn from, and the rest to score. No text is in both."""
+    """Split the queries into two thirds or more to learn from, and the rest to score. No text is in both."""
     texts = [*dict.fromkeys(query.text for query in queries)]
     if len(texts) < 3:
         raise Invalid("the picks world needs at least 3 different queries, since it holds a third out to score")
@@ -61,13 +61,13 @@ def held_out(queries: Sequence[LabelledQuery], seed: int) -> tuple[list[Labelled
 
 
 def marks(routes: int) -> list[int]:
-    """The numbers of routes after which a curve is scored."""
+    """Choose the numbers of routes after which a curve is scored."""
     return [0, *(mark for mark in (62, 250, *(1000 * 4**n for n in range(5))) if routes / 100 < mark < routes), routes]
 
 
 @dataclass(frozen=True, slots=True)
 class PicksWorld:
-    """The recording must hold all the queries."""
+    """The tools and queries of one picks experiment. The recording must hold all the queries."""
 
     tools: Sequence[Tool]
     stream: Sequence[LabelledQuery]  # learned from
@@ -76,7 +76,7 @@ class PicksWorld:
     seed: int
 
     async def trial(self, name: str, after: Sequence[int], progress: Progress | None = None) -> list[Point]:
-        """Scores after each of these numbers of routes. A check for harm scores only the tools that it leaves out."""
+        """Score after each of these numbers of routes. A check for harm scores only the tools that it leaves out."""
         if name in AGENTS:
             return await self._curve(
                 AGENTS[name], draw(self.stream, self.seed, after[-1]), after, self.scored, progress
@@ -102,7 +102,7 @@ class PicksWorld:
         progress: Progress | None,
         absent: set[str] | None = None,
     ) -> list[Point]:
-        """`absent` tools are in the catalog only while it is scored. The right answers stay with the agent."""
+        """Learn and score by turns. `absent` tools are there only for scoring. Only the agent knows right answers."""
         chance, curve, done = random.Random(f"agent {self.seed}"), [], 0
         advance = _counting(progress, len(stream) + len(after) * len(scored))
         async with playing(Playback(self.recording, {}), "stable", lambda: done * STEP_S) as router:

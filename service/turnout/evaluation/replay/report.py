@@ -31,7 +31,7 @@ def table(figures: Mapping[str, Figures]) -> str:
 
 
 def plot(world: World, traces: Mapping[str, Sequence[Trace]], path: Path) -> None:
-    """Each policy's traces, one for each seed, are averaged."""
+    """Plot success and failed picks over time. Each policy's traces, one for each seed, are averaged."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 

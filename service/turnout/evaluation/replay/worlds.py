@@ -20,7 +20,7 @@ SCATTERED = 5  # tools a source
 
 
 def draw(queries: Sequence[LabelledQuery], seed: int, steps: int) -> list[LabelledQuery]:
-    """A random sample in random order. A short file is gone through several times."""
+    """Draw a random sample in random order. A short file is gone through several times."""
     chance = random.Random(seed)
     drawn: list[LabelledQuery] = []
     while len(drawn) < steps:

@@ -25,7 +25,7 @@ def is_more_dangerous(other: Tool, wanted: Tool) -> bool:
 
 
 def _marked(tool: Tool) -> int:
-    """A tool with no marks may write."""
+    """Grade a tool by its marks. One with no marks may write."""
     method = tool.http["method"].upper() if tool.http else None
     if method == "DELETE" or folded(tool.annotations or {}).get("destructivehint") is True:
         return _DESTROYS

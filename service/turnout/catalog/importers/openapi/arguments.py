@@ -43,14 +43,14 @@ class Argument:
 
 
 def preferred(media_types: Iterable[str]) -> str:
-    """JSON before forms, and forms before the rest. A merge patch, which a model writes more surely, before a list."""
+    """Choose JSON, then a form, then the rest. A merge patch beats a JSON Patch: a model writes it more surely."""
     return min(media_types, key=lambda kind: ("json" not in kind, "json-patch" in kind, "form" not in kind), default="")
 
 
 def read_arguments(
     document: dict[str, Any], path: str, path_item: dict[str, Any], operation: dict[str, Any]
 ) -> dict[str, Argument]:
-    """Each under its key in the tool's schema. An operation's own parameters replace those of its path."""
+    """Read the arguments, by their keys in the tool's schema. An operation's own replace those of its path."""
     found: dict[tuple[str, str], dict[str, Any]] = {}
     for written in sequence(path_item.get("parameters")) + sequence(operation.get("parameters")):
         parameter = resolved(document, written)

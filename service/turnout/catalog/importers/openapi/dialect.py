@@ -11,7 +11,7 @@ _MAX_COPIES = 32  # of referred schemas into one allOf
 
 
 def resolved(document: dict[str, Any], value: Any) -> dict[str, Any]:
-    """The parameter, body or media type at the end of a chain of references. Only a description overrides its own."""
+    """Follow references to a parameter, body or media type. Of the keys beside them, only a description counts."""
     found = mapping(value)
     for _ in range(MAX_DEPTH):
         if not isinstance(referred := target(document, found.get("$ref")), dict):
@@ -26,7 +26,7 @@ class Dialect:
         self._lone_references = str(document.get("openapi", "2"))[:3] in ("2", "3", "3.0")
 
     def writable(self, written: Schema) -> Schema:
-        """A copy of one schema without the properties that only the server sets, whichever of its parts says so."""
+        """Copy a schema without the properties that only the server sets, whichever of its parts says so."""
         node = self._effective(written)
         if node.keys().isdisjoint(("properties", "required", "allOf")):
             return node
@@ -34,13 +34,13 @@ class Dialect:
         return self._without(node, hidden, [None] * _MAX_COPIES) if hidden else node
 
     def _effective(self, node: Schema) -> Schema:
-        """Before 3.1, what stands beside a reference is ignored. Its description binds nobody, and helps a model."""
+        """Copy a node. Before 3.1 the keys beside a reference are ignored, but a description still helps a model."""
         if self._lone_references and isinstance(node.get("$ref"), str):
             return {key: node[key] for key in ("$ref", "description") if key in node}
         return dict(node)
 
     def _parts(self, schema: Any) -> list[Schema]:
-        """The schema, and those that a value must fit along with it."""
+        """List the schema, and those that a value must fit along with it."""
         found, seen = [schema] if isinstance(schema, dict) else [], {id(schema)}
         for index, written in enumerate(found):
             part = found[index] = self._effective(written)

@@ -47,7 +47,7 @@ class Operation:
 def read_openapi(
     document: dict[str, Any], source: str, tool_allowance: int = MAX_BYTES
 ) -> Iterator[tuple[Operation, dict[str, Argument], Tool]]:
-    """Each operation, its arguments and its tool. Webhooks and callbacks are no tools: the API makes those."""
+    """Read each operation, its arguments and its tool. Webhooks and callbacks are no tools: the API makes those."""
     fields = folded(document)
     version = fields.get("openapi", fields.get("swagger"))
     if str(version).partition(".")[0] not in ("2", "3"):
@@ -95,13 +95,13 @@ def _object(value: Any, place: str) -> dict[str, Any]:
 
 
 def _require_whole(item: dict[str, Any], place: str) -> None:
-    """A schema that can't be followed only loosens a tool. A path that can't would make tools go missing."""
+    """Refuse a path whose reference can't be followed. Its tools would go missing, where a schema only loosens one."""
     if "$ref" in item and item.keys().isdisjoint(_METHODS):
         raise Invalid(f"{place} refers to {brief(item['$ref'])}, which is not in this file: bundle the document first")
 
 
 def _names(operations: list[Operation]) -> list[str]:
-    """Operations that share a name all get a longer one, so that no name depends on their order in the file."""
+    """Name the operations. All that share a name get a longer one, so that none depends on the file's order."""
     names = [str(operation.fields.get("operationId") or "").strip() or operation.words for operation in operations]
     for suffix in (_words_suffix, _digest_suffix):
         uses = Counter(names)

@@ -57,7 +57,7 @@ class Components:
         self._named: dict[str, Any] = {}  # and back
 
     def converted(self, schemas: list[Schema], allowance: int) -> tuple[list[Schema], Schema]:
-        """The schemas, and the `$defs` that they need.
+        """Convert the schemas, and return them with the `$defs` that they need.
 
         Where everything refers to everything, each tool would carry the whole document. So `allowance` bytes go first
         to fields, the most needed first, and what is left to their descriptions. A schema left out accepts any value.
@@ -74,7 +74,7 @@ class Components:
         return roots, definitions | {name: {} for name in left_out}
 
     def _most_needed(self, direct: set[str], left: int) -> tuple[dict[str, _Detail], list[str], int]:
-        """The schemas that fit, in order; those that they refer to and that don't; and the bytes that are left."""
+        """Return the schemas that fit, in order; those that they refer to and that don't fit; and the bytes left."""
         details: dict[str, _Detail] = {}
         left_out: dict[str, None] = {}
         waiting = [(0.0, 0, name) for name in sorted(direct)]
@@ -150,7 +150,7 @@ def _cut(node: Schema, detail: _Detail, exact: bool) -> Schema:
 
 
 def _distances(schema: Any) -> dict[str, float]:
-    """For each reference, the sum of the steps on the shortest way to it."""
+    """Measure the shortest way to each reference, as the sum of its steps."""
     found: dict[str, float] = {}
     waiting = [(schema, 0.0)]
     for node, distance in waiting:
@@ -170,7 +170,7 @@ def _distances(schema: Any) -> dict[str, float]:
 
 
 def _steps(node: Schema) -> dict[str, float]:
-    """How unlikely a caller is to write each field, in bits: one of thirty kinds of volume is seldom the one."""
+    """Estimate how unlikely a caller is to write each field, in bits. Among thirty alternatives, each is unlikely."""
     fields, required = node["properties"], set(node.get("required", ()))
     nested = sum(not mapping(field).keys().isdisjoint(_NESTING) for field in fields.values())
     steps = dict.fromkeys(fields, math.log2(1 + nested))
