@@ -1,16 +1,18 @@
 """Who sent a request, what their client can take, and results made to fit its revision of the protocol."""
 
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Protocol
 
 import orjson
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
+from pydantic import ValidationError
 
 from turnout.gateway.gateway import Requester
-from turnout.gateway.mcp.older_questions import asker
-from turnout.gateway.providers.provider import ClientChannel, Exchange
+from turnout.gateway.gating.questions import takes_forms
+from turnout.gateway.providers.provider import Ask, ClientChannel, Exchange
 from turnout.gateway.providers.secrets import Secrets
 
 Context = ServerRequestContext[Any, Any]
@@ -56,8 +58,24 @@ def exchange_of(context: Context, params: types.InputResponseRequestParams, secr
         params.input_responses,
         params.request_state,
         channel=request,
-        ask=None if is_modern(context) else asker(context, secrets),
+        ask=None if is_modern(context) else _asker(context, secrets),
     )
+
+
+def _asker(context: Context, secrets: Secrets) -> Ask | None:
+    """Return the way to ask an older client for an approval in the middle of its call, if it takes forms."""
+
+    async def over_stdio(_: str, question: types.ElicitRequestFormParams) -> types.ElicitResult | None:
+        with suppress(MCPError, ValidationError):  # the person can still answer elsewhere
+            return await context.session.elicit_form(question.message, question.requested_schema, context.request_id)
+        return None
+
+    ask: Ask | None = None
+    if context.request is not None:
+        ask = context.request.scope.get("ask")
+    elif (has := context.session.client_capabilities) and has.elicitation:
+        ask = over_stdio if takes_forms(has.elicitation.model_dump(exclude_none=True)) else None
+    return ask and (lambda key, question: ask(key, secrets.for_reply(question)))
 
 
 def unstamp(result: types.Result) -> None:

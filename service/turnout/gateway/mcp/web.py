@@ -9,7 +9,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from turnout.gateway.gateway import Gateway
 from turnout.gateway.mcp.older import OlderClients
-from turnout.gateway.mcp.older_questions import OlderQuestions
 from turnout.gateway.mcp.server import McpServer
 from turnout.http.app import create_app
 from turnout.http.bodies import MAX_BODY_BYTES
@@ -24,7 +23,7 @@ class _Endpoint:
 async def web_server(gateway: Gateway, server: McpServer, key: str | None) -> AsyncIterator[HttpServer]:
     # Nothing is kept of an older client's session, so that any replica can answer any request.
     transport = StreamableHTTPSessionManager(server.sdk, stateless=True, max_request_body_size=MAX_BODY_BYTES)
-    mcp = OlderQuestions(OlderClients(transport.handle_request), gateway)
+    mcp = OlderClients(transport.handle_request, gateway)
 
     async def dispatch(api: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].rstrip("/") != _Endpoint.path_format:
