@@ -25,7 +25,7 @@ from turnout.gateway.definitions.acceptance import recalled
 from turnout.gateway.gating.clearance import Clearance
 from turnout.gateway.gating.retries import OpenRequests
 from turnout.gateway.offers.toolbox import Offer, Toolbox
-from turnout.gateway.providers.database import DatabaseServer, database_servers
+from turnout.gateway.providers.database import database_servers
 from turnout.gateway.providers.provider import Exchange, Provider, Reply
 from turnout.gateway.providers.sizes import bounded_result
 from turnout.gateway.search.catalog import GatewayCatalogs
@@ -181,15 +181,10 @@ class Gateway:
             raise Forbidden(f"{tool_id} was not run. {self.toolbox.unaccepted_note(offer.provider.name)}")
         clearance.reason = offer.approval_reason
         call = ToolCall(offer, self._outcomes, self._outcomes.route_of(agent, tool_id), agent.caller, audit)
-        if tie := self._config.gates.get(tool_id):
-            if observer := self._config.observe.get(tie.system):
-                await refresh(clearance.gate, tie.system, observer, self.toolbox)
-            return await call.gated(arguments, exchange, clearance, tie)
-        if isinstance(offer.provider, DatabaseServer) and not offer.tool.read_only:
-            return await call.plain(arguments, replace(exchange, execute=clearance.execute))
-        if clearance.reason:
-            return await call.approved(arguments, exchange, clearance)
-        return await call.plain(arguments, exchange)
+        tie = self._config.gates.get(tool_id)
+        if tie and (observer := self._config.observe.get(tie.system)):
+            await refresh(clearance.gate, tie.system, observer, self.toolbox)
+        return await call.run(arguments, exchange, clearance, tie)
 
     async def _offer(self, tool_id: str, caller: Caller) -> Offer:
         toolbox = self.toolbox

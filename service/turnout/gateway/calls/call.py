@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ from turnout.gateway.calls.audit import Audit
 from turnout.gateway.calls.outcomes import Outcomes
 from turnout.gateway.gating.clearance import Clearance
 from turnout.gateway.offers.toolbox import Offer
+from turnout.gateway.providers.database import DatabaseServer
 from turnout.gateway.providers.provider import LEASE_OVER, Down, Exchange, Failure, Reply
 from turnout.gateway.providers.sizes import was_cut
 from turnout.schemas.checking import BrokenSchema, violation
@@ -34,7 +36,7 @@ def error_result(message: str) -> types.CallToolResult:
 
 
 class ToolCall:
-    """One attempt to run a tool: `plain`, once `approved` by a person, or `gated` by a system's gate."""
+    """One attempt to run a tool: directly, once a person has approved it, or through a system's gate."""
 
     def __init__(self, offer: Offer, outcomes: Outcomes, route_id: str | None, caller: Caller, audit: Audit) -> None:
         self._offer, self._route_id, self._audit = offer, route_id, audit
@@ -42,23 +44,25 @@ class ToolCall:
         self._id = offer.tool.id
         self._lease_outcome: Literal["executed", "not_executed", "unknown"] = "not_executed"
 
-    async def plain(self, arguments: dict[str, Any], exchange: Exchange) -> Reply:
-        await self._check(arguments)
-        return await self._run(arguments, exchange, repeatable=self._offer.tool.read_only)
+    async def run(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance, tie: Tie | None) -> Reply:
+        provider, read_only = self._offer.provider, self._offer.tool.read_only
+        if broken := await _violation(self._offer.listed.input_schema, arguments):
+            self._record("bad_arguments")
+            raise Invalid(f"{self._id} was not run, as its arguments are wrong: {broken}")
+        if isinstance(provider, DatabaseServer) and not read_only:  # its own gate admits the write, and commits it
+            exchange = replace(exchange, execute=clearance.execute)
+        elif tie or clearance.reason:
+            if provider.problem:  # checked first, so that no lease or approval is wasted on it
+                self._record_down()
+                return error_result(f"{self._id} was not run: its server is down ({provider.problem})")
+            if tie:
+                return await self._gated(arguments, exchange, clearance, tie)
+            await clearance.approve(arguments)
+            # The tool can't ask questions by its result: each answer would be a new call, and need another approval.
+            exchange = Exchange(exchange.progress, channel=exchange.channel)
+        return await self._run(arguments, exchange, repeatable=read_only)
 
-    async def approved(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance) -> Reply:
-        await self._check(arguments)
-        if down := self._error_if_down():
-            return down
-        await clearance.approve(arguments)
-        # The tool can't ask questions by its result: each answer would be a new call, and need another approval.
-        once = Exchange(exchange.progress, channel=exchange.channel)
-        return await self._run(arguments, once, repeatable=self._offer.tool.read_only)
-
-    async def gated(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance, tie: Tie) -> Reply:
-        await self._check(arguments)
-        if down := self._error_if_down():
-            return down
+    async def _gated(self, arguments: dict[str, Any], exchange: Exchange, clearance: Clearance, tie: Tie) -> Reply:
         decision = await clearance.admit(tie.system, Action(tie.action or self._offer.listed.name, arguments))
         if not decision.admitted or decision.applied is None:
             raise Invalid(f"{self._id} was refused by the gate of {tie.system} ({decision.code}): {decision.reason}")
@@ -87,13 +91,6 @@ class ToolCall:
         self._audit.outcome = "error"
         self._report(None, self._offer.tool, "error")
 
-    def _error_if_down(self) -> types.CallToolResult | None:
-        """Return an error if the server is down. Check this first, so that no lease or approval is wasted on it."""
-        if problem := self._offer.provider.problem:
-            self._record_down()
-            return error_result(f"{self._id} was not run: its server is down ({problem})")
-        return None
-
     async def _end_lease(self, gate: Gate, decision: Decision, system: str) -> None:
         outcome = self._lease_outcome
         if decision.lease_expires_at is None:  # with no lease the snapshot already shows the action
@@ -104,11 +101,6 @@ class ToolCall:
             await gate.report(decision.decision_id, outcome)
         except (GateError, StoreError) as error:
             log.warning("The lease on %s was not ended as %s: %s", system, outcome, error)
-
-    async def _check(self, arguments: dict[str, Any]) -> None:
-        if broken := await _violation(self._offer.listed.input_schema, arguments):
-            self._record("bad_arguments")
-            raise Invalid(f"{self._id} was not run, as its arguments are wrong: {broken}")
 
     async def _run(self, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
         offer = self._offer
