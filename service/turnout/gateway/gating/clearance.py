@@ -1,18 +1,20 @@
 """Gets one call past the gate, and past a person if it needs one."""
 
 import json
+import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import anyio
+from mcp import types
 
 from turnout.access.caller import Caller
 from turnout.config.gateway import source_of
 from turnout.errors import Forbidden, Invalid, TooLarge
-from turnout.gateway.gating import questions
+from turnout.gateway.gating.questions import KEY, form_for, may_ask, owner_of, take_answer, takes_forms
 from turnout.gateway.gating.retries import OpenRequests
-from turnout.gateway.providers.provider import Exchange, Reply
+from turnout.gateway.providers.provider import Exchange, Reply, first_of
 from turnout.runtime import Runtime
 from turnout.secrets.text import without_credentials
 from turnout.secrets.values import each_text, without_named
@@ -20,6 +22,8 @@ from turnout_bandit import StoreError
 from turnout_gate import Action, Conflict, Decision, Entry, GateError
 
 MAX_KEPT_BYTES = 256 << 10  # of arguments that a person reads, or of a statement; the decision log keeps them
+
+log = logging.getLogger(__name__)
 
 
 class _NeedsPerson(Exception):
@@ -35,7 +39,7 @@ class Clearance:
     """
 
     def __init__(self, runtime: Runtime, tool_id: str, caller: Caller, requests: OpenRequests) -> None:
-        self.gate, self.owner = runtime.gate, questions.owner_of(caller)
+        self.gate, self.owner = runtime.gate, owner_of(caller)
         self._store, self._config = runtime.store, runtime.settings.gateway
         self._id, self._caller, self._requests = tool_id, caller, requests
         self.reason: str | None = None  # why the tool needs a person, if it does: each attempt says so afresh
@@ -50,8 +54,7 @@ class Clearance:
             except _NeedsPerson as waits:
                 decision_id = waits.decision_id
             with self._deciding():
-                client = questions.CallingClient(self.gate, self._caller, exchange, self._config)
-                heard = await client.answer_to(await self.gate.decision(decision_id), self._id, deadline)
+                heard = await self._answer_to(decision_id, exchange, deadline)
             if not isinstance(heard, Entry):
                 return heard
             if heard.decision.approval == "waiting":
@@ -63,6 +66,37 @@ class Clearance:
             if heard.decision.approval == "expired":
                 raise Forbidden(f"{self._id} was not run: its request for approval has expired. Make a new one.")
             self._answered = heard
+
+    async def _answer_to(
+        self, decision_id: str, exchange: Exchange, deadline: float
+    ) -> Entry | types.InputRequiredResult:
+        """Wait for an answer until the deadline, and return the entry. Some clients get the question as a result."""
+        entry = await self.gate.decision(decision_id)
+        if entry.decision.approval != "waiting":
+            return entry
+        key, question = KEY + decision_id, form_for(entry, self._id)
+        in_client = may_ask(self._caller, self._config)
+        if key not in (responses := exchange.input_responses or {}):
+            log.info("A call of %s waits for a person: turnout approvals show %s", self._id, decision_id)
+        if in_client and takes_forms((exchange.askable or {}).get("elicitation")):
+            if key not in responses:
+                return types.InputRequiredResult(input_requests={key: types.ElicitRequest(params=question)})
+            await take_answer(self.gate, self._caller, decision_id, responses[key])
+        if exchange.progress:
+            await exchange.progress(0, None, f"Waiting for a person to approve decision {decision_id}")
+
+        async def ask() -> None:
+            if in_client and exchange.ask:
+                await take_answer(self.gate, self._caller, decision_id, await exchange.ask(key, question))
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(ask)
+                entry = await self.gate.approvals.wait(decision_id, deadline - anyio.current_time())
+                tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise first_of(group) from None
+        return entry
 
     async def approve(self, arguments: dict[str, Any]) -> None:
         """Use up an approval for a tool that has no system, or else ask for one."""

@@ -1,16 +1,13 @@
-"""Waits for a person's answer, and asks for it in the agent's own client where that can ask."""
+"""The form that asks for an approval in the agent's own client: who may be asked, what it shows, and its answer."""
 
 import json
-import logging
 from contextlib import suppress
 from typing import Any
 
-import anyio
 from mcp import types
 
 from turnout.access.caller import Caller
 from turnout.config.gateway import GatewayConfig
-from turnout.gateway.providers.provider import Exchange, first_of
 from turnout_gate import Conflict, Entry, Gate
 from turnout_gate.live.decision import DEFAULT_TEAM
 
@@ -25,8 +22,6 @@ _FORM = {
     },
     "required": ["approve"],
 }
-
-log = logging.getLogger(__name__)
 
 
 def owner_of(caller: Caller) -> str:
@@ -55,48 +50,12 @@ async def take_answer(gate: Gate, caller: Caller, decision_id: str, result: Any)
             await gate.approvals.answer(decision_id, approve, by=f"the client of {owner_of(caller)}", note=note)
 
 
-class CallingClient:
-    """The client that made a call."""
-
-    def __init__(self, gate: Gate, caller: Caller, exchange: Exchange, config: GatewayConfig) -> None:
-        self._gate, self._caller, self._exchange = gate, caller, exchange
-        self._may_ask = may_ask(caller, config)
-
-    async def answer_to(self, entry: Entry, tool_id: str, deadline: float) -> Entry | types.InputRequiredResult:
-        """Wait for an answer until the deadline, and return the entry. Some clients get the question as a result."""
-        exchange, decision_id = self._exchange, entry.decision.decision_id
-        if entry.decision.approval != "waiting":
-            return entry
-        key, question = KEY + decision_id, _question(entry, tool_id)
-        if key not in (responses := exchange.input_responses or {}):
-            log.info("A call of %s waits for a person: turnout approvals show %s", tool_id, decision_id)
-        if self._may_ask and takes_forms((exchange.askable or {}).get("elicitation")):
-            if key not in responses:
-                return types.InputRequiredResult(input_requests={key: types.ElicitRequest(params=question)})
-            await take_answer(self._gate, self._caller, decision_id, responses[key])
-        if exchange.progress:
-            await exchange.progress(0, None, f"Waiting for a person to approve decision {decision_id}")
-
-        async def ask() -> None:
-            if self._may_ask and exchange.ask:
-                await take_answer(self._gate, self._caller, decision_id, await exchange.ask(key, question))
-
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(ask)
-                entry = await self._gate.approvals.wait(decision_id, deadline - anyio.current_time())
-                tasks.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            raise first_of(group) from None
-        return entry
-
-
 def takes_forms(elicitation: dict[str, Any] | None) -> bool:
     """Check a client's capability for forms. One that names no mode dates from when forms were the only one."""
     return elicitation is not None and ("form" in elicitation or "url" not in elicitation)
 
 
-def _question(entry: Entry, tool_id: str) -> types.ElicitRequestFormParams:
+def form_for(entry: Entry, tool_id: str) -> types.ElicitRequestFormParams:
     decision = entry.decision
     lines = [f"Approve this call of {tool_id}?", decision.reason[:1].upper() + decision.reason[1:] + ".", ""]
     lines += _arguments(entry.action.arguments)
