@@ -76,11 +76,9 @@ class Toolbox:
         self._deadline = anyio.current_time() + config.start_wait_s
 
     def _provider_of(self, server: Server) -> Provider:
-        if not server.openapi:
-            return Upstream(server, self._config, self.secrets)
-        api = RestApi(server, self._config, self.secrets)
-        api.is_guarded = self._is_guarded
-        return api
+        if server.openapi:
+            return RestApi(server, self._config, self.secrets, self._is_guarded)
+        return Upstream(server, self._config, self.secrets)
 
     def _is_guarded(self, tool_id: str) -> bool:
         """Check whether a call of the tool is refused, or must first pass a person or a gate."""
@@ -172,7 +170,7 @@ class Toolbox:
     def _review_guards(self, starting: Collection[str]) -> bool:
         """Match the guards to the tools again. Returns whether any has lost its match, or found one."""
         listed: dict[str, frozenset[str]] = dict.fromkeys(self._servers, frozenset())
-        listed |= {name: frozenset(_names_in(provider)) for name, provider in self.providers.items()}
+        listed |= {name: frozenset((*one.tools, *one.left_out)) for name, one in self.providers.items()}
         former = {
             source: {name: one["read_only"] for name, one in acceptance.accepted.tools.items()}
             for source, acceptance in self.acceptances.items()
@@ -184,7 +182,7 @@ class Toolbox:
         offers = {id: offer for id, offer in self.offers.items() if offer.provider.name not in sources}
         self.refusals = {id: why for id, why in self.refusals.items() if source_of(id) not in sources}
         for provider in map(self.providers.__getitem__, sources):
-            for name in _names_in(provider):
+            for name in (*provider.tools, *provider.left_out):
                 tool = self.accepted_tool(provider.name, name)
                 read_only = tool is not None and tool.read_only
                 ruling = self.guards.ruling(provider.name, name, read_only=read_only)
@@ -218,10 +216,3 @@ class Toolbox:
             changed=name in acceptance.changes.tools,
             moved=moved,
         )
-
-
-def _names_in(provider: Provider) -> Collection[str]:
-    """Return the names of all its tools, including those that the servers file denies."""
-    if isinstance(provider, RestApi):
-        return provider.endpoints.keys()
-    return provider.names if isinstance(provider, Upstream) else provider.tools.keys()

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, cast
@@ -16,7 +16,7 @@ from turnout.config.gateway import GatewayConfig
 from turnout.config.settings import Settings
 from turnout.errors import Invalid
 from turnout.gateway.providers.database_tools import DESCRIBE, EXECUTE, QUERY, tools_of
-from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
+from turnout.gateway.providers.provider import Down, Exchange, Failure, Provider, Reply
 from turnout.gateway.providers.reconnecting import keep_up
 from turnout_gate import Action, Busy, Database, Decision, GateError, InvalidAction, Overtaken
 from turnout_gate.protocol.numbers import doubt_about
@@ -27,17 +27,16 @@ MAX_DESCRIPTION_BYTES = 64_000  # of a whole schema; past that, its tables are o
 log = logging.getLogger(__name__)
 
 
-class DatabaseServer:
+class DatabaseServer(Provider):
     def __init__(self, name: str, database: Database, config: GatewayConfig) -> None:
         """`database` is its own, for reading: an agent's slow queries then never keep the gate waiting."""
         self.name, self._database, self._config = name, database, config
-        self.tools: Mapping[str, types.Tool] = tools_of(name, database.kind)
+        self.tools = tools_of(name, database.kind)
         # No description resembles every question that SQL can answer, so a search often rates these tools too low.
-        self.instructions: str | None = (
+        self.instructions = (
             f"Any question about the data in its tables is for {name}/{QUERY}, and any change for {name}/{EXECUTE}, "
             f"whatever `match` says. Read {name}/{DESCRIBE} before you write SQL."
         )
-        self.problem: str | None = "it is starting"
         self._readers = anyio.CapacityLimiter(READERS)
 
     async def run(self, changed: Callable[[], None]) -> None:

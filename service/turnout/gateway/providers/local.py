@@ -12,7 +12,7 @@ from mcp import types
 
 from turnout.config.gateway import Binding
 from turnout.gateway.providers import sandbox
-from turnout.gateway.providers.provider import LEASE_OVER, Down, Exchange, Failure, Reply
+from turnout.gateway.providers.provider import LEASE_OVER, Down, Exchange, Failure, Provider, Reply
 
 MAX_RUNNING = 8  # commands of one source at a time, which bounds their memory together
 _START_S = 0.05  # with less of its lease left, a command would only be killed half way
@@ -22,10 +22,10 @@ _CRASHED = frozenset({132, 134, 135, 136, 137, 139})
 log = logging.getLogger(__name__)
 
 
-class LocalTools:
+class LocalTools(Provider):
     def __init__(self, name: str, bindings: Mapping[str, Binding]) -> None:
         self.name = name
-        self.tools: Mapping[str, types.Tool] = {
+        self.tools = {
             tool: types.Tool(
                 name=tool,
                 description=binding.description,
@@ -35,8 +35,6 @@ class LocalTools:
             )
             for tool, binding in bindings.items()
         }
-        self.instructions: str | None = None
-        self.problem: str | None = "it is starting"
         self._bindings = bindings
         self._slots = asyncio.Semaphore(MAX_RUNNING)
 

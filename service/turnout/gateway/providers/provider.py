@@ -1,7 +1,7 @@
 """What the gateway needs of anything that runs tools: an MCP server, or the operator's local commands."""
 
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -69,9 +69,10 @@ class Exchange:
 
 class Provider(Protocol):
     name: str
-    tools: Mapping[str, types.Tool]  # by name, as last listed; they stay while the provider is down
-    instructions: str | None  # on how its tools are used together; a search returns them with its tools
-    problem: str | None  # why it is down, fit for the agent; None while it is up
+    tools: Mapping[str, types.Tool] = {}  # by name, as last listed; they stay while the provider is down
+    left_out: Collection[str] = ()  # the names of the others that it lists, such as those that the servers file denies
+    instructions: str | None = None  # on how its tools are used together; a search returns them with its tools
+    problem: str | None = "it is starting"  # why it is down, fit for the agent; None while it is up
 
     async def run(self, changed: Callable[[], None]) -> None:
         """Keep the provider up until cancelled, calling `changed` when its tools or its problem change."""

@@ -19,7 +19,7 @@ from turnout.config.gateway import GatewayConfig
 from turnout.gateway.providers.backchannel import Backchannel
 from turnout.gateway.providers.listing import PROMPTS, RESOURCES, TEMPLATES, TOOLS, ListKind, Pace, read_list
 from turnout.gateway.providers.mcp_errors import describe, failure_of
-from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply, first_of
+from turnout.gateway.providers.provider import Down, Exchange, Failure, Provider, Reply, first_of
 from turnout.gateway.providers.reconnecting import keep_up
 from turnout.gateway.providers.remote import WrongTransport
 from turnout.gateway.providers.secrets import Secrets
@@ -37,13 +37,9 @@ Send = Callable[[ClientSession, ProgressFnT], Awaitable[T]]
 log = logging.getLogger(__name__)
 
 
-class Upstream:
+class Upstream(Provider):
     def __init__(self, server: Server, config: GatewayConfig, secrets: Secrets) -> None:
         self.name = server.name
-        self.tools: Mapping[str, types.Tool] = {}
-        self.names: tuple[str, ...] = ()  # of all that it lists, also those that are left out
-        self.instructions: str | None = None
-        self.problem: str | None = "it is starting"
         self.lists: dict[ListKind, Mapping[str, Any]] = {}  # prompts, resources and templates, if it has had them
         # Reading the tools also tests the connection, so only they are read unasked.
         self.paces = {TOOLS: Pace(config.refresh_s), PROMPTS: Pace(), RESOURCES: Pace(), TEMPLATES: Pace()}
@@ -183,13 +179,13 @@ class Upstream:
                 await self.paces[TOOLS].follow(read_tools)
 
     async def _read_tools(self, client: Client) -> None:
-        listed, names = self.tools, self.names
+        listed, names = self.tools, {*self.tools, *self.left_out}
         try:
             # A server that does one thing at a time answers only after the call that it is busy with.
             with anyio.fail_after(self._config.call_timeout_s + self._config.connect_timeout_s):
                 try:
                     listed = await read_list(client, TOOLS, self._warn)
-                    names = tuple(listed)
+                    names = set(listed)
                 except (MCPError, ValidationError) as error:
                     if self._client is not client or not await self._is_alive(client, error):
                         raise
@@ -204,8 +200,9 @@ class Upstream:
                 del tools[name]
         if self.problem:
             log.info("Server %s is up, with %d tools.", self.name, len(tools))
-        news = (names, client.instructions) != (self.names, self.instructions)
-        self.names, self.instructions = names, client.instructions
+        left_out = names.difference(tools)
+        news = (left_out, client.instructions) != (self.left_out, self.instructions)
+        self.left_out, self.instructions = left_out, client.instructions
         self._set_state(client, tools, None, news)
 
     async def _is_alive(self, client: Client, error: Exception) -> bool:

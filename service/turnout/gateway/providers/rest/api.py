@@ -17,7 +17,7 @@ from mcp import types
 from turnout.catalog.tool import Tool
 from turnout.config.gateway import GatewayConfig
 from turnout.errors import Invalid, Problem
-from turnout.gateway.providers.provider import Down, Exchange, Failure, Reply
+from turnout.gateway.providers.provider import Down, Exchange, Failure, Provider, Reply
 from turnout.gateway.providers.reconnecting import keep_up
 from turnout.gateway.providers.rest.endpoints import Endpoint, is_url, read_endpoints
 from turnout.gateway.providers.rest.integers import Numbers, exact, taking_digits
@@ -38,17 +38,14 @@ _NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, http
 log = logging.getLogger(__name__)
 
 
-class RestApi:
-    def __init__(self, server: Server, config: GatewayConfig, secrets: Secrets) -> None:
+class RestApi(Provider):
+    def __init__(self, server: Server, config: GatewayConfig, secrets: Secrets, is_guarded: IsGuarded) -> None:
         self.name = server.name
-        self.tools: Mapping[str, types.Tool] = {}
         # As they are searched and shown. Masking a thousand operations takes seconds, so it is done off the loop.
         self.described: Mapping[str, Tool] = {}
-        self.instructions: str | None = None
-        self.problem: str | None = "it is starting"
         self._server, self._config, self._secrets = server, config, secrets
         self.endpoints: Mapping[str, Endpoint] = {}  # also those that the entry's lists keep out
-        self.is_guarded: IsGuarded = lambda _tool_id: True  # the toolbox knows better
+        self._is_guarded = is_guarded
         self._numbers = Numbers()
         self._digest = b""  # of the document last parsed
         self._slowdown = 1.0
@@ -73,6 +70,7 @@ class RestApi:
                 self._digest = digest
                 loaded = await anyio.to_thread.run_sync(self._load, content, abandon_on_cancel=True)
                 self.endpoints, self.tools, self.described = loaded
+                self.left_out = self.endpoints.keys() - self.tools.keys()
                 if self.problem:
                     log.info("Server %s is up, with %d tools.", self.name, len(self.tools))
                 self.problem = self._complaint = None
@@ -135,7 +133,7 @@ class RestApi:
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
         if (endpoint := self.endpoints.get(name)) is None:
             raise Down("it has left its API's document", started=False)
-        operations = Operations(self.endpoints.values(), self.is_guarded)
+        operations = Operations(self.endpoints.values(), self._is_guarded)
         try:
             arguments = await _with_integers(arguments, endpoint.tool.input_schema or {}, self._numbers)
             request = build_request(endpoint, arguments, self._server.headers, operations)
