@@ -193,7 +193,7 @@ class Upstream(Provider):
         except TimeoutError:
             if not self.backchannel.busy:
                 raise
-        tools = {name: tool for name, tool in listed.items() if name not in self._server.disabled_tools}
+        tools = {name: tool for name, tool in listed.items() if not self._server.denies(name)}
         if not runs_tasks(client.server_capabilities):
             for name in [name for name, tool in tools.items() if needs_task(tool)]:
                 self._warn(f"runs no tasks, so {name!r}, which needs one, is left out")

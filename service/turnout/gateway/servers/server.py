@@ -9,16 +9,6 @@ from turnout.gateway.servers.permissions import Permissions, Verdict
 
 
 @dataclass(frozen=True, slots=True)
-class DisabledTools:
-    """The names of a server's tools that its file denies."""
-
-    server: "Server"
-
-    def __contains__(self, name: str) -> bool:
-        return self.server.permissions.ruling(self.server.name, name).verdict == Verdict.DENY
-
-
-@dataclass(frozen=True, slots=True)
 class OAuth:
     """How to log in. With no `client_id`, Turnout registers itself."""
 
@@ -50,9 +40,8 @@ class Server:
     left_out: str | None = None  # why the gateway doesn't connect to it
     file: Path | None = field(default=None, compare=False)
 
-    @property
-    def disabled_tools(self) -> DisabledTools:
-        return DisabledTools(self)
+    def denies(self, tool: str) -> bool:
+        return self.permissions.ruling(self.name, tool).verdict == Verdict.DENY
 
     def over_other_transport(self) -> Self:
         return replace(self, transport="sse" if self.transport == "http" else "http", guessed=False)

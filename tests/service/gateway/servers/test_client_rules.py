@@ -215,7 +215,7 @@ def test_no_other_setting_frees_a_denied_tool_or_breaks_the_reader(read):
         except Invalid:
             continue
         read_whole += not files.left_out
-        assert files.left_out or "write_file" in files.disabled_tools
+        assert files.left_out or files.denies("write_file")
     assert read_whole > 100
 
 

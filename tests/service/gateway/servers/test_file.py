@@ -132,7 +132,7 @@ def test_a_registered_client(read, keys):
 def test_every_list_of_tools_is_honoured(read, keys, offered):
     [server] = read({"one": TIME | keys})
     assert server.left_out is None
-    assert [name for name in ("read", "read_all", "write") if name not in server.disabled_tools] == offered.split()
+    assert [name for name in ("read", "read_all", "write") if not server.denies(name)] == offered.split()
 
 
 @pytest.mark.parametrize(

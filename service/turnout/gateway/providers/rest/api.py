@@ -118,7 +118,7 @@ class RestApi(Provider):
         offered = {
             name: replace(one.tool, input_schema=taking_digits(one.tool.input_schema or {}))
             for name, one in endpoints.items()
-            if name not in self._server.disabled_tools
+            if not self._server.denies(name)
         }
         if endpoints and not offered:
             log.warning("Server %s offers no tool: its lists allow none of its operations.", self.name)
