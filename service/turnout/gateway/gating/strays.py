@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from turnout.config.gateway import matches, source_of
-from turnout.gateway.servers.permissions import Guard, Ruling, Verdict
+from turnout.gateway.servers.permissions import Guard, Ruling, Verdict, letters
 
 _CLOSE = 0.7  # of difflib's ratio, as for the ids that an agent's wrong name is answered with
 _ALIKE, _SAME = 0.6, 0.75  # the same ratio, for the words in which a guard and a tool differ
@@ -97,20 +97,20 @@ def _respelt(tool_id: str, pattern: str) -> bool:
     """Whether the pattern is for this tool but for its case, its separators, or a client's way to name the server."""
     server, _, tool = tool_id.partition("/")
     forms = (tool_id, tool, f"mcp{tool_id}", f"{server}{tool_id}", f"{server}mcp{tool_id}")
-    return any(matches(_letters(form), _letters(pattern)) for form in forms)
+    return any(matches(letters(form, "*"), letters(pattern, "*")) for form in forms)
 
 
 def _elsewhere(tool: str, names: Names, servers: Collection[str]) -> Iterator[str]:
     """The tools that have this very name on other servers."""
     for server in sorted(names.listed.keys() - servers):
-        yield from (f"{server}/{own}" for own in names.listed[server] if _letters(own) == _letters(tool))
+        yield from (f"{server}/{own}" for own in names.listed[server] if letters(own, "*") == letters(tool, "*"))
 
 
 def _likeness(name: str, pattern: str) -> float:
     """From 0 to 1, for the run of the name's words that is most like the pattern."""
     words = [word.casefold() for word in _WORD.findall(name)[:10]]
     runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
-    matcher = SequenceMatcher(b=_letters(pattern).replace("*", ""))
+    matcher = SequenceMatcher(b=letters(pattern))
     best = 0.0
     for run in runs:
         matcher.set_seq1(run)
@@ -124,7 +124,3 @@ def _likeness_apart(name: str, pattern: str) -> float:
     ours, theirs = ([word.casefold() for word in _WORD.findall(text)] for text in (name, pattern))
     own, other = ([word for word in words if word not in ours or word not in theirs] for words in (ours, theirs))
     return _likeness("_".join(own), "".join(other)) if own and other else 1.0
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[^\w*]|_", "", name).casefold()

@@ -1,7 +1,6 @@
 """Words a search's reply for the agent, and finds the server or tool that an inexact name means."""
 
 import difflib
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 from turnout.errors import NotFound
 from turnout.gateway.offers.toolbox import Offer, Toolbox
 from turnout.gateway.providers.provider import Provider
+from turnout.gateway.servers.permissions import letters
 from turnout.routing.messages import RouteReply
 
 _NEAREST = 5
-_SEPARATORS = re.compile(r"[\W_]+")
 
 
 def search_reply(
@@ -73,13 +72,9 @@ def nearest(name: str, ids: Collection[str]) -> list[str]:
     """Find the ids that a name may mean: it may lack its server, have the wrong one or other separators, or a typo."""
     by_form: dict[str, list[str]] = {}
     for id in ids:
-        for form in {_folded(id), _folded(id.partition("/")[2])}:
+        for form in {letters(id), letters(id.partition("/")[2])}:
             by_form.setdefault(form, []).append(id)
-    whole, own = _folded(name[:200]), _folded(name[:200].rpartition("/")[2])
+    whole, own = letters(name[:200]), letters(name[:200].rpartition("/")[2])
     forms = [form for form in (whole, own) if form in by_form]
     forms = forms or [form for one in (whole, own) for form in difflib.get_close_matches(one, by_form, _NEAREST, 0.7)]
     return list(dict.fromkeys(id for form in forms for id in by_form[form]))[:_NEAREST]
-
-
-def _folded(name: str) -> str:
-    return _SEPARATORS.sub("", name).casefold()

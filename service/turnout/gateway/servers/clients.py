@@ -11,6 +11,7 @@ from turnout.gateway.servers.document import Repeated, fold, folded
 from turnout.gateway.servers.permissions import JOINED, MARKED, OWN, Verdict
 from turnout.gateway.servers.rulebook import Rulebook
 from turnout.gateway.servers.server import Unusable
+from turnout.schemas.values import mapping
 
 Reader = Callable[[Rulebook, str, Any], None]  # takes a key as it is written, and its value
 
@@ -135,8 +136,7 @@ def _setting(book: Rulebook, key: str, name: str, setting: Any) -> Verdict:
 
 def _never_unasked(book: Rulebook, key: str, value: Any) -> None:
     """VS Code's table of the tools that may be approved for good."""
-    table = value if isinstance(value, dict) else {}
-    book.add(key, [(name, Verdict.ASK) for name, eligible in table.items() if eligible is not True])
+    book.add(key, [(name, Verdict.ASK) for name, eligible in mapping(value).items() if eligible is not True])
 
 
 def _amp_rules(book: Rulebook, key: str, value: Any) -> None:
@@ -164,7 +164,7 @@ def _kiro_rules(book: Rulebook, key: str, value: Any) -> None:
 def _zed_permissions(book: Rulebook, key: str, value: Any) -> None:
     """Its tools whose names don't begin with `mcp:` are Zed's own."""
     fields = folded(value)
-    tools = {name: one for name, one in _table(fields.get("tools")).items() if name.startswith("mcp:")}
+    tools = {name: one for name, one in mapping(fields.get("tools")).items() if name.startswith("mcp:")}
     named = [(name, _setting(book, key, name, setting)) for name, setting in tools.items()]
     book.add(key, [*(pair for pair in named if pair[1] != Verdict.OFFER), ("*", _verdict(fields.get("default")))])
 
@@ -172,11 +172,11 @@ def _zed_permissions(book: Rulebook, key: str, value: Any) -> None:
 def _zed_profile(book: Rulebook, within: str, agent: dict[str, Any]) -> None:
     """The profile that a thread starts with. Only Zed's own `write` has every server's tools unless it says so."""
     chosen = str(agent.get("defaultprofile", "write"))
-    if profile := folded(_table(agent.get("profiles")).get(chosen)):
+    if profile := folded(mapping(agent.get("profiles")).get(chosen)):
         named = [
             (f"mcp:{server}:{tool}", Verdict.OFFER if enabled is True else Verdict.DENY)
-            for server, preset in _table(profile.get("contextservers")).items()
-            for tool, enabled in _table(folded(preset).get("tools")).items()
+            for server, preset in mapping(profile.get("contextservers")).items()
+            for tool, enabled in mapping(folded(preset).get("tools")).items()
         ]
         others = Verdict.OFFER if profile.get("enableallcontextservers", chosen == "write") is True else Verdict.DENY
         book.add(f"{within}profiles.{chosen}", [*named, ("*", others)])
@@ -193,10 +193,6 @@ def _verdict(word: Any) -> Verdict:
 
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | Repeated) or (isinstance(value, str) and fold(value) not in _WORDS)
-
-
-def _table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _tables_in(key: str, value: Any) -> list[dict[str, Any]]:

@@ -57,7 +57,7 @@ class ToolRule:
         names = _spellings(server, tool, self.forms)
         pattern = self.pattern
         if self.loose:
-            names, pattern = frozenset(map(loosely, names)), loosely(pattern)
+            names, pattern = frozenset(letters(name, "*?") for name in names), letters(pattern, "*?")
         if not is_pattern(pattern):
             return pattern in names
         return any(fnmatchcase(name, pattern.replace("[", "[[]")) for name in names)
@@ -98,8 +98,9 @@ class Permissions:
         return strictest(*found)
 
 
-def loosely(name: str) -> str:
-    return re.sub(r"[^\w*?]|_", "", name).casefold()
+def letters(name: str, keep: str = "") -> str:
+    """Reduce a name to its letters and digits in lower case, and the wildcards in `keep`."""
+    return re.sub(rf"[^\w{keep}]|_", "", name).casefold()
 
 
 def _mentionable(server: str, tool: str) -> set[str]:

@@ -17,6 +17,7 @@ from turnout.gateway.servers.permissions import (
     ToolRule,
     Verdict,
     is_pattern,
+    letters,
 )
 
 _WHOLE_SERVER = re.compile(r"mcp__(?!.*__)[^*?]+|@[^/]+")
@@ -37,7 +38,7 @@ class Rulebook:
 
     def __init__(self, servers: Collection[str], entry: str | None = None) -> None:
         self.entry = entry
-        self._servers = {_letters(name): name for name in servers}
+        self._servers = {letters(name): name for name in servers}
         self._lists: list[tuple[ToolRule, ...]] = []
         self._defaults: list[Ruling] = []
         self._mentions: dict[str, Ruling] = {}
@@ -114,7 +115,7 @@ class Rulebook:
             splits = [("_".join(words[:count]), "_".join(words[count:])) for count in range(len(words) - 1, 0, -1)]
         for cutoff in (1.0, 0.8):
             for server, tool in splits:
-                if close := get_close_matches(_letters(server), self._servers, 1, cutoff):
+                if close := get_close_matches(letters(server), self._servers, 1, cutoff):
                     return self._servers[close[0]], tool
         return None
 
@@ -132,10 +133,6 @@ def _with_tool(name: str) -> str:
     if _WHOLE_SERVER.fullmatch(name):
         return f"{name}/*" if name.startswith("@") else f"{name}__*"
     return name
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def _texts(value: Any) -> Iterator[str]:
