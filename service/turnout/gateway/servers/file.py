@@ -47,7 +47,7 @@ def read_servers(path: Path) -> list[Server]:
             own = Rulebook(entries, name)
             server = resolve(name, read_entry(name, entry, own), path.resolve())
             switches.check(written, server)
-            servers.append(replace(server, permissions=own.permissions() + book.permissions()))
+            servers.append(replace(server, permissions=own.permissions + book.permissions))
         except Unusable as reason:
             servers.append(Server(name, left_out=str(reason)))
     return servers

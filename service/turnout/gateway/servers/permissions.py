@@ -73,12 +73,12 @@ class Guard:
     verdict: Verdict
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Permissions:
-    lists: tuple[tuple[ToolRule, ...], ...] = ()  # in each, the first rule that covers a tool decides
-    defaults: tuple[Ruling, ...] = ()  # for the tools that no list lets run
-    mentions: tuple[Mapping[str, Ruling], ...] = field(default=(), repr=False)  # by a text under an unknown key
-    guards: tuple[Guard, ...] = ()
+    lists: list[tuple[ToolRule, ...]] = field(default_factory=list)  # in each, the first rule for a tool decides
+    defaults: list[Ruling] = field(default_factory=list)  # for the tools that no list lets run
+    mentions: list[Mapping[str, Ruling]] = field(default_factory=list, repr=False)  # by a text under an unknown key
+    guards: list[Guard] = field(default_factory=list)
 
     def __add__(self, other: "Permissions") -> "Permissions":
         return Permissions(
@@ -93,7 +93,7 @@ class Permissions:
         found = [next((rule.ruling for rule in rules if rule.covers(server, tool)), Ruling()) for rules in self.lists]
         if all(ruling.verdict != Verdict.RUN for ruling in found):
             found += self.defaults
-        for mentioned in self.mentions:
+        for mentioned in filter(None, self.mentions):
             found += [mentioned[name] for name in _mentionable(server, tool) if name in mentioned]
         return strictest(*found)
 

@@ -39,14 +39,8 @@ class Rulebook:
     def __init__(self, servers: Collection[str], entry: str | None = None) -> None:
         self.entry = entry
         self._servers = {letters(name): name for name in servers}
-        self._lists: list[tuple[ToolRule, ...]] = []
-        self._defaults: list[Ruling] = []
         self._mentions: dict[str, Ruling] = {}
-        self._guards: list[Guard] = []
-
-    def permissions(self) -> Permissions:
-        mentions = (self._mentions,) if self._mentions else ()
-        return Permissions(tuple(self._lists), tuple(self._defaults), mentions, tuple(self._guards))
+        self.permissions = Permissions(mentions=[self._mentions])
 
     def add(self, key: str, named: Iterable[tuple[str, Verdict]], lenient_forms: tuple[str, ...] = MARKED) -> None:
         """Add one list of rules, in which the first that covers a tool decides.
@@ -55,14 +49,14 @@ class Rulebook:
         only in `lenient_forms`, so that leave for a client's built-in tool frees none of a server's.
         """
         rules = (rule for name, verdict in named for rule in self._rules(key, name, verdict, lenient_forms))
-        self._lists.append(tuple(rules))
+        self.permissions.lists.append(tuple(rules))
 
     def by_default(self, key: str, verdict: Verdict) -> None:
         """Say what happens to the tools that no rule lets run."""
         if verdict <= Verdict.RUN:
             self.add(key, [("*", verdict)])
         else:
-            self._defaults.append(_ruling(key, Verdict.ASK_IF_WRITES if verdict == Verdict.ASK else verdict))
+            self.permissions.defaults.append(_ruling(key, Verdict.ASK_IF_WRITES if verdict == Verdict.ASK else verdict))
 
     def mention(self, key: str, value: Any) -> None:
         """Make each tool ask that is named anywhere in a value that we don't understand."""
@@ -75,7 +69,9 @@ class Rulebook:
                 self._mentions.setdefault(name.casefold() if "_" in name else name, Ruling(Verdict.ASK, why))
             elif self.entry or _NAME_PATTERN.fullmatch(name):  # an editor's settings are full of "*" and "**/*.log"
                 verdict = Verdict.ASK_IF_WRITES if name == "*" else Verdict.ASK
-                self._lists.append((ToolRule(name, Ruling(verdict, why), OWN if name.startswith("*") else ANY),))
+                self.permissions.lists.append(
+                    (ToolRule(name, Ruling(verdict, why), OWN if name.startswith("*") else ANY),)
+                )
 
     def _rules(self, key: str, written: str, verdict: Verdict, lenient_forms: tuple[str, ...]) -> Iterator[ToolRule]:
         name = _with_tool(written)
@@ -100,7 +96,7 @@ class Rulebook:
 
     def _guard(self, key: str, written: str, verdict: Verdict, *ids: str) -> None:
         patterns = tuple(id.replace("?", "*") for id in ids)
-        self._guards.append(Guard(f"the servers file's {key}", written, patterns, verdict))
+        self.permissions.guards.append(Guard(f"the servers file's {key}", written, patterns, verdict))
 
     def _server_and_tool(self, name: str) -> tuple[str, str] | None:
         """Split a name into a server of this file, even a misspelt one, and the rest."""
