@@ -8,7 +8,7 @@ import orjson
 from mcp import types
 
 from turnout.config.gateway import Observer
-from turnout.errors import Problem
+from turnout.errors import Problem, Unavailable
 from turnout.gateway.offers.toolbox import Toolbox
 from turnout.gateway.providers.provider import Exchange, Failure
 from turnout.gateway.providers.sizes import size_of, was_cut
@@ -20,12 +20,8 @@ MAX_STATE_BYTES = 1 << 20  # as over HTTP: it is read and written at each admiss
 log = logging.getLogger(__name__)
 
 
-class _Unseen(Exception):
-    pass
-
-
 async def refresh(gate: Gate, name: str, observer: Observer, toolbox: Toolbox) -> None:
-    """Never raises: a system that stays stale admits nothing, and the log says why."""
+    """Observe a stale system. Never raises: one that stays stale admits nothing, and the log says why."""
     try:
         system = await gate.system(name)
         if system.stale and not system.lease:
@@ -33,25 +29,25 @@ async def refresh(gate: Gate, name: str, observer: Observer, toolbox: Toolbox) -
             await gate.observe(name, await _state(observer, toolbox), began)
     except Conflict:
         pass  # a later state, or an action, came first
-    except (_Unseen, Failure, Problem, GateError, StoreError) as error:
+    except (Failure, Problem, GateError, StoreError) as error:
         why = toolbox.secrets.for_log(str(error))[:500]
         log.warning("The system %s couldn't be observed with %s: %s", name, observer.tool, why)
 
 
 async def _state(observer: Observer, toolbox: Toolbox) -> dict[str, Any]:
-    """The tool needn't be one that agents may call."""
+    """Read a system's state from its observer. The tool needn't be one that agents may call."""
     source, _, name = observer.tool.partition("/")
     await toolbox.started([source])
     if (tool := toolbox.accepted_tool(source, name)) is None:
-        raise _Unseen("its server is down, or lists no such tool")
+        raise Unavailable("its server is down, or lists no such tool")
     if not tool.read_only:
-        raise _Unseen("the tool isn't marked read-only")
+        raise Unavailable("the tool isn't marked read-only")
     result = await toolbox.providers[source].call(name, dict(observer.arguments), Exchange(), repeatable=True)
     if not isinstance(result, types.CallToolResult):
-        raise _Unseen("the tool asks for input")
+        raise Unavailable("the tool asks for input")
     text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))
     if result.is_error:
-        raise _Unseen(f"the tool failed: {text}")
+        raise Unavailable(f"the tool failed: {text}")
     try:
         state = orjson.loads(text.removeprefix("\ufeff"))  # first: many servers' structured content only wraps this
     except orjson.JSONDecodeError:
@@ -59,7 +55,7 @@ async def _state(observer: Observer, toolbox: Toolbox) -> dict[str, Any]:
         if isinstance(state, dict) and list(state.values()) == [text]:
             state = None
     if was_cut(result) or size_of(state) > MAX_STATE_BYTES:
-        raise _Unseen("its result is too large")
+        raise Unavailable("its result is too large")
     if not isinstance(state, dict):
-        raise _Unseen("its result is not a JSON object")
+        raise Unavailable("its result is not a JSON object")
     return toolbox.secrets.for_reply(state)

@@ -47,13 +47,16 @@ class Definitions:
         for key, value in changes.about.items():
             shown |= _lines(f"the server's {key}", self.about.get(key), value)
         tools: dict[str, Definition] = {}
-        room, repeats = MAX_QUESTION_BYTES, _Repeats()
+        room = MAX_QUESTION_BYTES
+        shared: set[str] = set()  # a change to a shared schema is shown once: hundreds of operations may have it
         for name, one in sorted(changes.tools.items()):
             was, lines = self.tools.get(name, {}), {}
             if one["read_only"] and not was.get("read_only"):  # nobody can judge that by its name alone
                 lines[f"{_step(name)} says that it"] = one["description"]
             differences = list(_differences(was, one))
-            for path, before, after in (fresh := list(filter(repeats.is_new, differences))):
+            fresh = [change for change in differences if repr(change) not in shared]
+            shared.update(repr(change) for change in fresh if change[0].startswith("/input_schema/$defs/"))
+            for path, before, after in fresh:
                 lines |= _lines(_step(name) + path, before, after)
             if len(fresh) < len(differences):
                 lines[f"{_step(name)} also has"] = "changes to $defs that are shown above"
@@ -63,20 +66,6 @@ class Definitions:
             tools[name] = one
             shown |= lines
         return Definitions(tools, changes.about), shown
-
-
-class _Repeats:
-    """Shows a change to a shared schema only once, since hundreds of an API's operations may have it."""
-
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
-
-    def is_new(self, difference: Difference) -> bool:
-        if not difference[0].startswith("/input_schema/$defs/"):
-            return True
-        known = repr(difference) in self._seen
-        self._seen.add(repr(difference))
-        return not known
 
 
 def definition_of(tool: Tool) -> Definition:
