@@ -32,7 +32,7 @@ class Changes:
         self._host = host
         self._followed_by_older: Followed = {}
         for server in library.servers.values():
-            server.on_event.append(partial(self._happened, server))
+            server.on_event = partial(self._happened, server)
         self._pinned = self._pinned_now()
         gateway.toolbox.on_change.append(self._offers_changed)
 

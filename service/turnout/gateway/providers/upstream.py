@@ -45,7 +45,7 @@ class Upstream(Provider):
         self.paces = {TOOLS: Pace(config.refresh_s), PROMPTS: Pace(), RESOURCES: Pace(), TEMPLATES: Pace()}
         self.subscriptions = Subscriptions(self._reread_lists)
         self.backchannel = Backchannel(server.name, secrets)
-        self.on_event: list[Callable[[ServerEvent], None]] = []  # called when a prompt or a resource changes
+        self.on_event: Callable[[ServerEvent], None] = lambda _: None  # called when a prompt or a resource changes
         self._server, self._config, self._secrets = server, config, secrets
         self._client: Client | None = None
         self._stderr = Stderr()
@@ -229,7 +229,7 @@ class Upstream(Provider):
             return
         if listed != self.lists[kind]:
             self.lists[kind] = listed
-            self._tell(PromptsListChanged() if kind == PROMPTS else ResourcesListChanged())
+            self.on_event(PromptsListChanged() if kind == PROMPTS else ResourcesListChanged())
 
     async def _notified(self, message: IncomingMessage) -> None:
         match message:
@@ -241,7 +241,7 @@ class Upstream(Provider):
                 self.paces[RESOURCES].announce()
                 self.paces[TEMPLATES].announce()
             case types.ResourceUpdatedNotification():
-                self._tell(ResourceUpdated(message.params.uri))
+                self.on_event(ResourceUpdated(message.params.uri))
             case types.LoggingMessageNotification() | types.ElicitCompleteNotification():
                 await self.backchannel.tell(message)
 
@@ -249,10 +249,6 @@ class Upstream(Provider):
         for pace in self.paces.values():
             pace.announce()
         self.paces[TOOLS].hurry()  # the server may have gone
-
-    def _tell(self, event: ServerEvent) -> None:
-        for listener in self.on_event:
-            listener(event)
 
     def _warn(self, predicate: str) -> None:
         """Log a warning about the server once, however often its lists are read."""
