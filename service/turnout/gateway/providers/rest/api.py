@@ -102,7 +102,7 @@ class RestApi(Provider):
         transfer = Transfer(MAX_BYTES)
         try:
             with anyio.fail_after(self._config.connect_timeout_s):
-                response = await transfer.run(self._http, request, follows=lambda *_: True)
+                response = await transfer.run(self._http, request, check=lambda *_: None)
         except (TimeoutError, httpx2.RequestError) as error:
             raise Invalid(f"its URL can't be reached ({type(error).__name__})") from None
         if not response.is_success:
@@ -155,7 +155,7 @@ class RestApi(Provider):
     ) -> httpx2.Response:
         """Send a request, or raise Failure. An HTTP error's own text is never used, since it may quote the URL."""
         try:
-            return await transfer.run(self._http, request, redirects.follows)
+            return await transfer.run(self._http, request, redirects.check)
         except httpx2.RequestError as error:
             cause = type(error).__name__
             if transfer.response:

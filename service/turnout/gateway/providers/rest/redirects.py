@@ -19,15 +19,15 @@ _LOGIN = re.compile(
 
 
 class Redirects:
-    """Those of one call."""
+    """Checks the redirects of one call."""
 
     def __init__(self, endpoint: Endpoint, operations: Operations, url: httpx2.URL) -> None:
         self._endpoint, self._operations, self._url = endpoint, operations, url
         self._last: httpx2.Response | None = None
         self._may_have_acted = False
 
-    def follows(self, response: httpx2.Response, moved: httpx2.Request) -> bool:
-        """True, or raises the call's Failure."""
+    def check(self, response: httpx2.Response, moved: httpx2.Request) -> None:
+        """Raise the call's Failure if this redirect must not be followed."""
         self._last, sent = response, response.request
         self._may_have_acted |= sent.method not in _READS and response.status_code not in _MOVED
         if _LOGIN.search(moved.url.path) and not _LOGIN.search(self._url.path):
@@ -41,7 +41,6 @@ class Redirects:
                 raise self._failure(f"that is {other.method} {other.path}, which is excluded or guarded")
         if sent.method != moved.method and not self._operations.may_be_result(moved.url, self._endpoint):
             raise self._failure("that is no address of the API's, so it says nothing of the result")
-        return True
 
     def check_end(self, response: httpx2.Response) -> None:
         """Raises Failure if the last response is a redirect still, or a web page in place of the API's answer."""

@@ -11,7 +11,7 @@ MAX_REDIRECTS = 5
 _MAX_ERROR_BYTES = 8_000  # an error page says why at its start, if at all
 _CONNECT_S = 10
 
-Follows = Callable[[httpx2.Response, httpx2.Request], bool]  # given a redirect, and the request that it asks for
+Check = Callable[[httpx2.Response, httpx2.Request], None]  # given a redirect, and the request that it asks for
 
 
 def open_client() -> httpx2.AsyncClient:
@@ -39,15 +39,16 @@ class Transfer:
         self.over_limit = False
         self._limit = limit
 
-    async def run(self, http: httpx2.AsyncClient, request: httpx2.Request, follows: Follows) -> httpx2.Response:
-        """A redirect that isn't followed is the answer. Another host gets none of the headers."""
+    async def run(self, http: httpx2.AsyncClient, request: httpx2.Request, check: Check) -> httpx2.Response:
+        """Send the request, and follow a few redirects unless `check` raises. Another host gets none of the headers."""
         for left in range(MAX_REDIRECTS, -1, -1):
             self.response = response = await http.send(request, stream=True)
             try:
                 moved = response.next_request if left else None
-                if moved is None or not follows(response, moved):
+                if moved is None:
                     await self._read(response)
                     break
+                check(response, moved)
             finally:
                 await response.aclose()
             request = _redirected(request, moved)
