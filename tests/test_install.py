@@ -86,7 +86,7 @@ def test_it_holds_every_file_of_our_packages_unchanged_and_nothing_else(installe
 
 
 def test_it_takes_under_500_mb(installed):
-    assert installed.size * 1.2 < 500e6  # compiling adds about a sixth
+    assert installed.size * 1.2 < 500e6  # compiling, and whole disk blocks, add about a fifth
 
 
 def test_the_server(command, project):
