@@ -16,6 +16,8 @@ RESTART_S = 1
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("make stack doesn't run on Windows: use the compose stack")
     parser = argparse.ArgumentParser(prog="make stack", description=__doc__)
     parser.add_argument("--ports", type=int, nargs="+", default=[8700, 8710], help="one for each API replica")
     parser.add_argument("--prometheus-port", type=int, default=9090)
