@@ -67,7 +67,7 @@ def route(
     options = {"min_relevance": min_relevance, "format": format, "explain": explain, "preview": preview or None}
     body |= {name: given for name, given in (("context", list(context)), ("steps", _list(steps))) if given}
     # Not idempotent: each route is stored, and may take the one probe that a failing tool gets.
-    return exchange(channel, "POST", _of_team("/route", team), body | options, Route, idempotent=False)
+    return exchange(channel, "POST", _with_query("/route", team=team), body | options, Route, idempotent=False)
 
 
 def feedback(
@@ -91,7 +91,7 @@ def feedback(
     body = {"route_id": route_id, "tool": tool, "outcome": outcome, "call_id": call_id}
     details = {"latency_ms": latency_ms, "retry_after_s": retry_after_s, "output": output}
     details |= {"message": message, "arguments": None if arguments is None else dict(arguments)}
-    return exchange(channel, "POST", _of_team("/feedback", team), body | details, Receipt, idempotent=True)
+    return exchange(channel, "POST", _with_query("/feedback", team=team), body | details, Receipt, idempotent=True)
 
 
 def admit(
@@ -218,7 +218,7 @@ def put_catalog(
 
 def tool(channel: Channel, id: str, *, team: str | None = None) -> Flow[Tool]:
     """One tool, with its health."""
-    return exchange(channel, "GET", _of_team(f"/tools/{_segment(id)}", team), None, Tool, idempotent=True)
+    return exchange(channel, "GET", _with_query(f"/tools/{_segment(id)}", team=team), None, Tool, idempotent=True)
 
 
 def tools(
@@ -301,11 +301,9 @@ def _list(items: Iterable[str]) -> list[str]:
 
 
 def _with_query(path: str, **parameters: str | int | None) -> str:
-    return f"{path}?{urlencode({name: value for name, value in parameters.items() if value})}"
-
-
-def _of_team(path: str, team: str | None) -> str:
-    return path if team is None else f"{path}?team={quote(team, safe='')}"
+    """Add the parameters that are given. An empty `team` is sent, and refused: left out, it would mean everyone."""
+    query = urlencode({name: value for name, value in parameters.items() if value is not None})
+    return f"{path}?{query}" if query else path
 
 
 def _segment(name: str) -> str:

@@ -20,9 +20,8 @@ from turnout.traffic.recorder import Recorder, recording
 from turnout_bandit import Bandit
 from turnout_bandit.stores.contract import Store, StoreError
 from turnout_bandit.stores.urls import store_at
-from turnout_encoders import open_local
 from turnout_encoders.process import OwnEncoder, connect, own_encoder
-from turnout_encoders.types import EncoderError, Overloaded, Query, Retriever
+from turnout_encoders.types import Overloaded, Query, Retriever
 from turnout_gate import Gate
 
 _FOLLOW_S = 1.0
@@ -49,8 +48,16 @@ class Runtime:
             searcher = self.router.searcher
             await searcher.search(await searcher.searchable(offline=True), Query("ready", k=1))
 
+    async def keep_fresh(self) -> None:
+        """Follow the catalogs and the index until cancelled: an idle replica may have to route without the store."""
+        while True:
+            await asyncio.sleep(_FOLLOW_S)
+            for step in (self.catalogs.current, self.check_encoder):
+                with suppress(Exception):  # a request that meets the same fault reports it
+                    await step()
 
-def _bandit(settings: Settings, store: Store, retriever: Retriever) -> Bandit:
+
+def configured_bandit(settings: Settings, store: Store, retriever: Retriever) -> Bandit:
     return Bandit(
         store,
         policy=settings.policy,
@@ -58,15 +65,6 @@ def _bandit(settings: Settings, store: Store, retriever: Retriever) -> Bandit:
         cooldown_s=settings.cooldown_s,
         route_ttl_s=settings.route_ttl_s,
     )
-
-
-@asynccontextmanager
-async def offline_router(settings: Settings) -> AsyncIterator[Router]:
-    """Open the router that serves, with the model in this process and an empty store in memory."""
-    async with store_at("sqlite:///:memory:") as store:
-        retriever = open_local(settings.encoder_config())
-        catalogs = Catalogs(store, retriever, settings.tools)
-        yield Router(catalogs, _bandit(settings, store, retriever), settings.source_weights)
 
 
 @asynccontextmanager
@@ -101,27 +99,10 @@ async def open_runtime(
             connecting = encoder.connect() if encoder else connect(str(settings.encoder), settings.encoder_secret())
             retriever = link = await connecting
             stack.push_async_callback(link.close)
-        catalogs, bandit = make_catalogs(store, retriever, settings.tools), _bandit(settings, store, retriever)
+        catalogs, bandit = (
+            make_catalogs(store, retriever, settings.tools),
+            configured_bandit(settings, store, retriever),
+        )
         make_router: Callable[..., Router] = partial(TracedRouter, tracing) if tracing.enabled else Router
         router = make_router(catalogs, bandit, settings.source_weights, [metrics.hear, traffic.hear])
         yield Runtime(settings, store, metrics, retriever, router, gate, traffic, tracing)
-
-
-@asynccontextmanager
-async def following(runtime: Runtime) -> AsyncIterator[None]:
-    """Keep an idle replica's catalogs and index fresh: it may have to route without the store at any moment."""
-
-    async def follow() -> None:
-        while True:
-            await asyncio.sleep(_FOLLOW_S)
-            with suppress(StoreError):
-                await runtime.catalogs.current()
-            with suppress(EncoderError):
-                await runtime.check_encoder()
-
-    task = asyncio.create_task(follow())
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])

@@ -1,6 +1,7 @@
 """What a process that serves does for itself, in the same way on Linux, macOS and Windows."""
 
 import asyncio
+import ipaddress
 import os
 import signal
 from collections.abc import Callable, Coroutine
@@ -36,6 +37,14 @@ def on_stop_signal(stop: Callable[[], object]) -> None:
         under_nohup = name == "SIGHUP" and number and signal.getsignal(number) == signal.SIG_IGN
         if number and not under_nohup:
             signal.signal(number, handle)
+
+
+def is_loopback(host: str) -> bool:
+    """Tell whether only this machine can reach what listens on `host`."""
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def take_standard_streams() -> tuple[int, int]:

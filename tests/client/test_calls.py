@@ -74,6 +74,12 @@ def test_an_operator_previews_and_acts_for_a_team(turnout, shop, counts):
     assert counts(route.selected) == {}
 
 
+def test_an_empty_team_is_refused_and_not_taken_for_everyone(turnout, shop):
+    with pytest.raises(TurnoutError, match="team"):
+        turnout.put_notes(f"{shop}/refund", examples=["our own words"], team="")
+    assert f"{shop}/refund" not in turnout.notes()
+
+
 def test_what_is_the_callers_matter_is_not_held_against_the_tool(turnout, route, counts):
     def refund(order): ...
 

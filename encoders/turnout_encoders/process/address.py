@@ -1,13 +1,13 @@
 """Where an encoder listens: `unix:///path` or `tcp://host:port`."""
 
 import asyncio
-import ipaddress
 import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from turnout_base.process import is_loopback
 from turnout_encoders.types import EncoderError
 
 
@@ -31,7 +31,7 @@ class Address:
             host = port = None
         if not (host and port and parts.scheme == "tcp"):
             raise EncoderError(f"The encoder's address {url!r} is neither unix:///path nor tcp://host:port.")
-        if not (token or _is_loopback(host)):
+        if not (token or is_loopback(host)):
             raise EncoderError(f"The encoder's address {url} is beyond loopback, so the link needs a token.")
         return cls(url, host=host, port=port)
 
@@ -65,10 +65,3 @@ class Address:
         with socket.socket(family) as caller:
             if Path(self.path).is_socket() and caller.connect_ex(self.path):
                 Path(self.path).unlink()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -31,8 +31,9 @@ def console(
     from turnout.access.keys import approvers_key, console_link
     from turnout.errors import Invalid
     from turnout.http.origins import listen, own_url
-    from turnout.http.worker import ApiWorker
+    from turnout.http.worker import serve
     from turnout.observability.logs import configure_logs
+    from turnout_base.process import run_loop
 
     settings = options.settings_of(context)
     if settings.store.endswith(":memory:"):
@@ -48,4 +49,4 @@ def console(
 
     with listen(settings) as listener, approvers_key(listener, settings.tokens) as key:
         link = console_link(own_url(settings), key)
-        ApiWorker(settings, listener, key, once_ready=partial(announce, link), onlooker=True).run()
+        run_loop(serve(settings, listener, key, once_ready=partial(announce, link), onlooker=True))

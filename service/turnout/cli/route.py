@@ -1,6 +1,5 @@
 """`turnout route`"""
 
-import asyncio
 from textwrap import shorten
 from typing import Annotated
 
@@ -35,25 +34,15 @@ def route(
 
     from turnout.catalog.importers.formats import read_catalogs
     from turnout.cli.terminal import print_table
-    from turnout.progress import progress
-    from turnout.routing.messages import RouteReply, RouteRequest
-    from turnout.runtime import offline_router
+    from turnout.evaluation.routing import route_all
+    from turnout.routing.messages import RouteRequest
 
     earlier = [{"role": "user", "content": turn} for turn in turns or ()]
     try:
         request = RouteRequest.model_validate({"query": query, "k": k, "context": earlier, "steps": step or []})
     except ValidationError as error:
         raise Invalid(describe(error.errors())) from None
-    settings = offline_settings(context)
-    catalogs = read_catalogs(catalog)
-
-    async def ask() -> RouteReply:
-        async with offline_router(settings) as router:
-            with progress("Indexing tools") as advance:
-                await router.catalogs.change(catalogs, advance)
-            return await router.route(request)
-
-    reply = asyncio.run(ask())
+    [reply] = route_all(offline_settings(context), read_catalogs(catalog), [request])
     if as_json:
         print(reply.model_dump_json(indent=2))
         return

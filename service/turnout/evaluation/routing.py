@@ -3,11 +3,15 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
+from turnout.catalog.registry import Catalogs
 from turnout.catalog.tool import Tool
 from turnout.config.settings import Settings
 from turnout.progress import progress
 from turnout.routing.messages import RouteReply, RouteRequest
-from turnout.runtime import offline_router
+from turnout.routing.router import Router
+from turnout.runtime import configured_bandit
+from turnout_bandit.stores.urls import store_at
+from turnout_encoders import open_local
 
 
 def route_all(
@@ -16,8 +20,10 @@ def route_all(
     """Route each request. The right answers are not passed in, so they can't reach the router."""
 
     async def ask() -> list[RouteReply]:
-        replies = []
-        async with offline_router(settings) as router:
+        replies, retriever = [], open_local(settings.encoder_config())
+        async with store_at("sqlite:///:memory:") as store:
+            bandit = configured_bandit(settings, store, retriever)
+            router = Router(Catalogs(store, retriever, settings.tools), bandit, settings.source_weights)
             with progress("Indexing tools") as advance:
                 await router.catalogs.change(catalogs, advance)
             with progress("Routing queries") as advance:

@@ -7,13 +7,7 @@ from urllib.parse import urlsplit
 
 from turnout.config.settings import Settings
 from turnout.errors import Forbidden, Invalid
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
+from turnout_base.process import is_loopback
 
 
 def own_url(settings: Settings) -> str:

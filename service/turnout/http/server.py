@@ -14,6 +14,7 @@ from turnout.errors import Invalid
 from turnout.http.origins import listen, own_url
 from turnout.observability.logs import configure_logs
 from turnout_base.children import Child, Parent, Supervisor
+from turnout_base.process import run_loop
 from turnout_encoders.process import own_encoder
 
 
@@ -33,13 +34,13 @@ def run(settings: Settings, scratch: Path) -> None:
         if settings.encoder is None:  # first, so that the model loads while this process imports the rest
             encoder = stack.enter_context(own_encoder(settings.encoder_config(), settings.encoder_secret()))
             for_others = settings.model_copy(update={"encoder": encoder.address})
-        from turnout.http.worker import ApiWorker
+        from turnout.http.worker import serve
 
         async def once_ready() -> None:
             log_console_link(own_url(settings), key)
             await asyncio.gather(*(_keep_worker(for_others, listener, key) for _ in range(settings.workers - 1)))
 
-        ApiWorker(settings, listener, key, settings.catalog, once_ready, encoder=encoder).run()
+        run_loop(serve(settings, listener, key, settings.catalog, once_ready, encoder=encoder))
 
 
 async def _keep_worker(settings: Settings, listener: socket.socket, key: str | None) -> None:
@@ -57,6 +58,6 @@ def _work(parent: Parent, settings: Settings, listener: int, key: str | None) ->
     parent.on_exit = partial(os.kill, os.getpid(), signal.SIGTERM)
     parent.send("ready")  # already, so that one that fails to start is tried again
     configure_logs(settings.log_level)
-    from turnout.http.worker import ApiWorker
+    from turnout.http.worker import serve
 
-    ApiWorker(settings, socket.socket(fileno=listener), key).run()
+    run_loop(serve(settings, socket.socket(fileno=listener), key))

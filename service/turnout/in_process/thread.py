@@ -18,7 +18,7 @@ from turnout.config.sources import load_settings
 from turnout.demo import with_demo
 from turnout.errors import Problem
 from turnout.observability.metrics import Metrics
-from turnout.runtime import Runtime, following, open_runtime
+from turnout.runtime import Runtime, open_runtime
 from turnout_bandit import StoreError
 from turnout_base.threads import shared_future
 from turnout_client import TurnoutError, Unavailable
@@ -112,8 +112,11 @@ async def _application(settings: Settings, key: str) -> AsyncIterator[httpx.ASGI
         await runtime.catalogs.change(catalogs)
         del catalogs  # one that is replaced later must not stay in memory
         started.set_result(runtime)
-        async with following(runtime):
+        following = asyncio.create_task(runtime.keep_fresh())
+        try:
             yield httpx.ASGITransport(application)
+        finally:
+            following.cancel()
 
 
 def _as_clients_error(error: Exception) -> Exception:

@@ -13,8 +13,8 @@ from turnout.errors import Invalid, NotFound
 from turnout.recovery.conversation import units_of
 from turnout.recovery.loop import Judge, Position
 from turnout.recovery.rehearsal import Rehearsal
-from turnout_bandit import open_store
 from turnout_bandit.stores.contract import StoreError
+from turnout_bandit.stores.urls import store_at
 from turnout_gate import Action, Check, Gate, NoSolution, Plugin
 from turnout_gate.checking.pool import Pool
 from turnout_gate.checking.rule import Rises
@@ -104,15 +104,12 @@ async def _find(name: str, settings: Settings, plugins: dict[str, Plugin]) -> _S
 
 async def _stored(settings: Settings) -> dict[str, _Source]:
     try:
-        store = await open_store(settings.store, create=False)
+        async with store_at(settings.store, create=False) as store:
+            systems = await Gate(store).systems()  # it starts no worker, so there is nothing to close
     except StoreError:
         if _never_served(settings):
             return {}
         raise
-    try:
-        systems = await Gate(store).systems()  # it starts no worker, so there is nothing to close
-    finally:
-        await store.close()
     sources = {}
     for system in systems:
         doubt = f", which is stale: {system.doubt}" if system.stale else ""
