@@ -42,7 +42,7 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Turnout needs Python 3.11 or later: set PYTHON")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed: | $(BIN)/pip
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP_INSTALL) --editable .
 	touch $@
 
@@ -52,7 +52,7 @@ $(BIN)/pip:
 .venv/installed-extras: EXTRAS := train,dev,gym-anm,pandapower
 .venv/installed-dev: HOLDS := .venv/installed-train
 .venv/installed-extras: HOLDS := .venv/installed-train .venv/installed-dev
-.venv/installed-train .venv/installed-dev .venv/installed-extras: | $(BIN)/pip
+.venv/installed-train .venv/installed-dev .venv/installed-extras: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP_INSTALL) --editable '.[$(EXTRAS)]'
 	touch .venv/installed $(HOLDS) $@
 

@@ -20,7 +20,7 @@ install-gpu: .venv/installed-gpu  ## Put a CUDA build of torch and faiss-gpu int
 
 # A CPU build of torch satisfies any pin without a local label, so it goes first.
 # faiss-cpu and faiss-gpu write the same files, so faiss-gpu is written last. It has no wheels but for x86-64.
-.venv/installed-gpu: | .venv/installed
+.venv/installed-gpu: .venv/installed
 	if $(BIN)/python -c 'import torch; assert not torch.version.cuda' 2>/dev/null; then $(BIN)/pip uninstall --yes torch; fi
 	$(PIP_INSTALL) --editable '.[gpu]'
 	if [ "$$(uname -sm)" = "Linux x86_64" ]; then $(PIP_INSTALL) --force-reinstall --no-deps faiss-gpu; fi
