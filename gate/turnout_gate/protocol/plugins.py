@@ -17,7 +17,7 @@ from turnout_gate.protocol.simulator import Simulator
 ENTRY_POINT_GROUP = "turnout.simulators"
 SHIPPED = {
     "anm6": "turnout_gate.simulators.anm6:Anm6",
-    "cluster": "turnout_gate.simulators.cluster:ComputeCluster",
+    "cluster": "turnout_gate.simulators.cluster:Cluster",
     "gym-anm": "turnout_gate.simulators.gym_anm:gym_anm",
 }
 # These take a file or an address, which only an operator's config may give.

@@ -12,7 +12,7 @@ def named(schema: Json) -> Json:
     return {"type": "object", "additionalProperties": schema}
 
 
-class ComputeCluster(Simulator[Json]):
+class Cluster(Simulator[Json]):
     actions = {  # noqa: RUF012
         "scale": exactly("Set how many replicas of a service run on a node.", service=NAME, node=NAME, replicas=COUNT),
         "move": exactly("Move replicas to another node.", service=NAME, source=NAME, target=NAME, replicas=COUNT),

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -47,8 +47,8 @@ def train(
     from turnout_encoders import training
 
     settings = offline_settings(context)
-    options = context.params | {"pooling": pooling and pooling.lower()}
-    given = {field.name: options.get(field.name) for field in fields(training.Hyperparameters)}
+    options: dict[str, Any] = context.params | {"pooling": pooling and pooling.lower()}
+    given = {field.name: options[field.name] for field in fields(training.Hyperparameters)}
     hyperparameters = training.Hyperparameters(**{name: value for name, value in given.items() if value is not None})
     catalogs = read_catalogs(catalog)
     tools = [settings.tools.get(tool.id, Notes()).applied_to(tool) for tools in catalogs.values() for tool in tools]

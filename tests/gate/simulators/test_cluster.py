@@ -1,9 +1,9 @@
 import pytest
 
 from turnout_gate import Action, Checker, InvalidState
-from turnout_gate.simulators.cluster import ComputeCluster
+from turnout_gate.simulators.cluster import Cluster
 
-CLUSTER, STATE = Checker(ComputeCluster()), ComputeCluster.example_state
+CLUSTER, STATE = Checker(Cluster()), Cluster.example_state
 
 
 @pytest.mark.parametrize(
