@@ -25,18 +25,23 @@ def run_loop(main: Coroutine[Any, Any, None]) -> None:
 
 
 def on_stop_signal(stop: Callable[[], object]) -> None:
-    """Call `stop` on the running loop at Ctrl-C, at a request to terminate, and when the terminal closes."""
+    """Call `stop` on the running loop at each signal that `handle_stop_signals` covers."""
     loop = asyncio.get_running_loop()
 
-    def handle(*_: object) -> None:
+    def call_on_loop() -> None:
         with suppress(RuntimeError):  # the loop has already stopped
             loop.call_soon_threadsafe(stop)
 
+    handle_stop_signals(call_on_loop)
+
+
+def handle_stop_signals(handle: Callable[[], object]) -> None:
+    """Call `handle` at Ctrl-C, at a request to terminate, and on POSIX when the terminal closes."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
         under_nohup = name == "SIGHUP" and number and signal.getsignal(number) == signal.SIG_IGN
         if number and not under_nohup:
-            signal.signal(number, handle)
+            signal.signal(number, lambda *_: handle())
 
 
 def is_loopback(host: str) -> bool:

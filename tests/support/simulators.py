@@ -64,6 +64,14 @@ class Faulty(Dials):
                 raise SystemExit(0)
             case "hang":
                 sum(range(10**15))  # in C, holding the interpreter's lock
+            case "failed-exec":
+                if not os.fork():
+                    os.execv("/no/such/solver", ["solver"])
+                os.wait()
+            case "fork-exits":
+                if not os.fork():
+                    raise SystemExit(7)
+                assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
             case "sleep":
                 time.sleep(seconds)
             case "nan":

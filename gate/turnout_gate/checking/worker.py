@@ -40,9 +40,11 @@ def serve(parent: Parent, plugin: Plugin, timeout_s: float) -> None:
                 with time_limit(timeout_s + _GRACE_S):
                     parent.send(_observe(checker, system))
             case ["check", state, actions, slack, rises]:
-                with time_limit(timeout_s * len(actions) + _GRACE_S):
-                    for checks in _check(checker, state, actions, slack, rises):
-                        parent.send(checks)
+                batches, left = _check(checker, state, actions, slack, rises), len(actions)
+                while left:
+                    with time_limit(timeout_s + _GRACE_S):
+                        parent.send(checks := next(batches))
+                    left -= len(checks)
 
 
 def _violations(checker: Checker, state: Json) -> Vector | GateError:

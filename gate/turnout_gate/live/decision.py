@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from pydantic import SkipValidation
+
 from turnout_gate.checking.checker import Check, Code, Verdict
 from turnout_gate.checking.rule import Vector
 from turnout_gate.live.encoding import AnyAction, Stored
@@ -56,7 +58,7 @@ class Decision(Stored):
     replayed: bool = False
     lease_expires_at: float | None = None
     advantage: float | None = None  # in a batch
-    effects: Effects | None = None  # this and the next two are for a system tried in place
+    effects: SkipValidation[Effects | None] = None  # this and the next two are for a system tried in place
     executed: bool = False
     result: Json | None = None
     approval: ApprovalState | None = None

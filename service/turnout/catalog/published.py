@@ -97,7 +97,11 @@ async def migrate(store: Store) -> None:
         put[stored.MANIFEST] = replace(state.manifest.next(), digests=digests).dump()
         if await store.swap({_TOOLS: version, stored.MANIFEST: state.version}, put | records, durability="synced"):
             names = ", ".join(sorted({PREFIX + tool.source for tool in moved}))
-            log.warning("A gateway's tools are no longer routed to here: %s. If one is yours, put it again.", names)
+            log.warning(
+                "Moved %s out of the store's catalogs. Gateways offer those tools as before, but `turnout serve` no "
+                "longer routes to them. If one of these catalogs is your own, put it again.",
+                names,
+            )
             return
 
 

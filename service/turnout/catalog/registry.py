@@ -110,7 +110,8 @@ class Catalogs:
                     raise TooLarge(f"a store holds at most {mebibytes(notes.MAX_BYTES)} of notes {whose}")
                 if after == state.notes:
                     return
-                self._draft = contents = await asyncio.to_thread(ToolSet, state.catalogs, after.over(self._configured))
+                layers = after.over(self._configured)
+                self._draft = contents = await asyncio.to_thread(ToolSet, base.contents.catalogs, layers)
                 await self.index(contents)
                 records = stored.dump_notebook(after)
                 records[stored.LAST_CHANGE] = stored.dump_change(base.contents, contents)
@@ -190,14 +191,19 @@ class Catalogs:
 
     async def _adopt(self, state: State) -> None:
         """Make `last_seen` from this state. The caller holds `_reading`."""
-        digests = {name: catalog.digest for name, catalog in state.catalogs.items()}
+        catalogs = await self._searched(state)
+        digests = {name: catalog.digest for name, catalog in catalogs.items()}
         layers = state.notes.over(self._configured)
         for contents in (self.last_seen.contents, self._draft):
             if contents and (contents.digests, contents.notebook) == (digests, layers):
                 break
         else:
-            contents = await asyncio.to_thread(ToolSet, state.catalogs, layers)
+            contents = await asyncio.to_thread(ToolSet, catalogs, layers)
         self._state, self.last_seen, self._with_published = state, state.manifest.snapshot(contents), None
+
+    async def _searched(self, state: State) -> Mapping[str, Catalog]:
+        """Choose the catalogs that this process searches."""
+        return state.catalogs
 
 
 class ConsoleCatalogs(Catalogs):
@@ -207,9 +213,8 @@ class ConsoleCatalogs(Catalogs):
         shown = self.last_seen.contents.digests.get(published.NAME)
         return await super().is_current() and shown == await published.digest(self._store)
 
-    async def _load(self, known: Mapping[str, Catalog]) -> State:
-        state = await super()._load(known)
-        return replace(state, catalogs=await published.added_to(state.catalogs, self._store))
+    async def _searched(self, state: State) -> Mapping[str, Catalog]:
+        return await published.added_to(state.catalogs, self._store)
 
 
 async def read_snapshot(store: Store, configured: ById) -> Snapshot:

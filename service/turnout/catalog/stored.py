@@ -72,8 +72,8 @@ class State:
     catalogs: Mapping[str, Catalog] = field(default_factory=dict)
 
 
-async def read_state(store: Store, parsed: Sequence[Mapping[str, Catalog]] = (), *, prefix: str | None = "") -> State:
-    """Read the state, with the catalogs whose names have this prefix; with None, no catalog.
+async def read_state(store: Store, parsed: Sequence[Mapping[str, Catalog]] = (), *, prefix: str = "") -> State:
+    """Read the state, with the catalogs whose names have this prefix.
 
     A catalog that is among those already `parsed` is not read again.
     """
@@ -88,8 +88,7 @@ async def read_state(store: Store, parsed: Sequence[Mapping[str, Catalog]] = (),
             for name, catalog in some.items()
             if manifest.digests.get(name) == catalog.digest
         }
-        names = [name for name in manifest.digests if prefix is not None and name.startswith(prefix)]
-        missing = [name for name in names if name not in catalogs]
+        missing = [name for name in manifest.digests if name.startswith(prefix) and name not in catalogs]
         if missing == wanted:
             break
         wanted = missing  # read them at one instant with the manifest

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -14,11 +15,12 @@ from turnout.errors import Invalid
 from turnout.http.origins import listen, own_url
 from turnout.observability.logs import configure_logs
 from turnout_base.children import Child, Parent, Supervisor
-from turnout_base.process import run_loop
+from turnout_base.process import handle_stop_signals, run_loop
 from turnout_encoders.process import own_encoder
 
 
 def run(settings: Settings, scratch: Path) -> None:
+    handle_stop_signals(sys.exit)  # until the worker takes them, so that a stop during the start leaves no file
     configure_logs(settings.log_level)
     if settings.workers > 1:
         if not hasattr(socket, "AF_UNIX"):  # nor can such a system hand a socket to a child

@@ -45,7 +45,10 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 pass_fds=pass_fds,
+                stderr=None if sys.__stderr__ else subprocess.DEVNULL,  # a program without a console has none
+                # Each of these keeps Ctrl-C from it: the first on POSIX, the second on Windows.
                 start_new_session=hasattr(os, "killpg"),
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
             raise ChildError(f"can't be started: {error}") from error
@@ -83,7 +86,7 @@ class Child:
         self._process.terminate()
 
     def kill(self) -> Future[None]:
-        """End it at once, with any program that it started. The future is done when it has gone."""
+        """End it at once, and on POSIX any program that it started. The future is done when it has gone."""
         if not self._killed:
             self._kill_process()
             self._killed = self._io.submit(self._reap)

@@ -17,6 +17,7 @@ from typing import Any
 from turnout_base.process import take_standard_streams
 
 FIRST_LINE = b"messages follow\n"  # an interpreter's start-up hooks may have printed something before it
+_PID = os.getpid()
 
 
 class Parent:
@@ -27,6 +28,7 @@ class Parent:
         self._write(b"\n" + FIRST_LINE)
 
     def send(self, message: object) -> None:
+        _exit_if_forked()
         self._write(pickle.dumps(message))
 
     def receive(self) -> Any:
@@ -47,7 +49,6 @@ class Parent:
 
 def main() -> None:
     """Run the function that the command line names. No thread that it leaves behind keeps the process."""
-    signal.signal(signal.SIGINT, lambda *_: None)  # on Windows, Ctrl-C reaches every process of the console
     parent, status = Parent(*take_standard_streams()), 0
     sys.stdout = sys.stderr  # which keeps nothing in a buffer for the exit to lose
     try:
@@ -64,7 +65,7 @@ def main() -> None:
 
 
 def exit_now() -> None:
-    """End this child, with any program that it started."""
+    """End this child with its process group."""
     kill_group(os.getpid())
     os._exit(0)
 
@@ -83,7 +84,15 @@ def time_limit(seconds: float) -> Iterator[None]:
     try:
         yield
     finally:
+        _exit_if_forked()  # a fork has no watchdog thread, and would wait for it for ever
         faulthandler.cancel_dump_traceback_later()
+
+
+def _exit_if_forked() -> None:
+    """End a fork of this child that has come back into our code. Its answer would be taken for the next request's."""
+    if os.getpid() != _PID:
+        code = getattr(sys.exception(), "code", 1)
+        os._exit(code if isinstance(code, int) else bool(code))
 
 
 @cache

@@ -54,6 +54,14 @@ async def test_a_hang_holds_up_no_other_system_and_its_answer_reaches_nobody(gat
     assert (await gate.admit("stuck", turn(1))).code == "worsens"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no fork")
+@pytest.mark.parametrize("how", ["failed-exec", "fork-exits"])
+async def test_a_simulators_fork_never_answers(gate, how):
+    await gate.define("s", "dials", Dials.example_state)
+    verdicts = [(await gate.admit("s", action, dry_run=True)).verdict for action in (broken(how), turn(-2), turn(1))]
+    assert verdicts == ["safe_progress", "pass", "fail"]
+
+
 async def test_a_simulator_that_cannot_start_says_why(gate):
     with pytest.raises(SimulatorFault, match="can't be started: ModuleNotFoundError: No module named 'no_such_module'"):
         await gate.define("s", "missing", {})
@@ -65,7 +73,7 @@ import asyncio
 from turnout_gate.checking.pool import Pool
 from tests.support.simulators import *
 action = broken("hang", pid_file={str(tmp_path / "pid")!r})
-asyncio.run(Pool(PLUGINS["dials"], 20).check(Dials.example_state, [action], 0, {{}}))
+asyncio.run(Pool(PLUGINS["dials"], 3).check(Dials.example_state, [action], 0, {{}}))
 """
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as parent:
         try:

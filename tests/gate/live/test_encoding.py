@@ -54,3 +54,8 @@ def test_a_later_releases_fields_are_skipped_and_its_codes_kept():
 
 def test_an_earlier_releases_missing_fields_take_their_defaults():
     assert decode(Review, b'{"format":1,"record":{"expires_at":9}}') == Review(9)
+
+
+def test_whatever_effects_a_users_system_reported_stay_readable():
+    entry = replace(ENTRY, decision=replace(DECISION, effects={"folder": {"megabytes": 1.5}}))
+    assert decode(Entry, encode(entry)) == entry

@@ -94,6 +94,14 @@ def test_workers_act_as_one_heal_and_finish_their_requests():
         wait_for(lambda: all(map(ended, children)))
 
 
+def test_a_stop_during_the_start_leaves_no_file(tmp_path):
+    server = Server("--demo", env={"XDG_DATA_HOME": str(tmp_path)})
+    server.start(wait=False)
+    wait_for(lambda: list(tmp_path.glob("turnout/keys/*")) and psutil.Process(server.process.pid).children())
+    assert server.stop() == 0
+    assert not [*tmp_path.glob("turnout/keys/*"), *server.folder.glob("turnout-*")]
+
+
 def test_a_route_whose_caller_has_gone_is_dropped(demo):
     [encoder] = [p for p in psutil.Process(demo.process.pid).children() if "encoders" in " ".join(p.cmdline())]
     routes = sample(demo, "turnout_routes_total")

@@ -36,7 +36,7 @@ class _Lines:
 class _Output:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._writer = DaemonExecutor("stdout")  # a client that doesn't read must block neither the loop nor the exit
+        self._writer = DaemonExecutor("stdout")  # a client that doesn't read must not keep a signal from stopping us
 
     async def write(self, text: str) -> None:
         await asyncio.wrap_future(self._writer.submit(partial(self._write, text.encode())))

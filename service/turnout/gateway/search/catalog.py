@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 import anyio
 
@@ -33,6 +32,8 @@ class GatewayCatalogs(Catalogs):
     def __init__(self, toolbox: Toolbox, store: Store, retriever: Retriever, configured: ById) -> None:
         super().__init__(store, retriever, configured)
         self._toolbox = toolbox
+        self._own: Mapping[str, Catalog] = {}
+        self._unpublished = toolbox.watch()
         self.sources: frozenset[str] = frozenset()  # those that the index has
         # Changes to the offers are counted: all so far, those that searches can't do without, and those indexed.
         self._changes = self._changes_needed = 1
@@ -76,29 +77,27 @@ class GatewayCatalogs(Catalogs):
                 behind.set()
                 continue
             async with self._reading:
-                await self._adopt(replace(self._state, catalogs=contents.catalogs))
+                self._own = contents.catalogs
+                await self._adopt(self._state)
             self._changes_indexed, self.sources = changes, frozenset(tool.source for tool in tools)
             done, self._progress = self._progress, asyncio.Event()
             done.set()
 
     async def publish(self) -> None:
         """Keep the tools listed in the store for other processes, until cancelled. Searches and calls don't need it."""
-        behind = self._toolbox.watch()
-        while await behind.wait():
-            behind.clear()
+        while await self._unpublished.wait():
+            self._unpublished.clear()
             try:
                 # None is removed: another gateway may offer more of the same server.
                 await published.update(self._store, self._tools())
             except StoreError:
                 await asyncio.sleep(_RETRY_S)
-                behind.set()
+                self._unpublished.set()
 
-    async def _load(self, known: Mapping[str, Catalog]) -> stored.State:
-        state = await stored.read_state(self._store, prefix=None)
-        if not state.version:
-            # The store has lost its data. Only a process that has its catalogs can put them back.
-            return replace(self._state, version=0, manifest=replace(self._state.manifest, digests={}))
-        return replace(state, catalogs=self._state.catalogs)
+    async def _searched(self, state: stored.State) -> Mapping[str, Catalog]:
+        if state.version != self._state.version:  # it may have been put back, after the store had lost everything
+            self._unpublished.set()
+        return self._own
 
     def _count_change(self) -> None:
         self._changes += 1

@@ -202,4 +202,19 @@ def test_without_the_store_new_tools_are_found_and_the_operators_word_stands(far
         redis.start()  # empty
         wait_for(lambda: "farm/milk" in unused(redis.url))
         assert best(agent, "order a pizza")[0] == "farm/hang" and "farm/count" not in agent.found("count sheep")
-        assert not ask(redis, "KEYS", "*catalog:manifest")  # or no server would put its catalogs back
+
+
+def test_a_gateway_puts_back_all_that_an_emptied_store_has_lost(encoder, tmp_path, redis_server):
+    store = redis_server.url
+    with turnout.open(store=store, encoder=encoder) as local:
+        local.put_catalog("barn", [{"name": "shear", "description": "Shear a sheep"}])
+    entry = gateway_entry(tmp_path, {"farm": faulty(tmp_path / "calls")}, "", "--encoder", encoder, "--store", store)
+    with WebGateway(entry | {"log": tmp_path / "log"}) as web, httpx.Client(base_url=web.url, timeout=60) as http:
+        wait_for(lambda: http.put("/tools/farm/hang/notes", json=PIZZA).is_success)
+        http.post("/tools/farm/count/disable").raise_for_status()
+        ask(redis_server, "FLUSHALL")
+        http.post("/tools/farm/echo/disable").raise_for_status()
+        wait_for(lambda: {"barn/shear", "farm/picture"} <= unused(store))
+    assert not {"farm/count", "farm/echo"} & unused(store)
+    with turnout.open(store=store, encoder=encoder) as local:
+        assert local.notes() == {"farm/hang": PIZZA}
