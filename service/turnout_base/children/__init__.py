@@ -5,7 +5,8 @@ the child's standard input and output, since every system has those. Each child:
 
 - imports from the same folders as its parent, and never runs the user's `__main__` again;
 - leaves Ctrl-C to its parent, which may still have requests to finish;
-- ends when its parent does, however that happens. Native code that holds the GIL delays that until its `time_limit`;
+- ends when its parent does, however that happens. On Windows, or while native code holds the GIL, that waits for
+  its next message or its `time_limit`;
 - belongs to the process that started it, and not to a fork of that process.
 
 A `ChildPool` lends children for one request at a time, and a `Supervisor` keeps one running.

@@ -6,25 +6,26 @@ import pickle
 import pkgutil
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
 from turnout_base.process import take_standard_streams
 
 FIRST_LINE = b"messages follow\n"  # an interpreter's start-up hooks may have printed something before it
+_WATCH_S = 0.2
 _PID = os.getpid()
 
 
 class Parent:
     def __init__(self, incoming: int, outgoing: int) -> None:
-        self.on_exit: Callable[[], object] = exit_now  # called, in another thread, when the parent has ended
+        self.on_exit: Callable[[], object] = exit_now  # called, in any thread, when the parent has ended
         self._requests, self._replies = os.fdopen(incoming, "rb"), os.fdopen(outgoing, "wb")
-        self._messages: SimpleQueue[Any] = SimpleQueue()
+        Thread(target=self._watch, args=[os.getppid()], name="parent", daemon=True).start()
         self._write(b"\n" + FIRST_LINE)
 
     def send(self, message: object) -> None:
@@ -32,36 +33,35 @@ class Parent:
         self._write(pickle.dumps(message))
 
     def receive(self) -> Any:
-        return self._messages.get()
+        try:
+            return pickle.load(self._requests)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            exit_now()
 
     def _write(self, data: bytes) -> None:
-        with suppress(OSError):  # the parent has ended, which `_listen` acts on
+        try:
             self._replies.write(data)
             self._replies.flush()
+        except OSError:
+            self.on_exit()
 
-    def _listen(self) -> None:
-        """Read all the time, so that the parent's end is noticed also during a request."""
-        with suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                self._messages.put(pickle.load(self._requests))
+    def _watch(self, parent_id: int) -> None:
+        """Notice the parent's end during long work. Windows keeps the id, so there the next message notices it."""
+        while os.getppid() == parent_id:
+            time.sleep(_WATCH_S)
         self.on_exit()
 
 
 def main() -> None:
     """Run the function that the command line names. No thread that it leaves behind keeps the process."""
-    parent, status = Parent(*take_standard_streams()), 0
+    parent = Parent(*take_standard_streams())
     sys.stdout = sys.stderr  # which keeps nothing in a buffer for the exit to lose
     try:
-        arguments = pickle.load(parent._requests)
-        Thread(target=parent._listen, name="parent", daemon=True).start()
-        pkgutil.resolve_name(sys.argv[1])(parent, *arguments)
-    except EOFError:  # the parent ended before it had sent them
-        status = 1
+        pkgutil.resolve_name(sys.argv[1])(parent, *parent.receive())
     except BaseException:
         traceback.print_exc()
-        status = 1
-    finally:
-        os._exit(status)
+        os._exit(1)
+    os._exit(0)
 
 
 def exit_now() -> None:

@@ -26,7 +26,7 @@ MISSING = {
     select: "epoll kqueue poll PIPE_BUF",
     asyncio: "open_unix_connection start_unix_server",
 }
-PRETENDED = {sys: {"platform": "win32"}}
+PRETENDED = {sys: {"platform": "win32"}, os: {"getppid": lambda: 1}}  # there it never changes
 
 
 def called_by_turnout():
