@@ -152,7 +152,7 @@ def test_what_needs_an_extra_says_so_with_the_command(from_wheel, project, words
     [line] = (done.stdout + done.stderr).splitlines()
     assert done.returncode == 1
     # This environment has no pip, as one that uv makes.
-    assert re.search(rf"\[{extra}\] extra: run uv pip install --python .*python\S* {package}$", line), line
+    assert re.search(rf'pip install "\.\[{extra}\]" .*, or uv pip install --python .*python\S* {package}$', line), line
     assert package in {Requirement(entry).name for entry in PROJECT["optional-dependencies"][extra]}
 
 

@@ -107,7 +107,7 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(SimulatorFault) as raised:
         Plugin(name, {"network": "grid.json"}).build()
-    assert str(raised.value).endswith(f"[{name}] extra: run {sys.executable} -m pip install {name}")
+    assert str(raised.value).endswith(f'".[{name}]" in a clone of Turnout, or {sys.executable} -m pip install {name}')
 
 
 def test_a_worker_starts_without_pydantic_and_every_public_name_is_still_there():
