@@ -18,7 +18,7 @@ from turnout_gate.live import approvals
 from turnout_gate.live.decision import Decision, Entry, FirstUse, ProposedAction
 from turnout_gate.live.encoding import decode, encode
 from turnout_gate.live.journal import replay
-from turnout_gate.live.records import action_digest, decision_key, request_keys, write_key
+from turnout_gate.live.records import action_digest, decision_key, receipt_keys, write_key
 from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
 from turnout_gate.protocol.in_place import Attempt, Effects, total
 from turnout_gate.protocol.numbers import doubt_about
@@ -55,7 +55,7 @@ class Execution:
             self._refusal = self._refusal or invalid(doubted)
         # Without a request id a receipt still tells whether a commit that lost its answer has happened.
         self._request_id = secrets.token_hex(16) if proposal.request_id is None else proposal.request_id
-        self._keys = request_keys(replace(proposal, request_id=self._request_id))
+        self._keys = receipt_keys(replace(proposal, request_id=self._request_id))
         self._sent: set[str] = set()  # the decisions that it has tried to commit
         self._started = 0.0
 

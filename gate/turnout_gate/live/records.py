@@ -51,15 +51,21 @@ def decision_key(decision_id: str) -> str:
 
 
 def request_keys(proposal: ProposedAction) -> list[str]:
-    return _caller_keys("request", proposal, proposal.request_id)
+    """List where the store may have a request id: the key to write first, then those of earlier formats."""
+    return _keys("request", proposal, proposal.request_id, [*_callers(proposal), []])  # the earliest named no owner
+
+
+def receipt_keys(proposal: ProposedAction) -> list[str]:
+    """List where a system's receipts may have a request id, in the same order."""
+    return _keys("request", proposal, proposal.request_id, _callers(proposal))
 
 
 def asked_keys(proposal: ProposedAction) -> list[str]:
-    return _caller_keys("asked", proposal, action_digest(proposal.action))
+    return _keys("asked", proposal, action_digest(proposal.action), _callers(proposal))
 
 
 def begun_key(proposal: ProposedAction) -> str:
-    return _caller_keys("begun", proposal, proposal.request_id)[0]
+    return _keys("begun", proposal, proposal.request_id, _callers(proposal))[0]
 
 
 def write_key(proposal: ProposedAction) -> str:
@@ -67,17 +73,18 @@ def write_key(proposal: ProposedAction) -> str:
     tool, arguments = proposal.action.tool, proposal.action.arguments
     if isinstance(arguments, dict):  # a retry may leave out what was empty, such as `parameters`
         arguments = {name: value for name, value in arguments.items() if value not in (None, [])}
-    return _caller_keys("write", proposal, exact_text(Action(tool, arguments)))[0]
+    return _keys("write", proposal, exact_text(Action(tool, arguments)), _callers(proposal))[0]
 
 
-def _caller_keys(kind: str, proposal: ProposedAction, about: str | None) -> list[str]:
-    """List the keys that a caller's record may have: the one to write first, then those of earlier formats.
+def _callers(proposal: ProposedAction) -> list[list[str | None]]:
+    """List how a key may name the caller: as it is written now, then without the team, as it once was.
 
-    Those named no team, and before that no owner either. So check a record found there with `ProposedAction.is_of`.
+    So check a record found under a later one with `ProposedAction.is_of`.
     """
-    callers: list[list[str | None]] = [[proposal.owner], []]
-    if proposal.team:
-        callers.insert(0, [proposal.owner, proposal.team])
+    return [[proposal.owner, proposal.team], [proposal.owner]] if proposal.team else [[proposal.owner]]
+
+
+def _keys(kind: str, proposal: ProposedAction, about: str | None, callers: list[list[str | None]]) -> list[str]:
     return [f"gate:{kind}:{digest([proposal.system, about, *caller])}" for caller in callers]
 
 
