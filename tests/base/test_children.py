@@ -155,6 +155,7 @@ def test_a_supervisor_replaces_a_child_that_ends_or_goes_silent(line, cause, cap
         wait_for(lambda: len(started) > 1)
     finally:
         supervisor.stop()
+        supervisor.join()
     assert cause in caplog.records[0].message
     assert not any(child.alive for child in started)
 
@@ -165,4 +166,5 @@ def test_a_first_child_that_never_gets_ready_is_the_callers_error(monkeypatch, c
     with pytest.raises(ChildError, match="can't be started"):
         supervisor.ready.result(60)
     supervisor.stop()
+    supervisor.join()
     assert not caplog.records

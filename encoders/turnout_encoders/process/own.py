@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from turnout_base.children import Child, ChildError, Parent, Supervisor
+from turnout_base.children.parent import exit_now
 from turnout_encoders.config import EncoderConfig
 from turnout_encoders.process.address import Address
 from turnout_encoders.process.client import EncoderClient, connect
@@ -49,6 +50,7 @@ def own_encoder(config: EncoderConfig, token: str | None = None) -> Iterator[Own
             yield OwnEncoder(address, token, supervisor.ready)
         finally:
             supervisor.stop()
+            supervisor.join()
 
 
 @contextmanager
@@ -66,7 +68,6 @@ def _private_address() -> Iterator[str]:
 
 def _serve(parent: Parent, config: EncoderConfig, address: str, token: str | None) -> None:
     """Run in the child."""
-    exit_now = parent.on_exit
 
     def clean_up_and_exit() -> None:
         if path := Address.parse(address, token).path:

@@ -52,7 +52,8 @@ async def _keep_worker(settings: Settings, listener: socket.socket, key: str | N
     try:
         await asyncio.Future()
     finally:
-        await asyncio.to_thread(supervisor.stop, gently=True)
+        supervisor.stop(gently=True)
+        await asyncio.to_thread(supervisor.join)
 
 
 def _work(parent: Parent, settings: Settings, listener: int, key: str | None) -> None:

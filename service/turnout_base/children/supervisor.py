@@ -32,13 +32,16 @@ class Supervisor:
         self._thread.start()
 
     def stop(self, *, gently: bool = False) -> None:
-        """Kill the child, or with `gently` ask it to finish its work, and wait until it has gone."""
+        """Kill the child, or with `gently` ask it to finish its work. No other is started."""
         with self._lock:
             self._stopping.set()
             if self._child and gently:
                 self._child.terminate()
             elif self._child:
                 self._child.kill()
+
+    def join(self) -> None:
+        """Wait, after `stop`, until the child has gone."""
         self._thread.join()
 
     def _run(self) -> None:
