@@ -99,10 +99,8 @@ async def open_runtime(
             connecting = encoder.connect() if encoder else connect(str(settings.encoder), settings.encoder_secret())
             retriever = link = await connecting
             stack.push_async_callback(link.close)
-        catalogs, bandit = (
-            make_catalogs(store, retriever, settings.tools),
-            configured_bandit(settings, store, retriever),
-        )
+        catalogs = make_catalogs(store, retriever, settings.tools)
+        bandit = configured_bandit(settings, store, retriever)
         make_router: Callable[..., Router] = partial(TracedRouter, tracing) if tracing.enabled else Router
         router = make_router(catalogs, bandit, settings.source_weights, [metrics.hear, traffic.hear])
         yield Runtime(settings, store, metrics, retriever, router, gate, traffic, tracing)

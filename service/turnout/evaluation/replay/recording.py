@@ -14,7 +14,8 @@ from turnout.catalog.registry import Catalogs
 from turnout.catalog.tool import Tool
 from turnout.routing import holds
 from turnout.routing.router import Router
-from turnout_bandit import Bandit, PolicyName, open_store
+from turnout_bandit import Bandit, PolicyName
+from turnout_bandit.stores.urls import store_at
 from turnout_encoders.types import Document, Found, Hit, Progress, Query, Retriever, Vectors
 
 DEPTH = 200  # hits kept for a query: as far as a search can widen
@@ -85,11 +86,10 @@ async def playing(
     playback: Playback, policy: PolicyName, clock: Callable[[], float], cooldown_s: float = 30.0
 ) -> AsyncIterator[Router]:
     """Open the router that serves, on a recording, an empty store and a simulated clock."""
-    store = await open_store("sqlite:///:memory:")
     holds.log.disabled = True  # nothing real is held back
     try:
-        bandit = Bandit(store, policy=policy, space=playback.fingerprint, cooldown_s=cooldown_s, clock=clock)
-        yield Router(Catalogs(store, playback), bandit)
+        async with store_at("sqlite:///:memory:") as store:
+            bandit = Bandit(store, policy=policy, space=playback.fingerprint, cooldown_s=cooldown_s, clock=clock)
+            yield Router(Catalogs(store, playback), bandit)
     finally:
         holds.log.disabled = False
-        await store.close()

@@ -11,8 +11,8 @@ from turnout.gateway.definitions.comparing import Definitions
 from turnout.gateway.definitions.records import AcceptanceRecord, AcceptanceStore, Question
 from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.servers import Server
-from turnout_bandit import open_store
 from turnout_bandit.stores.contract import Store, StoreError, too_busy
+from turnout_bandit.stores.urls import store_at
 from turnout_base.attempts import Attempts
 from turnout_gate import Action, Conflict, Gate, GateError, NotFound
 
@@ -152,15 +152,13 @@ class Acceptance:
 @asynccontextmanager
 async def recalled(acceptances: Collection[Acceptance], store_url: str) -> AsyncIterator[None]:
     """Read what was accepted, and keep what is first seen while the model loads: pinned tools are listed by then."""
-    store = await open_store(store_url)
-    tasks = []
-    try:
+    async with store_at(store_url) as store:
         for acceptance in acceptances:
             await acceptance.recall(store)
         tasks = [asyncio.create_task(acceptance.follow(store, None)) for acceptance in acceptances]
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await store.close()
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
