@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.machine import SHARED, missing
+from tests.support.redis_groups import Cluster, ask
 from tests.support.redis_server import RedisServer
 
 settings.register_profile(
@@ -32,6 +33,20 @@ def shared():
 def redis_server(tmp_path):
     with RedisServer(tmp_path / "redis") as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def running_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(running_cluster):
+    """An empty Redis Cluster."""
+    for primary in running_cluster.primaries:
+        ask(primary, "FLUSHALL")
+    return running_cluster
 
 
 @pytest.fixture(params=["sqlite", "redis"])

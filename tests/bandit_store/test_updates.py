@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from tests.support.bandit_rig import Rig, candidates, direction
-from tests.support.redis_groups import Cluster, ask
+from tests.support.redis_groups import ask
 from turnout_bandit import OutcomeConflict, StoreError
 from turnout_bandit.learning import records
 from turnout_bandit.learning.preference import load_preference
@@ -15,16 +15,8 @@ TOOLS = candidates("a/one", "b/two", "c/three", "d/four")
 PICKED = "c/three"
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
-        yield running
-
-
 @pytest.fixture
 def store_url(cluster):
-    for primary in cluster.primaries:
-        ask(primary, "FLUSHALL")
     return cluster.url
 
 

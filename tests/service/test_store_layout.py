@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from tests.support.bandit_rig import Rig
-from tests.support.redis_groups import Cluster, ask
+from tests.support.redis_groups import ask
 from tests.support.server import turnout
 from tests.support.traffic_rig import served, window
 from turnout.access.tokens import Tokens
@@ -38,19 +38,6 @@ def needed_durability(keys):
         return "replicated"
     expendable = all(re.match(r"(?:team:[^:]*:)?(?:bandit|rate|traffic|health):", key) for key in keys)
     return "expendable" if expendable else "synced"
-
-
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def cluster(running):
-    for primary in running.primaries:
-        ask(primary, "FLUSHALL")
-    return running
 
 
 @pytest.fixture
