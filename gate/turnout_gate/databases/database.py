@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from turnout_gate.databases.connection import LEDGER, DatabaseConnection, Mode, NoLedger, Unreachable, limited
+from turnout_gate.databases.connection import DatabaseConnection, Mode, NoLedger, Unreachable, limited
 from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
+from turnout_gate.databases.urls import engine_of, sqlite_file
 from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import InPlace
 from turnout_gate.protocol.simulator import Action, Family, Json, exactly
@@ -37,11 +38,7 @@ class Database(InPlace):
         timeout_s: float = 5.0,
         functions: Collection[str] = (),
     ) -> None:
-        scheme, _, rest = url.strip().partition("://")
-        engine = scheme.lower().partition("+")[0]  # SQLAlchemy's URLs name a driver after the +
-        self.kind = "postgresql" if engine == "postgres" else engine
-        if self.kind not in ("postgresql", "sqlite"):
-            raise InvalidState("its url must start with postgresql:// or sqlite:///")
+        self.kind, address = engine_of(url)
         self._dialect = POSTGRESQL if self.kind == "postgresql" else SQLITE
         self.rules = {name: self._parse_rule(name, query) for name, query in (rules or {}).items()}
         self.families = dict.fromkeys(self.rules, RULE)
@@ -51,12 +48,12 @@ class Database(InPlace):
             from turnout_gate.databases.postgres import Postgres
             from turnout_gate.databases.postgres_driver import ConnInfo
 
-            self._connect = partial(Postgres, ConnInfo(f"postgresql://{rest}"), self.rules, timeout_s, functions)
+            self._connect = partial(Postgres, ConnInfo(address), self.rules, timeout_s, functions)
             description = _DESCRIPTION.format(kind="PostgreSQL", mark="$1, $2")
         else:
-            from turnout_gate.databases.sqlite import Sqlite, file_of
+            from turnout_gate.databases.sqlite import Sqlite
 
-            self._connect = partial(Sqlite, file_of(rest), self.rules, timeout_s)
+            self._connect = partial(Sqlite, sqlite_file(address), self.rules, timeout_s)
             description = _DESCRIPTION.format(kind="SQLite", mark="?")
         arguments: Json = {"statement": {"type": "string"}, "parameters": {"type": ["array", "null"]}}
         self.actions = {"sql": exactly(description, **arguments) | {"required": ["statement"]}}
@@ -96,10 +93,10 @@ class Database(InPlace):
     def describe(self) -> Json:
         """List what a model needs to write statements: `{engine, tables, rules, max_rows, approve_above}`. It blocks.
 
-        Each table is `{name, kind, columns, constraints}`, with each column and constraint as its line of SQL.
+        Each table is `{name, kind, columns, constraints, comment?}`. A column or a constraint is a line of SQL.
         """
         with self._transaction("read") as connection:
-            tables = [table for table in connection.tables() if table["name"] != LEDGER]
+            tables = connection.tables()
         limits = {"max_rows": self.max_rows, "approve_above": self.approve_above}
         return {"engine": self.kind, "tables": tables, "rules": dict(self.rules), **limits}
 

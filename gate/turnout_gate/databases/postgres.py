@@ -18,10 +18,19 @@ from turnout_gate.databases.postgres_driver import ConnInfo, NoAnswer
 from turnout_gate.databases.postgres_role import check_role
 from turnout_gate.databases.postgres_rows import TOO_LARGE, checked_query, checked_write
 from turnout_gate.databases.postgres_sample import LOOK_BACK, MAY_LOOK_BACK, sample_of
+from turnout_gate.databases.postgres_schema import tables_of
 from turnout_gate.databases.postgres_values import WANTED, Wanted, as_wanted, literal
 from turnout_gate.databases.results import MOST_ROWS, ROW_TOO_LARGE, Result
 from turnout_gate.databases.statement import POSTGRESQL, Statement
-from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, NotARead, Overtaken, SimulatorFault
+from turnout_gate.protocol.errors import (
+    Busy,
+    GateError,
+    InvalidAction,
+    InvalidState,
+    NotARead,
+    Overtaken,
+    SimulatorFault,
+)
 from turnout_gate.protocol.in_place import Change
 from turnout_gate.protocol.simulator import Json
 
@@ -46,20 +55,6 @@ _SAVEPOINT, _UNDO = "savepoint turnout", "rollback to turnout"
 _READS_STALE = "the materialized view {}, which a statement's changes don't reach; have it read the tables beneath"
 _ROW_SECURITY_HINT = "Give the role BYPASSRLS, or have the rule read a view that belongs to the table's owner"
 _MISMATCH = (psycopg.errors.DatatypeMismatch, psycopg.errors.UndefinedFunction, psycopg.errors.CannotCoerce)
-_TABLES = """
-    select c.oid::regclass::text, case when c.relkind in ('v', 'm') then 'view' else 'table' end,
-        array(select quote_ident(attname) || ' ' || format_type(atttypid, atttypmod)
-                || case when attnotnull then ' NOT NULL' else '' end
-                || case when attidentity <> '' then ' GENERATED AS IDENTITY' else '' end
-                || coalesce(' DEFAULT ' || pg_get_expr(adbin, adrelid), '')
-            from pg_attribute left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
-            where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum),
-        array(select pg_get_constraintdef(oid) from pg_constraint
-            where conrelid = c.oid and contype in ('p', 'f', 'u', 'c') order by contype <> 'p', conname)
-    from pg_class c join pg_namespace n on n.oid = c.relnamespace
-    where c.relkind in ('r', 'p', 'v', 'm', 'f') and not c.relispartition and has_schema_privilege(n.oid, 'usage')
-        and n.nspname !~ '^(pg_|information_schema$)' and has_any_column_privilege(c.oid, 'select, insert, update')
-    order by 1"""
 
 
 class Postgres(DatabaseConnection):
@@ -69,7 +64,7 @@ class Postgres(DatabaseConnection):
         self, conninfo: ConnInfo, rules: Mapping[str, str], timeout_s: float, functions: Collection[str]
     ) -> None:
         super().__init__(rules, timeout_s)
-        self._functions = functions
+        self._functions, self._search_path = functions, conninfo.search_path
         self._driver = conninfo.connect(LOCK_WAIT_FACTOR * timeout_s + 2)
         self._counts_query: str | None = None  # known from the first transaction on
         self._may_look_back = False  # the role may declare the cursor that shows a sample's old rows
@@ -80,8 +75,11 @@ class Postgres(DatabaseConnection):
     def begin(self, mode: Mode) -> None:
         super().begin(mode)
         self._changed, self._materialized, self._looks_back = {}, [], False
-        self._script(_BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(LOCK_WAIT_FACTOR)))
+        begin = _BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(LOCK_WAIT_FACTOR))
+        self._script(f"{begin}; set local search_path = {self._search_path}" if self._search_path else begin)
         if self._counts_query is None:
+            if self._search_path and self.ask("select current_schema()") == [(None,)]:
+                raise InvalidState(f"its url names the schema {self._search_path}, which is missing or not granted")
             check_role(self.ask)
             [[has_citus, self._may_look_back]] = self.ask(
                 f"select to_regclass('pg_dist_partition') > 0, {MAY_LOOK_BACK}"
@@ -142,7 +140,7 @@ class Postgres(DatabaseConnection):
         return bool(self.ask("select to_regclass(%s) is not null", LEDGER)[0][0])
 
     def tables(self) -> list[Json]:
-        return [dict(zip(("name", "kind", "columns", "constraints"), row, strict=True)) for row in self.ask(_TABLES)]
+        return tables_of(self.ask)
 
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
         # With row security off, a policy that would hide rows is an error. The agent's statement still obeys it.

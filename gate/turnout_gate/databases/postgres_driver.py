@@ -15,6 +15,7 @@ from psycopg.types.string import TextLoader
 from turnout_gate.databases.connection import Rows, Unreachable
 from turnout_gate.databases.postgres_values import Typed
 from turnout_gate.databases.results import Result, json_value
+from turnout_gate.databases.urls import UNREADABLE, postgres_url
 from turnout_gate.protocol.errors import InvalidAction, InvalidState
 
 CONNECT_S = 3
@@ -33,15 +34,17 @@ class StatementResult(NamedTuple):
 
 
 class ConnInfo:
-    """A checked connection string."""
+    """A checked connection string, from what follows the URL's scheme."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, address: str) -> None:
+        keywords = [option.keyword.decode() for option in pq.Conninfo.get_defaults()]
+        url, self.search_path = postgres_url(address, [*keywords, "requiressl"])  # an old name, which isn't listed
         try:
             given = conninfo_to_dict(url)
         except (psycopg.Error, ValueError):  # its message quotes the URL
             given = None
         if given is None or _is_garbled(given):
-            raise InvalidState("its url can't be read; in a password, write @ as %40, / as %2F and % as %25")
+            raise InvalidState(UNREADABLE)
         defaults: dict[str, Any] = {"connect_timeout": CONNECT_S, "application_name": "turnout"}
         self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -13,33 +14,65 @@ from turnout_gate.protocol.simulator import Json
 MOST_ROWS, MOST_BYTES = 1000, 256 * 2**10
 MOST_ROW_BYTES = 64 * 2**20
 ROW_TOO_LARGE = f"a row of the result is over the limit of {MOST_ROW_BYTES // 2**20} MiB; select less"
+CUT_LETTERS = 8000  # of a value that is cut, so that its row leaves room for others
 SAMPLE_ROWS, SAMPLE_COLUMNS, SAMPLE_LETTERS = 5, 50, 200
 
 
+@dataclass(frozen=True)
+class LongText:
+    """Text that is too long for any result. As UTF-8 it takes as little as a quarter of a string's memory."""
+
+    raw: bytes
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __str__(self) -> str:
+        return self.raw[:MOST_BYTES].decode(errors="replace")
+
+
 class Result:
-    """Collects a statement's rows. Once one doesn't fit, it is `truncated`, and the caller stops adding."""
+    """Collects a statement's rows. Once one doesn't fit, it is `truncated`, and the caller stops adding.
+
+    A row that would fit in no result has its long values cut.
+    """
 
     def __init__(self) -> None:
         self.columns: list[str] = []
         self.truncated = False
         self._rows: list[list[Any]] = []
+        self._cut: set[int] = set()  # the places of the columns in which a value was cut
         self._bytes = 0
 
     def add(self, row: Sequence[Any]) -> None:
-        size = sum(len(value) for value in row if isinstance(value, str | bytes))
+        size = sum(len(value) for value in row if isinstance(value, str | bytes | LongText))
         if size > MOST_ROW_BYTES:
             raise InvalidAction(ROW_TOO_LARGE)
-        if size > MOST_BYTES:
-            self.truncated = True
-            return
-        values = [as_json(value) for value in row]
-        self._bytes += len(json.dumps(values))
+        values = whole = [as_json(value) for value in row]
+        size = size if size > MOST_BYTES else len(json.dumps(values))
+        letters = CUT_LETTERS
+        while size > MOST_BYTES and letters:
+            values = [_cut(value, stored, letters) for value, stored in zip(whole, row, strict=True)]
+            size, letters = len(json.dumps(values)), letters // 2
+        self._bytes += size
         self.truncated = len(self._rows) == MOST_ROWS or self._bytes > MOST_BYTES
         if not self.truncated:
             self._rows.append(values)
+            self._cut.update(place for place, value in enumerate(values) if value is not whole[place])
 
     def json(self) -> Json:
-        return {"columns": self.columns, "rows": self._rows, "truncated": self.truncated}
+        result = {"columns": self.columns, "rows": self._rows, "truncated": self.truncated or bool(self._cut)}
+        return result | {"cut": [self.columns[place] for place in sorted(self._cut)]} if self._cut else result
+
+
+def _cut(value: Any, stored: Any, letters: int) -> Any:
+    """Shorten a value to its first letters and a note of its length. A list or an object is cut as JSON text."""
+    if not isinstance(value, str | list | dict):
+        return value
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    length = f"{len(stored):,} bytes" if isinstance(stored, bytes | LongText) else f"{len(text):,} characters"
+    note = f"… [cut: {length} in all]"
+    return text[:letters] + note if len(text) > letters + len(note) else value
 
 
 def as_json(value: Any) -> Any:

@@ -13,11 +13,12 @@ from typing import Any
 from urllib.parse import quote
 
 from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Rows, TooSlow
-from turnout_gate.databases.results import MOST_BYTES, MOST_ROW_BYTES, Result
+from turnout_gate.databases.results import MOST_BYTES, MOST_ROW_BYTES, LongText, Result
 from turnout_gate.databases.sqlite_integers import agree, as_stored, spelt_integer
 from turnout_gate.databases.sqlite_memory import MOST_HELD_BYTES, longest_value
 from turnout_gate.databases.sqlite_monitor import StatementMonitor
 from turnout_gate.databases.sqlite_rules import with_one_time, with_strict_names
+from turnout_gate.databases.sqlite_schema import tables_of
 from turnout_gate.databases.statement import SQLITE, Statement
 from turnout_gate.protocol.errors import Busy, InvalidAction, InvalidState, NotARead, SimulatorFault
 from turnout_gate.protocol.in_place import Change
@@ -37,13 +38,6 @@ _FAULTS = {
     sqlite3.SQLITE_NOTADB,
     sqlite3.SQLITE_READONLY,
 }
-
-
-def file_of(address: str) -> Path:
-    """Find the file that a URL names, from what follows `sqlite://`."""
-    if not address.startswith("/") or address in ("/", "/:memory:"):
-        raise InvalidState("its url must name a file: sqlite:///shop.db, or sqlite:////full/path/shop.db")
-    return Path(address[1:]).expanduser().absolute()
 
 
 class Sqlite(DatabaseConnection):
@@ -122,8 +116,7 @@ class Sqlite(DatabaseConnection):
         return bool(self.ask("select 1 from sqlite_master where name = ?", LEDGER))
 
     def tables(self) -> list[Json]:
-        listed = "select name, type from pragma_table_list where schema = 'main' and type <> 'shadow' order by name"
-        return [self._table(name, kind) for name, kind in self.ask(listed) if not name.startswith("sqlite_")]
+        return tables_of(self.ask)
 
     def _run_on_a_copy(self, statement: Statement) -> Change:
         with tempfile.TemporaryDirectory(prefix="turnout-") as folder:
@@ -176,27 +169,6 @@ class Sqlite(DatabaseConnection):
         for query in queries:
             text, reads_clock = with_one_time(with_strict_names(query))
             yield self.ask(text, now) if reads_clock else self.ask(text)
-
-    def _table(self, name: str, kind: str) -> Json:
-        try:
-            columns = self.ask('select name, type, "notnull", dflt_value, pk from pragma_table_xinfo(?)', name)
-        except InvalidAction:  # a view of a table that is gone, or a virtual table whose module isn't here
-            columns = []
-        lines, key = [], {}
-        for column, type_, required, default, place_in_key in columns:
-            line = f"{column} {type_}".strip() + (" NOT NULL" if required else "")
-            lines.append(f"{line} DEFAULT {default}" if default else line)
-            if place_in_key:
-                key[place_in_key] = column
-        constraints = [f"PRIMARY KEY ({', '.join(key[place] for place in sorted(key))})"] if key else []
-        references = """
-            select 'FOREIGN KEY (' || group_concat("from", ', ') || ') REFERENCES ' || "table"
-                || coalesce('(' || group_concat("to", ', ') || ')', '')
-                || iif(on_delete = 'NO ACTION', '', ' ON DELETE ' || on_delete)
-            from pragma_foreign_key_list(?) group by id"""
-        constraints += [line for [line] in self.ask(references, name)]
-        kind = "view" if kind == "view" else "table"
-        return {"name": name, "kind": kind, "columns": lines, "constraints": constraints}
 
     def _begin_immediate(self) -> None:
         """Poll for the write lock. SQLite's own wait backs off to ten tries a second, and loses to a busy replica."""
@@ -254,6 +226,5 @@ class Sqlite(DatabaseConnection):
             raise (SimulatorFault if code in _FAULTS else InvalidAction)(f"SQLite says: {error}") from None
 
 
-def _text(raw: bytes) -> str | bytes:
-    """Decode a text value. One too long for any result stays bytes, which take as little as a quarter of the memory."""
-    return raw.decode(errors="replace") if len(raw) <= MOST_BYTES else raw
+def _text(raw: bytes) -> str | LongText:
+    return raw.decode(errors="replace") if len(raw) <= MOST_BYTES else LongText(raw)

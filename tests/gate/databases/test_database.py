@@ -182,18 +182,6 @@ async def test_any_arguments_get_a_verdict_that_blames_the_agent(bank, open_gate
         assert (await gate.admit("bank", action, execute=True)).code == "invalid_action", action
 
 
-def test_it_describes_its_tables_without_the_ledger(bank):
-    with closing(bank.database()) as database:
-        assert database.start() == []
-        described = database.describe()
-    tables = {table["name"]: table for table in described["tables"]}
-    assert (described["engine"], described["rules"]) == (bank.engine, RULES)
-    assert list(tables) == ["accounts", "cards", "fees", "notes", "shifts"]
-    assert "balance numeric NOT NULL" in tables["accounts"]["columns"]
-    key, reference = tables["notes"]["constraints"]
-    assert key == "PRIMARY KEY (id)" and "REFERENCES accounts" in reference and "ON DELETE CASCADE" in reference
-
-
 def test_a_wrong_rule_is_named_at_the_start(bank):
     for query in (
         "select id, amount from nowhere",

@@ -69,8 +69,7 @@ class DatabaseServer(Provider):
             raise Failure("bad_arguments", doubted, started=False)
         if name == QUERY:
             rows = await self._read(partial(self._database.query, statement, parameters))
-            cut = {"note": "There is more. Narrow the query, or page it with ORDER BY and OFFSET."}
-            return _result(rows | cut if rows["truncated"] else rows)
+            return _result(rows | {"note": _how_to_read_on(rows)} if rows["truncated"] else rows)
         assert exchange.execute
         action = Action("sql", {"statement": statement, "parameters": parameters})
         request_id = arguments.get("request_id") or None
@@ -107,6 +106,13 @@ def database_servers(settings: Settings) -> list[DatabaseServer]:
         DatabaseServer(name, cast(Database, build_in_place(settings, name)), settings.gateway)
         for name in settings.databases
     ]
+
+
+def _how_to_read_on(rows: dict[str, Any]) -> str:
+    paging = "Narrow the query, or page it with ORDER BY and OFFSET."
+    if "cut" in rows:
+        return f"Long values were cut: read on with substr(), and never write one back. Rows may be missing. {paging}"
+    return f"There is more. {paging}"
 
 
 def _narrowed(schema: dict[str, Any], wanted: list[str] | None) -> dict[str, Any]:
