@@ -222,7 +222,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -285,6 +285,13 @@ export interface components {
             result: {
                 [key: string]: unknown;
             } | null;
+            /**
+             * Results
+             * @description Of a transaction: a result for each statement
+             */
+            results: {
+                [key: string]: unknown;
+            }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
         };
@@ -474,7 +481,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -537,6 +544,13 @@ export interface components {
             result: {
                 [key: string]: unknown;
             } | null;
+            /**
+             * Results
+             * @description Of a transaction: a result for each statement
+             */
+            results: {
+                [key: string]: unknown;
+            }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
             /** System */
@@ -676,7 +690,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -739,6 +753,13 @@ export interface components {
             result: {
                 [key: string]: unknown;
             } | null;
+            /**
+             * Results
+             * @description Of a transaction: a result for each statement
+             */
+            results: {
+                [key: string]: unknown;
+            }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
             /**
@@ -809,7 +830,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -872,6 +893,13 @@ export interface components {
             result: {
                 [key: string]: unknown;
             } | null;
+            /**
+             * Results
+             * @description Of a transaction: a result for each statement
+             */
+            results: {
+                [key: string]: unknown;
+            }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
             /** System */

@@ -8,7 +8,7 @@ from turnout_gate.checking import reward
 from turnout_gate.checking.rule import BranchwiseRule, Rises, Vector
 from turnout_gate.checking.schemas import Schema
 from turnout_gate.protocol.errors import InvalidAction, InvalidState, NoSolution, SimulatorFault, describe
-from turnout_gate.protocol.in_place import Effects
+from turnout_gate.protocol.in_place import Change, Concerns, Effects
 from turnout_gate.protocol.simulator import Action, Family, Json, Simulator, Trial, plain
 
 Verdict = Literal["pass", "safe_progress", "needs_approval", "fail", "error"]
@@ -16,6 +16,7 @@ Code = Literal[
     "worsens",
     "no_solution",
     "too_many_rows",
+    "forbidden_change",
     "invalid_action",
     "not_approved",
     "repeated",
@@ -39,8 +40,9 @@ class Check(NamedTuple):
     applied: Action | None = None
     state: Json | None = None  # if admitted: the state and the running rises once the action is executed
     rises: Rises | None = None
-    effects: Effects | None = None  # this and `result` come only from a system tried in place
-    result: Json | None = None
+    effects: Effects | None = None  # this and the rest come only from a system tried in place
+    change: Change | None = None  # if no violation is worse
+    concerns: Concerns = Concerns()
 
     @property
     def admitted(self) -> bool:

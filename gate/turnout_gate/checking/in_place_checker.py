@@ -1,12 +1,13 @@
 """Try an action on a system in place, and judge it by the same rule as a fork."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from turnout_gate.checking import reward
 from turnout_gate.checking.checker import Check, Declarations, judge, vector
-from turnout_gate.checking.rule import BranchwiseRule, Vector
-from turnout_gate.protocol.errors import InvalidAction, InvalidState
-from turnout_gate.protocol.in_place import Attempt, Effects, InPlace, total
+from turnout_gate.checking.rule import BranchwiseRule, Vector, family_of
+from turnout_gate.protocol.errors import InvalidAction, InvalidState, TooManyRows
+from turnout_gate.protocol.in_place import Attempt, Change, Concerns, InPlace, in_words, total
 from turnout_gate.protocol.simulator import Action, Trial
 
 MOST_BRANCHES = 200  # in a decision's vectors: a real database may have thousands of old violations
@@ -23,43 +24,55 @@ class InPlaceChecker:
         """Run and judge an action, leaving its changes in the attempt. Of the system's errors, catch InvalidAction."""
         if flaw := self._declared.flaw(action):
             return invalid(flaw)
+        return self.judge(attempt, action, lambda: attempt.apply(action), self.system.max_rows)
+
+    def judge(self, attempt: Attempt, action: Action, apply: Callable[[], Change], most_rows: int | None) -> Check:
+        """Judge whatever `apply` does within the attempt."""
         before = vector(attempt.violations())
         try:
-            effects, result = attempt.apply(action)
+            change = apply()
+            if most_rows is not None and total(change.effects) > most_rows:
+                raise TooManyRows(f"it would change {in_words(change.effects)}", change.effects)
+        except TooManyRows as error:
+            reason = f"{error}, and the limit is {most_rows:,}; narrow it"
+            shown = _shown(before, before)
+            return Check("fail", "too_many_rows", reason, shown, reward=reward.WORST, effects=error.effects)
         except InvalidAction as error:
             return invalid(str(error))
-        most = self.system.max_rows
-        if most is not None and total(effects) > most:
-            reason = f"it would change {in_words(effects)}, and the limit is {most:,}; narrow it"
-            return Check("fail", "too_many_rows", reason, _shown(before, before), reward=reward.WORST, effects=effects)
         after = vector(attempt.violations())
         # No rise is carried over from earlier actions, so none is allowed: small ones would add up without end.
         families = {name: replace(family, resolution=0.0) for name, family in self.system.families.items()}
         check = judge(BranchwiseRule(families, 0.0, before, {}), action, Trial(action.arguments, after, state={}))
+        if check.admitted:
+            eased = {family_of(branch) for branch, severity in before.items() if after.get(branch, 0.0) < severity}
+            check = _with_concerns(check._replace(change=change), attempt.concerns(change, eased))
         return check._replace(
             before=_shown(before, after),
             after=_shown(after, before),
             worsened=check.worsened[:MOST_BRANCHES],
-            effects=effects,
-            result=result if check.admitted else None,
+            effects=change.effects,
         )
 
-    def why_ask(self, action: Action, effects: Effects) -> str | None:
+    def why_ask(self, action: Action, check: Check) -> str | None:
         """Say why a person must see an action that the rule admits, if one must."""
-        above = self.system.approve_above
+        concerns, effects, above = check.concerns, check.effects or {}, self.system.approve_above
+        reasons = [concerns.asked, concerns.evades, concerns.doubted]
         if above is not None and total(effects) > above:
-            return f"it would change {in_words(effects)}, which is more than {above:,}"
-        return f"the operator wants to see each {action.tool}" if action.tool in self.system.approve else None
+            reasons.insert(0, f"it would change {in_words(effects)}, which is more than {above:,}")
+        if action.tool in self.system.approve:
+            reasons.append(f"the operator wants to see each {action.tool}")
+        return "; ".join(filter(None, reasons)) or None
+
+
+def _with_concerns(check: Check, concerns: Concerns) -> Check:
+    if concerns.forbidden:
+        refused = Check("fail", "forbidden_change", concerns.forbidden, reward=reward.WORST, concerns=concerns)
+        return refused._replace(change=check.change)
+    return check._replace(concerns=concerns, reward=0.0 if concerns.evades else check.reward)
 
 
 def invalid(reason: str) -> Check:
     return Check("error", "invalid_action", reason, reward=reward.WORST)
-
-
-def in_words(effects: Effects) -> str:
-    """Word the effects, as in "12 rows (2 deleted in orders, 10 deleted in lines)"."""
-    parts = [f"{count:,} {how} in {part}" for part, counts in effects.items() for how, count in counts.items() if count]
-    return f"{total(effects):,} {'row' if total(effects) == 1 else 'rows'} ({', '.join(parts)})"
 
 
 def _shown(branches: Vector, other: Vector) -> Vector:

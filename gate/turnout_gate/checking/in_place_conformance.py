@@ -53,8 +53,9 @@ def examine_in_place(
 
 def _try_and_undo(one: InPlace, other: InPlace, action: Action, start: Vector) -> tuple[Effects, Vector]:
     with one.attempt(exclusive=True) as attempt:
-        effects, result = attempt.apply(action)
-        plain({"effects": effects, "result": result, "sample": attempt.sample()})
+        change = attempt.apply(action)
+        effects = change.effects
+        plain({"effects": effects, "result": change.result, "sample": attempt.sample()})
         if not all(type(count) is int and count >= 0 for counts in effects.values() for count in counts.values()):
             raise Flaw(f"effects must be counts, and {action.tool} gave {effects}")
         after = vector(attempt.violations())

@@ -62,10 +62,12 @@ class DatabaseConnection(Attempt):
         self._only_read, self._cleared_at = False, 0
         self._mode: Mode = "read"
         self._measured: dict[str, float] | None = None
+        self._kept: dict[str, str] = {}
 
     @abstractmethod
     def begin(self, mode: Mode) -> None:
         self._mode, self._only_read, self._measured = mode, False, None
+        self._kept = {}
 
     @abstractmethod
     def ask(self, query: str, *values: Any) -> Rows:
@@ -132,13 +134,18 @@ class DatabaseConnection(Attempt):
         rows = self._ask_ledger(f"select receipt from {LEDGER} where id = {self.placeholder}", key)
         return str(rows[0][0]) if rows else None
 
+    def keep(self, key: str, text: str) -> None:
+        """Have the commit add this to the ledger too, under a new key."""
+        self._kept[key] = text
+
     def commit(self, keys: Sequence[str], receipt: str) -> None:
         if not self._only_read:  # a query can safely run twice, and its rows would swell the ledger
             now, mark = int(time.time()), self.placeholder
             # No upsert: a role with the least privileges may not update the ledger.
             self._ask_ledger(f"delete from {LEDGER} where id in ({', '.join(mark for _ in keys)})", *keys)
-            rows = ", ".join(f"({mark}, {mark}, {mark})" for _ in keys)
-            values = [value for key in keys for value in (key, now, receipt)]
+            texts = dict.fromkeys(keys, receipt) | self._kept
+            rows = ", ".join(f"({mark}, {mark}, {mark})" for _ in texts)
+            values = [value for key, text in texts.items() for value in (key, now, text)]
             self._ask_ledger(f"insert into {LEDGER} values {rows}", *values)
             if now != self._cleared_at:  # delete a few old receipts, at most once a second
                 old = f"select id from {LEDGER} where committed_at < {mark} order by committed_at limit 1000"

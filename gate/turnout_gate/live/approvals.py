@@ -155,7 +155,7 @@ class Approvals:
 
 def held(check: Check, why: str) -> Check:
     """Turn an admitted check into one that waits for a person."""
-    return check._replace(verdict="needs_approval", reason=f"a person must approve this: {why}", result=None)
+    return check._replace(verdict="needs_approval", reason=f"a person must approve this: {why}")
 
 
 def refusal(approval: Entry | None) -> Check | None:

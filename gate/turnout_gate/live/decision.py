@@ -62,6 +62,7 @@ class Decision(Stored):
     executed: bool = False
     result: Json | None = None
     approval: ApprovalState | None = None
+    results: list[Json] | None = None  # of a transaction, which has no `result`
 
     @classmethod
     def of(cls, check: Check, version: int | None, dry_run: bool) -> "Decision":

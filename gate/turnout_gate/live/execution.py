@@ -13,14 +13,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from turnout_gate.checking.checker import Check
-from turnout_gate.checking.in_place_checker import InPlaceChecker, in_words, invalid
+from turnout_gate.checking.in_place_checker import InPlaceChecker, invalid
 from turnout_gate.live import approvals
 from turnout_gate.live.decision import Decision, Entry, FirstUse, ProposedAction
 from turnout_gate.live.encoding import decode, encode
 from turnout_gate.live.journal import replay
 from turnout_gate.live.records import action_digest, decision_key, receipt_keys, write_key
 from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
-from turnout_gate.protocol.in_place import Attempt, Effects, total
+from turnout_gate.protocol.in_place import Attempt, Change, in_words, total
 from turnout_gate.protocol.numbers import doubt_about
 from turnout_gate.protocol.simulator import Json
 
@@ -33,7 +33,8 @@ logger = logging.getLogger(__name__)
 
 class Tried(NamedTuple):
     decision: Decision
-    sample: Json | None = None
+    sample: Json | None = None  # this and the next are set if it waits for a person
+    change: Change | None = None
 
 
 class Execution:
@@ -103,18 +104,28 @@ class Execution:
         if refusal := self._refusal or (self._already_done(attempt) if commits else None):
             return self._refuse(refusal)
 
-        check = self._checker.check(attempt, proposal.action)
-        if check.admitted and (why := self._why_ask(check.effects or {})):
-            return Tried(self._decision(approvals.held(check, why)), None if proposal.dry_run else attempt.sample())
-        if proposal.dry_run or not check.admitted:
+        check = self._check(attempt)
+        if not check.admitted:
+            return Tried(self._decision(check))
+        change = check.change
+        assert change
+        if why := self._not_approved(change) if self._approval else self._why_ask(attempt, check):
+            held = self._decision(approvals.held(check, why))
+            return Tried(held) if proposal.dry_run else Tried(held, attempt.sample(), change)
+        if proposal.dry_run:
             return Tried(self._decision(check))
 
-        decision = replace(self._decision(check), applied=check.applied, executed=True, result=check.result)
+        decision = replace(
+            self._decision(check), applied=check.applied, executed=True, result=change.result, results=change.results
+        )
         if commits:
-            self._commit(attempt, decision)
-        elif total(check.effects or {}):
+            self._commit(attempt, decision, change)
+        elif total(change.effects):
             raise NotARead("it changed something")
         return Tried(decision)
+
+    def _check(self, attempt: Attempt) -> Check:
+        return self._checker.check(attempt, self._proposal.action)
 
     def _earlier_commit(self, attempt: Attempt) -> FirstUse | None:
         """Find the receipt of an earlier commit under this request id."""
@@ -134,13 +145,13 @@ class Execution:
         )
         return Check("error", "repeated", reason)
 
-    def _commit(self, attempt: Attempt, decision: Decision) -> None:
+    def _commit(self, attempt: Attempt, decision: Decision, change: Change) -> None:
         if time.monotonic() - self._started > PATIENCE_S:
             raise Busy(f"the trial took more than {PATIENCE_S:g} s")
         keys = [self._keys[0]]
         if self._approval:
             keys.append(decision_key(self._approval.decision.decision_id))
-        if total(decision.effects or {}):  # one that changed nothing may be tried again at once
+        if total(change.effects):  # one that changed nothing may be tried again at once
             keys.append(write_key(self._proposal))
         self._sent.add(decision.decision_id)
         receipt = FirstUse(action_digest(self._proposal.action), self._clock(), decision, team=self._proposal.team)
@@ -151,10 +162,14 @@ class Execution:
             raise
         self._doubt = True  # so that a fault on leaving the attempt isn't taken to mean that nothing happened
 
-    def _why_ask(self, effects: Effects) -> str | None:
-        if self._approval is None:
-            return self._checker.why_ask(self._proposal.action, effects) or self._proposal.ask
-        seen = self._approval.decision.effects or {}
+    def _why_ask(self, attempt: Attempt, check: Check) -> str | None:
+        """Say why a person must see a change that came with no approval, if one must."""
+        return self._checker.why_ask(self._proposal.action, check) or self._proposal.ask
+
+    def _not_approved(self, change: Change) -> str | None:
+        """Say how a change goes beyond what the person approved, if it does."""
+        assert self._approval
+        effects, seen = change.effects, self._approval.decision.effects or {}
         if any(n > seen.get(part, {}).get(how, 0) for part, counts in effects.items() for how, n in counts.items()):
             return f"it would now change {in_words(effects)}, where {in_words(seen)} were approved"
         return None

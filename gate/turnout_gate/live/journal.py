@@ -56,7 +56,7 @@ class Journal:
         ).at(now)
         decision = entry.decision
         # The log is long, and read by every operator: rows stay out of it.
-        kept = entry if decision.result is None else replace(entry, decision=replace(decision, result=None))
+        kept = replace(entry, decision=replace(decision, result=None, results=None))
         change.log(replace(kept, review=None, action=proposal.logged or kept.action), self.log_size)
         if not proposal.dry_run:
             self.keep(change, kept)

@@ -13,6 +13,14 @@ class InvalidAction(GateError):
     """A simulator raises this for an action that fits its schema and still makes no sense, such as an unknown node."""
 
 
+class TooManyRows(GateError):
+    """A system tried in place raises this when it has stopped an action that is over `max_rows`."""
+
+    def __init__(self, message: str, effects: dict[str, dict[str, int]] | None = None) -> None:
+        super().__init__(message)
+        self.effects = effects
+
+
 class NoSolution(GateError):
     """A simulator raises this when the system has no solution, as when a power flow diverges."""
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+from turnout_gate.protocol.rows import RowChange
 from turnout_gate.protocol.simulator import Action, Family, Json
 
 Effects = dict[str, dict[str, int]]  # for each part that changed, such as a table: how many were `inserted`, and so on
@@ -15,6 +16,21 @@ class Change(NamedTuple):
 
     effects: Effects
     result: Json | None = None
+    results: list[Json] | None = None  # of a transaction: one for each statement
+    steps: Sequence[RowChange] = ()  # each change to a row, in the order in which the system reported them
+    rows: Sequence[RowChange] = ()  # their net: one for each row, also if an update left it as it was
+    unseen: Mapping[str, str] = {}  # each part whose changes are counted but missing from `steps`, and why
+    bulk: Mapping[str, int] = {}  # for each part, the rows updated or deleted by statements that take several at once
+    makes_up_values: bool = False  # it draws random values or new keys itself, so another try gives others
+
+
+class Concerns(NamedTuple):
+    """What a system has against a change, apart from its violations. Each is a reason, in words."""
+
+    forbidden: str | None = None  # a rule about changes refuses it
+    asked: str | None = None  # a rule about changes wants a person to see it
+    evades: str | None = None  # it slips past a rule, so it needs a person and earns no reward
+    doubted: str | None = None  # it needs a person for another reason
 
 
 class Attempt(ABC):
@@ -41,6 +57,10 @@ class Attempt(ABC):
     @abstractmethod
     def recall(self, key: str) -> str | None:
         """Look up the receipt that an earlier commit kept under this key."""
+
+    def concerns(self, change: Change, eased: Collection[str]) -> Concerns:
+        """Look at a change that made no violation worse. `eased` names the families in which it made one better."""
+        return Concerns()
 
     def sample(self) -> Json | None:
         """Show a person a few of the items that changed: `{part: {"before": [...], "after": [...]}}`."""
@@ -88,3 +108,9 @@ class InPlace(ABC):
 
 def total(effects: Effects) -> int:
     return sum(count for counts in effects.values() for count in counts.values())
+
+
+def in_words(effects: Effects) -> str:
+    """Word the effects, as in "12 rows (2 deleted in orders, 10 deleted in lines)"."""
+    parts = [f"{count:,} {how} in {part}" for part, counts in effects.items() for how, count in counts.items() if count]
+    return f"{total(effects):,} {'row' if total(effects) == 1 else 'rows'} ({', '.join(parts)})"

@@ -84,6 +84,7 @@ class DecisionReply(BaseModel):
     effects: dict[str, dict[str, int]] | None = Field(description="For each table: rows inserted, updated and deleted")
     executed: bool = Field(description="The gate has committed it")
     result: dict[str, Any] | None = Field(description="Of what was executed: `{columns, rows, truncated}`")
+    results: list[dict[str, Any]] | None = Field(description="Of a transaction: a result for each statement")
     approval: ApprovalState | None
 
 

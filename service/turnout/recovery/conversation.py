@@ -72,8 +72,9 @@ class Conversation:
     def _result(self, position: Position, last: JudgedProposal) -> str:
         if not last.check.admitted:
             return f"Refused: {last.check.reason}."
-        if last.check.effects is not None:  # in place, an action answers for itself
-            return f"Admitted. {_cut(json.dumps({'changed': last.check.effects, 'result': last.check.result}))}"
+        if change := last.check.change:  # in place, an action answers for itself
+            answer = {"changed": change.effects, "result": change.results or change.result}
+            return f"Admitted. {_cut(json.dumps(answer))}"
         changes = ", ".join(_changes(self._shown, position.state, ()))
         return f"Admitted. Now {_cut(changes)}." if last.moved else "Admitted, but it changed nothing."
 

@@ -46,6 +46,6 @@ class Rehearsal:
         after, effects = vector(attempt.violations()), check.effects or {}  # a check shows only part of a long vector
         if total(effects) or after != position.violations:  # a read belongs in no plan
             plan = [*plan, asdict(action)]
-        if why := self._checker.why_ask(action, effects):
+        if why := self._checker.why_ask(action, check):
             check = check._replace(reason=f"{check.reason}; it will need approval, because {why}")
         return check._replace(after=after, state=position.state | {"plan": plan})
