@@ -1,10 +1,13 @@
 """Turnout's HTTP API. Each function here is a method of both clients."""
 
+import logging
+import os
 import time
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
@@ -32,6 +35,9 @@ from turnout_client.replies import (
     Tool,
     ToolPage,
 )
+from turnout_client.skills import find_skills
+
+log = logging.getLogger("turnout_client")
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 2.0  # between looks at a decision that waits
 
@@ -201,23 +207,28 @@ def put_state(channel: Channel, name: str, state: Any, *, observed_at: datetime 
 
 
 def put_catalog(
-    channel: Channel, name: str, tools: bytes | Iterable[Any], *, timeout_s: float = 600.0
+    channel: Channel, name: str, tools: bytes | str | os.PathLike[str] | Iterable[Any], *, timeout_s: float = 600.0
 ) -> Flow[Catalog]:
-    """Replace a catalog with a file's bytes, or a list of functions and of definitions in any format.
+    """Replace a catalog with a file's bytes, a list of functions and definitions in any format, or a folder of skills.
 
-    Returns once its tools can be routed to.
+    The folder is read here, and not by the server. Returns once the tools can be routed to.
     """
-    if isinstance(tools, str):
-        raise TypeError("tools must be a file's bytes or a list of definitions, not a string")
+    if isinstance(tools, str | os.PathLike):
+        if not tools or not os.path.isdir(os.path.expanduser(tools)):  # noqa: PTH111, PTH112  (Path's may raise)
+            raise TypeError("tools must be a file's bytes or a list of definitions, or name a folder of skills")
+        tools = {"skill_files": [found.read() for found in find_skills(Path(tools))]}
     if not isinstance(tools, bytes | dict):
         tools = [definition_of(tool) if callable(tool) else tool for tool in tools]
     body = tools if isinstance(tools, bytes) else as_json(tools)
     path = f"/catalogs/{_segment(name)}"
-    return exchange(replace(channel, timeout_s=timeout_s), "PUT", path, body, Catalog, idempotent=True)
+    catalog = yield from exchange(replace(channel, timeout_s=timeout_s), "PUT", path, body, Catalog, idempotent=True)
+    for sentence in catalog.left_out:
+        log.warning("%s.", sentence)
+    return catalog
 
 
 def tool(channel: Channel, id: str, *, team: str | None = None) -> Flow[Tool]:
-    """One tool, with its health."""
+    """One tool, with its health. A skill comes with its `instructions`."""
     return exchange(channel, "GET", _with_query(f"/tools/{_segment(id)}", team=team), None, Tool, idempotent=True)
 
 

@@ -35,6 +35,7 @@ class _Described(Reply):
     id: str
     name: str
     source: str = ""
+    kind: str = "tool"  # or "skill", which is read and not run
     description: str = ""
     input_schema: dict[str, Any] | None = None
     deprecated: bool = False
@@ -49,6 +50,7 @@ class Tool(_Described):
     output_schema: dict[str, Any] | None = None
     tags: list[str] = []
     examples: list[str] = []
+    instructions: str | None = None  # a skill's, if it was asked for by its id
     notes: dict[str, Any] | None = None  # the operator's own `description` and `examples`
     health: dict[str, Any]
 
@@ -189,6 +191,7 @@ class Catalog(Reply):
 
     name: str
     tools: int
+    left_out: list[str] = []  # of a folder of skills: each file that is no skill, and why
     catalog_version: int
 
 

@@ -66,6 +66,7 @@ class Document:
     examples: tuple[str, ...] = ()
     read_only: bool = False
     team: str | None = None  # only this team's searches see it, in place of the document with its id and no team
+    instructions: str | None = None  # the body of a skill; None for a tool
 
 
 @dataclass(frozen=True, slots=True)

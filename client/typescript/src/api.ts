@@ -187,6 +187,11 @@ export interface components {
             tools: number;
             /** Catalog Version */
             catalog_version: number;
+            /**
+             * Left Out
+             * @description Of a folder of skills: each file that is no skill, and why
+             */
+            left_out?: string[] | null;
         };
         /** Day */
         Day: {
@@ -465,6 +470,16 @@ export interface components {
             } | null;
             /** Deprecated */
             deprecated: boolean;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "tool" | "skill";
+            /**
+             * Instructions
+             * @description A skill's, from GET /tools/{id} alone
+             */
+            instructions?: string | null;
             /** @description Of an OpenAPI operation */
             http?: components["schemas"]["HttpOperation"] | null;
             /** @description The operator's own words, which `description` and `examples` already hold */
@@ -1031,6 +1046,12 @@ export interface components {
             name: string;
             /** Source */
             source: string;
+            /**
+             * Kind
+             * @description A skill is read, with GET /tools/{id}, and not run
+             * @enum {string}
+             */
+            kind: "tool" | "skill";
             /** Description */
             description: string;
             /** Input Schema */

@@ -6,6 +6,7 @@ import { asJson } from "./json.js";
 import { Route } from "./messages.js";
 import type * as api from "./messages.js";
 import * as operations from "./operations.js";
+import { readSkills } from "./skills.js";
 import * as traffic from "./traffic.js";
 
 declare const process: { env: Record<string, string | undefined> } | undefined;
@@ -179,8 +180,16 @@ export class Client {
     });
   }
 
-  /** Replaces a catalog with a file's bytes, or with definitions in any format. Resolves once they are encoded. */
-  async putCatalog(name: string, tools: Uint8Array | object, { timeoutMs = 600_000 } = {}): Promise<api.Catalog> {
+  /**
+   * Replaces a catalog with a file's bytes, definitions in any format, or the skills in a folder, which is read here.
+   * Resolves once they are encoded. The reply's `left_out` names each file that is no skill.
+   */
+  async putCatalog(
+    name: string,
+    tools: Uint8Array | object | string,
+    { timeoutMs = 600_000 } = {},
+  ): Promise<api.Catalog> {
+    if (typeof tools === "string") tools = await readSkills(tools);
     if (typeof tools !== "object") throw new TypeError("tools must be a file's bytes or a list of definitions");
     const link = { ...this.#link, timeoutMs };
     return exchange<api.Catalog>(link, {
@@ -192,7 +201,7 @@ export class Client {
     });
   }
 
-  /** One tool, with its health. */
+  /** One tool, with its health. A skill comes with its `instructions`. */
   async tool(id: string, { team }: api.OfTeam = {}): Promise<api.Tool> {
     return exchange<api.Tool>(this.#link, {
       method: "GET",

@@ -16,7 +16,7 @@ import numpy as np
 from turnout_encoders import types
 from turnout_encoders.types import Document, EncoderError, Filter, Found, Hit, Query
 
-VERSION = 3
+VERSION = 4
 MAX_FRAME = 128 << 20  # bytes
 _CHUNK = 32 << 10  # bytes of documents in a frame: a fraction of a millisecond to write
 _HEADER = struct.Struct("<BQII")
@@ -110,7 +110,7 @@ def pack_documents(number: int, documents: Iterable[Document]) -> Iterator[bytes
     size = 0
     for each in documents:
         fields = [each.id, each.name, each.description, each.source, each.parameters, each.tags, each.examples]
-        rows.append(json.dumps([*fields, each.read_only, each.team]))
+        rows.append(json.dumps([*fields, each.read_only, each.team, each.instructions]))
         size += len(rows[-1])
         if size >= _CHUNK:
             yield pack(Kind.DOCUMENTS, number, blob=f"[{','.join(rows)}]".encode())
@@ -119,6 +119,6 @@ def pack_documents(number: int, documents: Iterable[Document]) -> Iterator[bytes
 
 
 def unpack_documents(blob: bytes) -> Iterator[Document]:
-    for tool_id, name, description, source, parameters, tags, examples, read_only, team in json.loads(blob):
+    for tool_id, name, description, source, parameters, tags, examples, *rest in json.loads(blob):
         pairs = tuple((key, text) for key, text in parameters)
-        yield Document(tool_id, name, description, source, pairs, tuple(tags), tuple(examples), read_only, team)
+        yield Document(tool_id, name, description, source, pairs, tuple(tags), tuple(examples), *rest)

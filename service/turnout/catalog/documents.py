@@ -13,15 +13,17 @@ _MAX_SCHEMAS = 200  # looked into for one tool, whatever refers to whatever
 
 
 def document(tool: Tool) -> Document:
+    is_skill = tool.kind == "skill"
     return Document(
         id=tool.id,
         name=tool.name,
         description=tool.description,
         source=tool.source,
-        parameters=_parameters(tool.input_schema or {}),
+        parameters=() if is_skill else _parameters(tool.input_schema or {}),
         tags=tool.tags,
         examples=tool.examples + (phrases(tool.name, **http) if (http := tool.http) else ()),
         read_only=tool.read_only,
+        instructions=tool.instructions if is_skill else None,
     )
 
 

@@ -1,9 +1,11 @@
 """A tool, whatever format it came in."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from turnout.schemas.values import mapping, text
+
+Kind = Literal["tool", "skill"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,8 @@ class Tool:
     read_only: bool = False
     annotations: dict[str, Any] | None = None
     deprecated: bool = False
+    kind: Kind = "tool"
+    instructions: str = ""  # a skill's: searched, but shown only to whoever asks for the skill
 
     @property
     def http(self) -> dict[str, str] | None:

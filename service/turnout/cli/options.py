@@ -96,6 +96,8 @@ EncoderAddress = Annotated[
     str | None, typer.Option("--encoder", help="The address of a running `turnout encoder`, instead of starting one.")
 ]
 AllowAnonymous = Annotated[bool, typer.Option("--allow-anonymous", help="Serve beyond loopback without tokens.")]
-Catalogs = Annotated[list[Path], typer.Option("--catalog", help="A file of tools. May be repeated.")]
+Catalogs = Annotated[
+    list[Path], typer.Option("--catalog", help="A file of tools, or a folder of skills. May be repeated.")
+]
 Queries = Annotated[Path, typer.Option("--queries", help="Queries and their right tools, as JSON Lines or CSV.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

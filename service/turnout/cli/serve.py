@@ -11,7 +11,8 @@ from turnout.cli import options
 def serve(
     context: typer.Context,
     catalog: Annotated[
-        list[Path] | None, typer.Option(help="A file of tools, stored under its stem. May be repeated.")
+        list[Path] | None,
+        typer.Option(help="A file of tools or a folder of skills, stored under its name. May be repeated."),
     ] = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Add made-up tools and systems. Without --store, nothing is kept.")

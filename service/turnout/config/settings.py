@@ -24,7 +24,9 @@ def _default_store() -> str:
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
-    catalog: tuple[Path, ...] = Field((), description="Files of tools. Each replaces the catalog named after its stem.")
+    catalog: tuple[Path, ...] = Field(
+        (), description="Files of tools, and folders of skills. Each replaces the catalog named after it."
+    )
     demo: bool = Field(False, description="Adds made-up tools and systems. Without `store`, nothing is kept.")
 
     host: str = Field("127.0.0.1", min_length=1, description="Beyond loopback it needs `tokens`.")

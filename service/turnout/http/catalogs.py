@@ -15,6 +15,7 @@ from turnout.catalog.tool import Tool
 from turnout.http.access import Operator, Running
 from turnout.http.bodies import read_body
 from turnout.limits import MAX_BYTES
+from turnout.routing.messages import when_given
 
 router = APIRouter(tags=["catalogs"])
 
@@ -28,6 +29,7 @@ class CatalogReply(BaseModel):
     name: str
     tools: int
     catalog_version: int
+    left_out: list[str] | None = when_given("Of a folder of skills: each file that is no skill, and why")
 
 
 class CatalogList(BaseModel):
@@ -67,9 +69,11 @@ async def list_catalogs(operator: Operator, running: Running) -> CatalogList:
 async def put_catalog(name: Name, request: Request, operator: Operator, running: Running) -> CatalogReply:
     """Replace a catalog, atomically, with a file in any supported format. Answers once its tools can be routed to."""
     body = await read_body(request.receive, request.headers.get("content-length"), MAX_BYTES)
-    tools = await asyncio.to_thread(read_catalog, body, name)
+    left_out: list[str] = []
+    tools = await asyncio.to_thread(read_catalog, body, name, left_out.append)
     del body  # indexing can take minutes
-    return await _change(name, tools, operator, running)
+    reply = await _change(name, tools, operator, running)
+    return reply.model_copy(update={"left_out": left_out or None})
 
 
 @router.delete("/catalogs/{name}")

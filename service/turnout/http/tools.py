@@ -14,6 +14,7 @@ from turnout.access.caller import Caller
 from turnout.catalog.lookup import places
 from turnout.catalog.notes import Notes
 from turnout.catalog.snapshot import Snapshot
+from turnout.catalog.tool import Kind
 from turnout.errors import Conflict, Forbidden, Invalid, NotFound
 from turnout.http.access import Running, TeamAgent, TeamOperator
 from turnout.routing.messages import HttpOperation, when_given
@@ -41,6 +42,8 @@ class ListedTool(BaseModel):
     read_only: bool
     annotations: dict[str, Any] | None
     deprecated: bool
+    kind: Kind
+    instructions: str | None = when_given("A skill's, from GET /tools/{id} alone")
     http: HttpOperation | None = when_given("Of an OpenAPI operation")
     notes: Notes | None = when_given("The operator's own words, which `description` and `examples` already hold")
     health: Health
@@ -64,7 +67,7 @@ async def _listed(running: Runtime, snapshot: Snapshot, ids: Sequence[str], team
         tool = snapshot.tools[tool_id]
         state = "disabled" if tool_id in snapshot.disabled else known.state
         health = Health(state=state, successes=known.successes, failures=known.failures, others=dict(known.others))
-        given = {field.name: getattr(tool, field.name) for field in fields(tool)}
+        given = {field.name: getattr(tool, field.name) for field in fields(tool) if field.name != "instructions"}
         listed.append(ListedTool(**given, http=tool.http, notes=snapshot.contents.notes.get(tool_id), health=health))
     return listed
 
@@ -112,11 +115,13 @@ async def list_tools(
 
 @router.get("/tools/{id:path}")
 async def get_tool(id: str, agent: TeamAgent, running: Running) -> ListedTool:
-    """One tool, with its health."""
+    """One tool, with its health. A skill comes with its `instructions`."""
     snapshot = await running.catalogs.snapshot_for(id)
     if id not in snapshot.tools or not agent.sees_source(snapshot.tools[id].source):
         raise NotFound(f"id: there is no tool {id[:300]!r}")
     [tool] = await _listed(running, snapshot, [id], agent.team)
+    if tool.kind == "skill":
+        tool.instructions = snapshot.tools[id].instructions
     return tool
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, WithJsonSchema, field_validator
 
+from turnout.catalog.tool import Kind
 from turnout.routing.conversation import Message
 from turnout_bandit import Outcome
 from turnout_encoders.types import Match
@@ -69,6 +70,7 @@ class RoutedTool(BaseModel):
     id: str
     name: str
     source: str
+    kind: Kind = Field(description="A skill is read, with GET /tools/{id}, and not run")
     description: str
     input_schema: dict[str, Any]
     deprecated: bool

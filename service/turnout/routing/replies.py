@@ -40,6 +40,7 @@ def route_reply(
                 id=tool.id,
                 name=tool.name,
                 source=tool.source,
+                kind=tool.kind,
                 description=tool.description,
                 input_schema=tool.input_schema or {},
                 deprecated=tool.deprecated,

@@ -45,7 +45,8 @@ def read_entry(entry: dict[str, Any], source: str) -> Tool:
     annotations = _object(fields, "annotations")
     if title := _text(fields, "title"):
         annotations = {"title": title} | (annotations or {})
-    read_only = fields.get("readonly", folded(annotations or {}).get("readonlyhint") is True)
+    is_skill = fields.get("kind") == "skill"
+    read_only = fields.get("readonly", is_skill or folded(annotations or {}).get("readonlyhint") is True)
     if not isinstance(read_only, bool):
         raise Invalid("read_only must be true or false")
     description = _text(fields, "description")
@@ -65,6 +66,8 @@ def read_entry(entry: dict[str, Any], source: str) -> Tool:
         read_only=read_only,
         annotations=annotations,
         deprecated=_says_deprecated(description) if flag is None else bool(flag) and str(flag).lower() not in _NO,
+        kind="skill" if is_skill else "tool",
+        instructions=_text(fields, "instructions") if is_skill else "",
     )
 
 

@@ -1,6 +1,7 @@
 """A catalog file, in whichever format, as a list of tools."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from turnout.catalog.importers.entries import folded, identifier, is_built_in, r
 from turnout.catalog.importers.json_reader import is_json, read_json
 from turnout.catalog.importers.mistakes import is_discovery_document, mistaken_for_a_catalog
 from turnout.catalog.importers.openapi.operations import read_openapi
+from turnout.catalog.importers.skills import LeftOut, read_skills
 from turnout.catalog.importers.yaml_reader import read_yaml
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, Problem, TooLarge
@@ -25,13 +27,14 @@ _FORMATS = "an MCP, OpenAI or Anthropic tool list, an OpenAPI document, or JSON 
 
 
 def read_catalogs(paths: Iterable[Path]) -> dict[str, list[Tool]]:
-    """Read each file's tools, as a catalog that is named by the file's stem."""
+    """Read each file's tools, as a catalog that is named by the file's stem, and each folder's skills, by its name."""
     catalogs = {}
     for path in paths:
-        if path.stem in catalogs:
-            raise Invalid(f"two files would both be the catalog {path.stem}: rename {path}")
+        name = _catalog_name(path.expanduser())
+        if name in catalogs:
+            raise Invalid(f"two files would both be the catalog {name}: rename {path}")
         try:
-            catalogs[path.stem] = read_catalog(path.expanduser().read_bytes(), path.stem)
+            catalogs[name] = _read_path(path.expanduser(), name)
         except OSError as error:
             raise Invalid(f"can't read the catalog {path}: {error.strerror}") from None
         except Problem as error:
@@ -39,7 +42,24 @@ def read_catalogs(paths: Iterable[Path]) -> dict[str, list[Tool]]:
     return catalogs
 
 
-def read_catalog(body: bytes, name: str) -> list[Tool]:
+def _catalog_name(path: Path) -> str:
+    # Unlike Path's, these functions never raise, and keep the name of a link.
+    return Path(os.path.abspath(path)).name if os.path.isdir(path) else path.stem  # noqa: PTH100, PTH112
+
+
+def _read_path(path: Path, name: str) -> list[Tool]:
+    if not path.is_dir():
+        return read_catalog(path.read_bytes(), name)
+    from turnout_client.skills import find_skills  # only now, as the client takes a while to import
+
+    return [skill for _, skill in _skills((found.read() for found in find_skills(path)), name, _warn)]
+
+
+def _warn(sentence: str) -> None:
+    log.warning("%s.", sentence)
+
+
+def read_catalog(body: bytes, name: str, left_out: LeftOut = _warn) -> list[Tool]:
     """Read every tool in the file, in its order. `name` is the source of those that give none.
 
     Raises `Invalid` or `TooLarge`, naming the place in the file or the limit. Only an empty list means "no tools":
@@ -49,7 +69,8 @@ def read_catalog(body: bytes, name: str) -> list[Tool]:
     places: dict[str, str] = {}
     value: Any = None
     for line, value in read_values(body):
-        for place, tool in _tools(value, name, line, ""):
+        files = mapping(value).get("skill_files")  # a folder, as the clients send it
+        for place, tool in _skills(files, name, left_out) if isinstance(files, list) else _tools(value, name, line, ""):
             if tool.id in places:
                 raise Invalid(
                     f"{place}: the id {brief(tool.id)} is already used at {places[tool.id]}; "
@@ -71,6 +92,16 @@ def read_values(body: bytes) -> Iterator[tuple[int, Any]]:
     """Read each top-level value of a JSON or YAML file, with the line that it starts on."""
     text = _decode(body)
     return read_json(text) if is_json(text) else read_yaml(text)
+
+
+def _skills(files: Iterable[Any], source: str, left_out: LeftOut) -> list[tuple[str, Tool]]:
+    """Read a folder's skills. One without any is more likely the wrong folder, and would replace a whole catalog."""
+    problems: list[str] = []
+    if not (skills := list(read_skills(files, source, problems.append))):
+        raise Invalid("; ".join(["the folder holds no skill, which is a file <name>/SKILL.md", *problems[:3]]))
+    for problem in problems:
+        left_out(problem)
+    return skills
 
 
 def _too_many() -> TooLarge:

@@ -14,4 +14,4 @@ __all__ = ["stands_in"]
 
 def stands_in(other: Tool, wanted: Tool) -> bool:
     """Whether `other` does the job of `wanted`, and is no more dangerous."""
-    return same_job(other, wanted) and not is_more_dangerous(other, wanted)
+    return other.kind == wanted.kind and same_job(other, wanted) and not is_more_dangerous(other, wanted)
