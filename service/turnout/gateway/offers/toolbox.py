@@ -24,6 +24,7 @@ from turnout.gateway.providers.provider import Provider
 from turnout.gateway.providers.rest.api import RestApi
 from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.providers.sizes import shortened, shown_schema
+from turnout.gateway.providers.skills import SkillFolder
 from turnout.gateway.providers.upstream import Upstream
 from turnout.gateway.servers import Server
 from turnout.gateway.servers.permissions import Verdict
@@ -53,10 +54,12 @@ class Toolbox:
         self.secrets = Secrets.of(servers, config.local.values())
         self.guards = Guards(config, servers)
         self.providers: dict[str, Provider] = {}
-        self.acceptances: dict[str, Acceptance] = {}  # local tools and databases are the operator's own, and need none
+        self.acceptances: dict[str, Acceptance] = {}  # local tools, skills and databases are the operator's own
         for server in servers:
             if server.left_out:
                 log.warning("Server %s is left out: %s.", server.name, server.left_out)
+            elif server.skills:
+                self.providers[server.name] = SkillFolder(server, self.secrets)
             else:
                 self.providers[server.name] = self._provider_of(server)
                 self.acceptances[server.name] = Acceptance(
@@ -142,7 +145,7 @@ class Toolbox:
                 log.warning("%s", warning)
 
     def _described(self, provider: Provider) -> Iterator[tuple[str, Tool]]:
-        if isinstance(provider, RestApi):
+        if isinstance(provider, RestApi | SkillFolder):
             yield from provider.described.items()
             return
         for name, listed in provider.tools.items():

@@ -76,6 +76,7 @@ class ServerEntry(_Folded):
     url: str = _any_of(*_URLS)
     openapi: str = ""
     baseurl: str = ""
+    skills: str = ""
     headers: Table = _any_of("headers", "httpheaders", default={})
     envhttpheaders: Table = {}  # each header's variable
     bearertokenenvvar: str = ""
@@ -87,7 +88,8 @@ class ServerEntry(_Folded):
 def is_entry(value: Any) -> bool:
     """Check that it is a server's entry, and not a table of them in which one is named "url"."""
     keys = _flattened(folded(value))
-    return any(isinstance(keys.get(key), str | list) for key in ("command", "openapi", *_URLS))
+    is_reached = any(isinstance(keys.get(key), str | list) for key in ("command", "openapi", *_URLS))
+    return is_reached or isinstance(keys.get("skills"), str)
 
 
 def read_entry(name: str, written: Any, book: Rulebook) -> ServerEntry:

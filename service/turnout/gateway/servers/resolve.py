@@ -48,15 +48,17 @@ class _Variables(Variables):
 
 def resolve(name: str, entry: ServerEntry, file: Path) -> Server:
     """Fill in an entry's variables and files, or raise `Unusable`."""
-    given = {"command": "".join(entry.command), "url": entry.url, "openapi": entry.openapi}
+    given = {"command": "".join(entry.command), "url": entry.url, "openapi": entry.openapi, "skills": entry.skills}
     kinds = [kind for kind, text in given.items() if text.strip()]
     if kinds == ["command", "url"] and entry.type:  # a client's form keeps what was typed for the other type
         kinds = ["command" if fold(entry.type) in ("stdio", "local") else "url"]
     if len(kinds) != 1:
-        raise Unusable(f'it needs {"only " if kinds else ""}one of "command", "url" and "openapi", filled in')
+        raise Unusable(f'it needs {"only " if kinds else ""}one of "command", "url", "openapi" and "skills", filled in')
     variables = _Variables(file)
     server = Server(name, file=file)
-    server = {"command": _child, "url": _remote, "openapi": _rest}[kinds[0]](server, entry, variables)
+    server = {"command": _child, "url": _remote, "openapi": _rest, "skills": _skills}[kinds[0]](
+        server, entry, variables
+    )
     return replace(
         server,
         secret=_declared("secret", entry.secret, server, variables),
@@ -107,6 +109,12 @@ def _rest(server: Server, entry: ServerEntry, variables: _Variables) -> Server:
         base_url=_url("baseUrl", entry.baseurl, variables) if entry.baseurl.strip() else "",
         headers=_headers(entry, variables),
     )
+
+
+def _skills(server: Server, entry: ServerEntry, variables: _Variables) -> Server:
+    if not (folder := variables.path(entry.skills)):  # or it would be the whole workspace
+        raise Unusable("skills: it names no folder")
+    return replace(server, transport="skills", skills=str(variables.workspace / folder))
 
 
 def _url(key: str, written: str, variables: _Variables) -> str:

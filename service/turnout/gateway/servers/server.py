@@ -24,7 +24,7 @@ class Server:
     """How to reach one server. Anything but its name may be a secret, and stays out of the repr."""
 
     name: str
-    transport: Literal["stdio", "http", "sse", "openapi"] = "stdio"
+    transport: Literal["stdio", "http", "sse", "openapi", "skills"] = "stdio"
     guessed: bool = False  # the entry names no transport for its url
     command: tuple[str, ...] = field(default=(), repr=False)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -32,6 +32,7 @@ class Server:
     url: str = field(default="", repr=False)
     openapi: str = field(default="", repr=False)  # a REST API's document: a URL, or an absolute path
     base_url: str = field(default="", repr=False)  # empty: the document's own
+    skills: str = field(default="", repr=False)  # a folder of them, as an absolute path
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     oauth: OAuth | None = None  # None: it takes no login
     secret: frozenset[str] = field(default=frozenset(), repr=False)  # values declared so, as are the plain ones
