@@ -21,6 +21,7 @@ from turnout_client.replies import (
     Batch,
     CallPage,
     Catalog,
+    Changes,
     Decision,
     Format,
     Identity,
@@ -192,6 +193,24 @@ def wait_for_approval(channel: Channel, decision_id: str, *, timeout_s: float = 
                 raise
         yield max(0.0, min(pause_s, deadline - time.monotonic()))
         pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+
+def changes(channel: Channel, decision_id: str, *, brief: bool = False) -> Flow[Changes]:
+    """The rows that a commit changed in a database, or that a decision which waits would change.
+
+    With `brief`, an update has only its changed columns, and a long value only the part that differs.
+    """
+    path = _with_query(f"/decisions/{_segment(decision_id)}/changes", brief="true" if brief else None)
+    return exchange(channel, "GET", path, None, Changes, idempotent=True)
+
+
+def undo(channel: Channel, decision_id: str, *, dry_run: bool = False, approval: str | None = None) -> Flow[Decision]:
+    """Put back the rows that a commit changed. The reply is a decision of its own, and calling again is safe.
+
+    If it waits for a person, call again once they have approved it.
+    """
+    path, body = f"/decisions/{_segment(decision_id)}/undo", {"dry_run": dry_run, "approval": approval}
+    return exchange(channel, "POST", path, body, Decision, idempotent=True)
 
 
 def system(channel: Channel, name: str) -> Flow[System]:

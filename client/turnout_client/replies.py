@@ -151,7 +151,9 @@ class Decision(Reply):
     effects: dict[str, dict[str, int]] | None = None
     executed: bool = False
     result: dict[str, Any] | None = None
+    results: list[dict[str, Any]] | None = None  # of a transaction: one for each statement
     approval: str | None = None
+    undoable: bool | None = None
     # The rest come with a decision that is looked up.
     system: str | None = None
     action: Action | None = None
@@ -172,6 +174,26 @@ class Batch(Reply):
 
 class Approvals(Reply):
     approvals: list[Decision]
+
+
+class ChangedRow(Reply):
+    """One row. `before` is None in an insert, `after` in a delete, and `key` if the table has no primary key."""
+
+    table: str
+    key: dict[str, Any] | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
+class Changes(Reply):
+    """The rows that a decision changed, or would change if it isn't `committed`."""
+
+    changes: list[ChangedRow]
+    decision_id: str
+    committed: bool
+    truncated: bool = False
+    undo_until: datetime | None = None
+    undone_by: str | None = None
 
 
 class System(Reply):

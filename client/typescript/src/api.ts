@@ -193,6 +193,59 @@ export interface components {
              */
             left_out?: string[] | null;
         };
+        /** ChangeList */
+        ChangeList: {
+            /** Changes */
+            changes: components["schemas"]["ChangedRow"][];
+            /**
+             * Decision Id
+             * @description For an approval that was used, the id of its commit
+             */
+            decision_id: string;
+            /** Committed */
+            committed: boolean;
+            /**
+             * Truncated
+             * @description A waiting decision's rows were too large to keep whole
+             */
+            truncated: boolean;
+            /**
+             * Undo Until
+             * @description Null if it can't be undone
+             */
+            undo_until: string | null;
+            /**
+             * Undone By
+             * @description The id of the decision that undid it
+             */
+            undone_by: string | null;
+        };
+        /** ChangedRow */
+        ChangedRow: {
+            /** Table */
+            table: string;
+            /**
+             * Key
+             * @description The primary key's columns; null if the table has none
+             */
+            key: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Before
+             * @description Null in an insert
+             */
+            before: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * After
+             * @description Null in a delete
+             */
+            after: {
+                [key: string]: unknown;
+            } | null;
+        };
         /** Day */
         Day: {
             /**
@@ -227,7 +280,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "conflict" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -299,6 +352,11 @@ export interface components {
             }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
+            /**
+             * Undoable
+             * @description Of a write to a database. If false, `reason` says why
+             */
+            undoable: boolean | null;
         };
         /** Failing */
         Failing: {
@@ -496,7 +554,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "conflict" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -568,6 +626,11 @@ export interface components {
             }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
+            /**
+             * Undoable
+             * @description Of a write to a database. If false, `reason` says why
+             */
+            undoable: boolean | null;
             /** System */
             system: string;
             action: components["schemas"]["ActionMessage"];
@@ -705,7 +768,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "conflict" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -777,6 +840,11 @@ export interface components {
             }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
+            /**
+             * Undoable
+             * @description Of a write to a database. If false, `reason` says why
+             */
+            undoable: boolean | null;
             /**
              * Advantage
              * @description The reward, standardised within the batch
@@ -845,7 +913,7 @@ export interface components {
              */
             verdict: "pass" | "safe_progress" | "needs_approval" | "fail" | "error";
             /** Code */
-            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "busy" | "stale" | "fault" | "in_doubt") | null;
+            code: ("worsens" | "no_solution" | "too_many_rows" | "forbidden_change" | "invalid_action" | "not_approved" | "repeated" | "conflict" | "busy" | "stale" | "fault" | "in_doubt") | null;
             /** Reason */
             reason: string;
             /**
@@ -917,6 +985,11 @@ export interface components {
             }[] | null;
             /** Approval */
             approval: ("waiting" | "approved" | "denied" | "expired") | null;
+            /**
+             * Undoable
+             * @description Of a write to a database. If false, `reason` says why
+             */
+            undoable: boolean | null;
             /** System */
             system: string;
             action: components["schemas"]["ActionMessage"];
@@ -1280,6 +1353,19 @@ export interface components {
             rank: number;
             /** Retry After S */
             retry_after_s: number;
+        };
+        /** UndoRequest */
+        UndoRequest: {
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run?: boolean;
+            /**
+             * Approval
+             * @description The approved decision's id. By default, the caller's latest
+             */
+            approval?: string | null;
         };
     };
     responses: never;

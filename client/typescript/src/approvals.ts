@@ -1,8 +1,8 @@
-/** Decisions that wait for a person. */
+/** Decisions once they are made: those that wait for a person, their rows, and their undo. */
 
 import { TurnoutError, Unavailable } from "./errors.js";
 import { exchange, segment, type Link } from "./exchange.js";
-import type { ReviewedDecision, Schemas } from "./messages.js";
+import type { Changes, Decision, ReviewedDecision, Schemas } from "./messages.js";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
@@ -22,6 +22,16 @@ export function answer(link: Link, decisionId: string, body: Schemas["AnswerRequ
 export function decision(link: Link, decisionId: string): Promise<ReviewedDecision> {
   const path = `/decisions/${segment(decisionId)}`;
   return exchange<ReviewedDecision>(link, { method: "GET", path, expects, idempotent: true });
+}
+
+export function changes(link: Link, decisionId: string, brief: boolean): Promise<Changes> {
+  const path = `/decisions/${segment(decisionId)}/changes${brief ? "?brief=true" : ""}`;
+  return exchange<Changes>(link, { method: "GET", path, expects: { changes: "object" }, idempotent: true });
+}
+
+export function undo(link: Link, decisionId: string, body: Schemas["UndoRequest"]): Promise<Decision> {
+  const path = `/decisions/${segment(decisionId)}/undo`;
+  return exchange<Decision>(link, { method: "POST", path, body, expects, idempotent: true });
 }
 
 export async function waitFor(link: Link, decisionId: string, timeoutMs: number): Promise<ReviewedDecision> {

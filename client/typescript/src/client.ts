@@ -159,6 +159,24 @@ export class Client {
     return approvals.waitFor(this.#link, decisionId, timeoutMs);
   }
 
+  /**
+   * The rows that a commit changed in a database, or that a decision which waits would change.
+   *
+   * With `brief`, an update has only its changed columns, and a long value only the part that differs.
+   */
+  async changes(decisionId: string, { brief = false } = {}): Promise<api.Changes> {
+    return approvals.changes(this.#link, decisionId, brief);
+  }
+
+  /**
+   * Puts back the rows that a commit changed. The reply is a decision of its own, and calling again is safe.
+   *
+   * If it waits for a person, call again once they have approved it.
+   */
+  async undo(decisionId: string, options: api.Schemas["UndoRequest"] = {}): Promise<api.Decision> {
+    return approvals.undo(this.#link, decisionId, options);
+  }
+
   /** A system's snapshot and violations. */
   async system(name: string): Promise<api.System> {
     return exchange<api.System>(this.#link, {

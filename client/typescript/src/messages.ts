@@ -12,6 +12,8 @@ export type Action = Schemas["ActionMessage"];
 export type AuditRecord = Schemas["AuditRecord"];
 /** A catalog's name and size. */
 export type Catalog = Schemas["CatalogReply"];
+/** The rows that a decision changed, or would change if it isn't `committed`. */
+export type Changes = Schemas["ChangeList"];
 /** The gate's answer. Like any object it is truthy: test `admitted`. */
 export type Decision = Schemas["DecisionReply"] & {
   /** With `execute`: as sent, so that a request in doubt can be sent again. */

@@ -10,6 +10,7 @@ from turnout_gate.checking.schemas import Schema
 from turnout_gate.protocol.errors import InvalidAction, InvalidState, NoSolution, SimulatorFault, describe
 from turnout_gate.protocol.in_place import Change, Concerns, Effects
 from turnout_gate.protocol.simulator import Action, Family, Json, Simulator, Trial, plain
+from turnout_gate.protocol.undo import UndoPlan
 
 Verdict = Literal["pass", "safe_progress", "needs_approval", "fail", "error"]
 Code = Literal[
@@ -20,6 +21,7 @@ Code = Literal[
     "invalid_action",
     "not_approved",
     "repeated",
+    "conflict",
     "busy",
     "stale",
     "fault",
@@ -43,6 +45,7 @@ class Check(NamedTuple):
     effects: Effects | None = None  # this and the rest come only from a system tried in place
     change: Change | None = None  # if no violation is worse
     concerns: Concerns = Concerns()
+    undo_plan: UndoPlan | None = None
 
     @property
     def admitted(self) -> bool:

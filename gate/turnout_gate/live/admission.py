@@ -17,6 +17,7 @@ from turnout_gate.live.places import Place
 from turnout_gate.live.records import Storage, Transaction, Transactions, decision_key, system_key
 from turnout_gate.live.registry import Systems
 from turnout_gate.live.system import LeaseOutcome, System
+from turnout_gate.live.undo import Undos
 from turnout_gate.protocol.errors import Conflict, GateError, NotFound, NotOwner
 from turnout_gate.protocol.in_place import InPlace
 from turnout_gate.protocol.plugins import Plugin
@@ -52,6 +53,7 @@ class Gate(Systems):
         self.approvals = Approvals(storage, self._journal, self._announce)
         for name, system in (in_place or {}).items():
             self._places[name] = Place(name, system, storage, self._journal, self.approvals)
+        self.undos = Undos(storage, self._places, self.approvals, clock, self._announce)
 
     async def admit(
         self,

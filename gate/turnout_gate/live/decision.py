@@ -63,6 +63,7 @@ class Decision(Stored):
     result: Json | None = None
     approval: ApprovalState | None = None
     results: list[Json] | None = None  # of a transaction, which has no `result`
+    undoable: bool | None = None  # None unless it changes rows of a system that keeps its changes
 
     @classmethod
     def of(cls, check: Check, version: int | None, dry_run: bool) -> "Decision":
@@ -80,6 +81,7 @@ class Decision(Stored):
             decision_id=secrets.token_hex(16),
             dry_run=dry_run,
             effects=check.effects,
+            undoable=check.undo_plan and check.undo_plan.obstacle is None,
         )
 
 
@@ -148,6 +150,29 @@ class FirstUse(Stored):
     decision: Decision
     runner: str | None = None
     team: str | None = None
+
+
+@dataclass(frozen=True)
+class KeptCommit(Stored):
+    """What a commit changed, and whose it was. Its own system keeps this, beside its receipts."""
+
+    decision_id: str
+    system: str
+    owner: str | None
+    team: str
+    approved: bool  # by a person
+    kept_until: float
+    changes: SkipValidation[list[Json] | None]  # this and the rest are its `UndoPlan`'s
+    steps: SkipValidation[Json | None]
+    obstacle: str | None
+
+
+@dataclass(frozen=True)
+class ProposedChanges(Stored):
+    """The rows that a decision which waits for a person would change."""
+
+    rows: SkipValidation[list[Json]]
+    truncated: bool
 
 
 @dataclass(frozen=True)

@@ -14,27 +14,30 @@ from typing import NamedTuple
 
 from turnout_gate.checking.checker import Check
 from turnout_gate.checking.in_place_checker import InPlaceChecker, invalid
-from turnout_gate.live import approvals
-from turnout_gate.live.decision import Decision, Entry, FirstUse, ProposedAction
+from turnout_gate.live import approvals, excerpts
+from turnout_gate.live.decision import Decision, Entry, FirstUse, KeptCommit, ProposedAction, ProposedChanges
 from turnout_gate.live.encoding import decode, encode
 from turnout_gate.live.journal import replay
-from turnout_gate.live.records import action_digest, decision_key, receipt_keys, write_key
+from turnout_gate.live.records import action_digest, changes_key, decision_key, receipt_keys, write_key
 from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
 from turnout_gate.protocol.in_place import Attempt, Change, in_words, total
 from turnout_gate.protocol.numbers import doubt_about
 from turnout_gate.protocol.simulator import Json
+from turnout_gate.protocol.undo import listed
 
 RETRY_S = 5.0  # for starting again after other writers got in the way
 PATIENCE_S = 60.0  # for a system that doesn't limit its own time; nothing is committed after it
 REPEAT_S = 60.0  # for this long, the same write with no request id is taken for a retry
+MOST_PROPOSED_BYTES = 512 * 2**10  # of the rows that the store keeps for a decision that waits
 
 logger = logging.getLogger(__name__)
 
 
 class Tried(NamedTuple):
     decision: Decision
-    sample: Json | None = None  # this and the next are set if it waits for a person
+    sample: Json | None = None  # this and the rest are set if it waits for a person
     change: Change | None = None
+    proposed: ProposedChanges | None = None
 
 
 class Execution:
@@ -109,9 +112,15 @@ class Execution:
             return Tried(self._decision(check))
         change = check.change
         assert change
-        if why := self._not_approved(change) if self._approval else self._why_ask(attempt, check):
+        if (undo := self._checker.system.undo) and total(change.effects):
+            check = check._replace(undo_plan=undo.plan(attempt, change))
+        why = self._not_approved(change) if self._approval else self._why_ask(attempt, check)
+        if why := why or self._for_good(check):
             held = self._decision(approvals.held(check, why))
-            return Tried(held) if proposal.dry_run else Tried(held, attempt.sample(), change)
+            if proposal.dry_run:
+                return Tried(held)
+            proposed = ProposedChanges(*excerpts.within(MOST_PROPOSED_BYTES, listed(change.rows)))
+            return Tried(held, attempt.sample(), change, proposed)
         if proposal.dry_run:
             return Tried(self._decision(check))
 
@@ -119,6 +128,7 @@ class Execution:
             self._decision(check), applied=check.applied, executed=True, result=change.result, results=change.results
         )
         if commits:
+            self._keep_changes(attempt, decision, check)
             self._commit(attempt, decision, change)
         elif total(change.effects):
             raise NotARead("it changed something")
@@ -144,6 +154,15 @@ class Execution:
             "so this one was not run; to make it a second time, send it with a new request_id"
         )
         return Check("error", "repeated", reason)
+
+    def _keep_changes(self, attempt: Attempt, decision: Decision, check: Check) -> None:
+        """Have the commit keep its changes, so that they can be read and undone."""
+        undo, plan, proposal = self._checker.system.undo, check.undo_plan, self._proposal
+        if undo and plan:
+            whose = proposal.system, proposal.owner, proposal.team, self._approval is not None
+            until = self._clock() + undo.keep_s
+            kept = KeptCommit(decision.decision_id, *whose, until, plan.changes, plan.steps, plan.obstacle)
+            undo.keep(attempt, changes_key(decision.decision_id), encode(kept).decode())
 
     def _commit(self, attempt: Attempt, decision: Decision, change: Change) -> None:
         if time.monotonic() - self._started > PATIENCE_S:
@@ -174,8 +193,16 @@ class Execution:
             return f"it would now change {in_words(effects)}, where {in_words(seen)} were approved"
         return None
 
+    def _for_good(self, check: Check) -> str | None:
+        """Ask for a person if a write loses what no undo could bring back, unless one approved it knowing that."""
+        is_known = self._approval and not self._approval.decision.undoable
+        needs_person = check.undo_plan and check.undo_plan.needs_person
+        return "it overwrites or deletes rows for good" if needs_person and not is_known else None
+
     def _decision(self, check: Check) -> Decision:
         """Make a decision without `applied`, since a trial gives no permission to run the action elsewhere."""
+        if check.undo_plan and check.undo_plan.obstacle:
+            check = check._replace(reason=f"{check.reason}; this write can't be undone: {check.undo_plan.obstacle}")
         return Decision.of(check._replace(applied=None), None, self._proposal.dry_run)
 
     def _refuse(self, check: Check) -> Tried:

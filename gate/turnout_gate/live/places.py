@@ -15,7 +15,7 @@ from turnout_gate.live.approvals import Approvals
 from turnout_gate.live.decision import Begun, Decision, Entry, ProposedAction
 from turnout_gate.live.execution import PATIENCE_S, Execution, Tried
 from turnout_gate.live.journal import KEEP_S, Journal
-from turnout_gate.live.records import Storage, Transactions, begun_key
+from turnout_gate.live.records import Storage, Transactions, begun_key, changes_key, decision_key
 from turnout_gate.live.system import System
 from turnout_gate.protocol.errors import Conflict, NotFound, NotOwner
 from turnout_gate.protocol.in_place import InPlace
@@ -59,9 +59,9 @@ class Place:
         async with asyncio.timeout(QUEUE_S + PATIENCE_S), self._readers:
             return await asyncio.get_running_loop().run_in_executor(self._threads, call)
 
-    async def decide(self, proposal: ProposedAction) -> Entry | Decision:
+    async def decide(self, proposal: ProposedAction, execute: Callable[..., Execution] = Execution) -> Entry | Decision:
         """Return a new entry, or an earlier decision. A caller that goes away doesn't stop a commit being logged."""
-        task = asyncio.create_task(self._decide(proposal))
+        task = asyncio.create_task(self._decide(proposal, execute))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return await asyncio.shield(task)
@@ -71,7 +71,7 @@ class Place:
         self._threads.shutdown(wait=False)
         self.system.close()
 
-    async def _decide(self, proposal: ProposedAction) -> Entry | Decision:
+    async def _decide(self, proposal: ProposedAction, execute: Callable[..., Execution]) -> Entry | Decision:
         begun = Begun(secrets.token_hex(8))
         try:
             history = await self._begin(proposal, begun)
@@ -82,10 +82,10 @@ class Place:
                 raise
             # Nothing new is committed without the store. The system's receipts still say if this request was before.
             fault = Check("error", "fault", f"the gate can't tell: {error}")
-            return (await self._try(proposal, None, doubt=True, refusal=fault)).decision
+            return (await self._try(execute, proposal, None, doubt=True, refusal=fault)).decision
         if history.answer:
             return history.answer
-        tried = await self._try(proposal, history.approval, doubt=history.may_have_committed)
+        tried = await self._try(execute, proposal, history.approval, doubt=history.may_have_committed)
         try:
             return await self._record(proposal, tried, None if history.may_have_committed else begun)
         except Exception as error:
@@ -115,10 +115,16 @@ class Place:
         return history
 
     async def _try(
-        self, proposal: ProposedAction, approval: Entry | None, *, doubt: bool, refusal: Check | None = None
+        self,
+        execute: Callable[..., Execution],
+        proposal: ProposedAction,
+        approval: Entry | None,
+        *,
+        doubt: bool,
+        refusal: Check | None = None,
     ) -> Tried:
         check = Check("error", "busy", f"earlier actions have kept it waiting for {QUEUE_S:g} s; try again")
-        execution = Execution(self._checker, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
+        execution = execute(self._checker, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
         queue = self._readers if proposal.dry_run or self.system.only_reads(proposal.action) else self._writer
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(QUEUE_S) as limit, queue:
@@ -149,9 +155,14 @@ class Place:
             if twin and (same or (twin.code != "in_doubt" and not decision.executed)):
                 answer = decision if same else twin
                 continue
+            undone_before = decision.replayed and proposal.request_id is None
+            if undone_before and await change.read(Entry, decision_key(decision.decision_id)):
+                return decision
             if proposal.request_id is not None and begun and begun == await change.read(Begun, begun_key(proposal)):
                 change.write(begun_key(proposal), None)
             if decision.executed and (approval := await self._approvals.presented(change, proposal)):
                 self._approvals.spend(change, approval)
             answer = await self._journal.write(change, proposal, decision, tried.sample)
+            if answer.review and tried.proposed:
+                change.write(changes_key(decision.decision_id), tried.proposed, KEEP_S + self._journal.approval_s)
         return answer

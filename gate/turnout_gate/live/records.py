@@ -50,6 +50,16 @@ def decision_key(decision_id: str) -> str:
     return f"gate:decision:{decision_id}"
 
 
+def changes_key(decision_id: str) -> str:
+    """Return where a system keeps a commit's changes, and where the store keeps those of a decision that waits."""
+    return f"gate:changes:{decision_id}"
+
+
+def undone_key(decision_id: str) -> str:
+    """Return where a system's receipts keep the undo of this decision."""
+    return f"gate:undone:{decision_id}"
+
+
 def request_keys(proposal: ProposedAction) -> list[str]:
     """List where the store may have a request id: the key to write first, then those of earlier formats."""
     return _keys("request", proposal, proposal.request_id, [*_callers(proposal), []])  # the earliest named no owner

@@ -21,6 +21,10 @@ class TooManyRows(GateError):
         self.effects = effects
 
 
+class RowsChanged(GateError):
+    """An undo can't put its rows back, because they or the rows around them have changed since."""
+
+
 class NoSolution(GateError):
     """A simulator raises this when the system has no solution, as when a power flow diverges."""
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from turnout_gate.protocol.rows import RowChange
 from turnout_gate.protocol.simulator import Action, Family, Json
+from turnout_gate.protocol.undo import Undo
 
 Effects = dict[str, dict[str, int]]  # for each part that changed, such as a table: how many were `inserted`, and so on
 
@@ -76,6 +77,7 @@ class InPlace(ABC):
     max_rows: int | None = None  # an action whose effects add up to more is refused
     approve_above: int | None = None  # one whose effects add up to more needs a person
     approve: Collection[str] = ()  # tools that always need a person
+    undo: Undo | None = None  # if it keeps each commit's changes
 
     @abstractmethod
     def attempt(self, exclusive: bool) -> AbstractContextManager[Attempt]:

@@ -8,6 +8,7 @@ from turnout.access.credentials import Token, owner_of
 from turnout.errors import Forbidden
 from turnout_gate import Entry
 from turnout_gate.live.decision import DEFAULT_TEAM, Admission
+from turnout_gate.live.undo import Changes
 
 
 class Teams:
@@ -16,7 +17,7 @@ class Teams:
         for token in tokens:
             self._teams_of_owner[owner_of(token)].add(token.team)
 
-    def sees(self, caller: Caller, record: Entry | Admission) -> bool:
+    def sees(self, caller: Caller, record: Entry | Admission | Changes) -> bool:
         """Tell whether a decision or a lease is the caller's team's, and about a server that its token may use."""
         if record.owner == DEFINITIONS_OWNER:  # a server's definitions are shared, as a catalog is
             return caller.sees_source(record.system) and (caller.team is None or caller.sources is not None)
@@ -30,6 +31,6 @@ class Teams:
         # The record was stored without its team, so go by its owner's name, unless several teams have that name.
         return record.owner == caller.owner or self._teams_of_owner.get(record.owner, {None}) == {caller.team}
 
-    def check(self, caller: Caller, record: Entry | Admission) -> None:
+    def check(self, caller: Caller, record: Entry | Admission | Changes) -> None:
         if not self.sees(caller, record):
             raise Forbidden("this decision belongs to another team, or to a source that the token may not use")

@@ -86,6 +86,7 @@ class DecisionReply(BaseModel):
     result: dict[str, Any] | None = Field(description="Of what was executed: `{columns, rows, truncated}`")
     results: list[dict[str, Any]] | None = Field(description="Of a transaction: a result for each statement")
     approval: ApprovalState | None
+    undoable: bool | None = Field(description="Of a write to a database. If false, `reason` says why")
 
 
 class RankedDecision(DecisionReply):

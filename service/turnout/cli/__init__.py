@@ -23,6 +23,7 @@ from turnout.cli.route import route
 from turnout.cli.serve import serve
 from turnout.cli.traffic import calls, report, traffic
 from turnout.cli.train import train
+from turnout.cli.undo import undo
 from turnout.errors import Problem
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
@@ -42,6 +43,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "check-simulator": check_simulator,
     "check-system": check_system,
     "approvals": approvals,
+    "undo": undo,
     "recover": recover,
     "export": export,
     "import": import_,

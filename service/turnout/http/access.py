@@ -42,8 +42,18 @@ def check_person(request: Request, deed: str) -> None:
             f"Authorization: only a person may {deed}, so send the approver's key as a bearer token. It is in the "
             "console's link, which the server printed as it started; `turnout approvals` finds it by itself there"
         )
-    if request.headers.get("user-agent", "").startswith("turnout/"):  # a gateway that was given a token for this API
+    if _is_a_gateway(request):
         raise Forbidden(f"only a person may {deed}, and never a gateway's tool")
+
+
+def may_be_an_agent(request: Request) -> bool:
+    caller: Caller = request.scope["caller"]
+    return caller.role == "agent" or caller.anonymous or _is_a_gateway(request)
+
+
+def _is_a_gateway(request: Request) -> bool:
+    """Tell whether the request is a tool call of a gateway that was given a token for this API."""
+    return request.headers.get("user-agent", "").startswith("turnout/")
 
 
 async def _teams(request: Request) -> Teams:

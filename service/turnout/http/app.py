@@ -21,6 +21,7 @@ from turnout.http import (
     systems,
     tools,
     traffic,
+    undo,
 )
 from turnout.http.direct import Direct
 from turnout.http.guard import RequestGuard, Treatment
@@ -30,8 +31,8 @@ from turnout.runtime import Runtime
 from turnout_bandit.stores.contract import Store
 
 _PUBLIC = frozenset({"/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"})
-_SERVED = (routing, systems, approvals, catalogs, tools, traffic, identity, operations, reference, console)
-_FOR_THE_CONSOLE = (console, identity, approvals, console_api, operations)
+_SERVED = (routing, systems, approvals, undo, catalogs, tools, traffic, identity, operations, reference, console)
+_FOR_THE_CONSOLE = (console, identity, approvals, undo, console_api, operations)
 
 
 def _treatment(path: str) -> Treatment:

@@ -1,6 +1,7 @@
 """As much of the API as the console needs, for a gateway and for `turnout console`. It is for operators only.
 
 There agents call tools through the gateway, under its rules. So nothing here saves a route, takes a lease or commits.
+Only a person's undo does, in `undo`.
 """
 
 from fastapi import APIRouter, Depends, Response

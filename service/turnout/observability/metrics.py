@@ -56,8 +56,8 @@ class Metrics:
             "pass": [None],
             "safe_progress": [None],
             "needs_approval": [None],
-            "fail": ["worsens", "no_solution", "too_many_rows"],
-            "error": ["invalid_action", "not_approved", "busy", "stale", "fault", "in_doubt", "repeated"],
+            "fail": ["worsens", "no_solution", "too_many_rows", "forbidden_change"],
+            "error": ["invalid_action", "not_approved", "busy", "stale", "fault", "in_doubt", "repeated", "conflict"],
         }
         self.verdict: dict[tuple[str, str | None], Counter] = {
             (verdict, code): verdicts.labels(verdict, code or "none") for verdict in codes for code in codes[verdict]

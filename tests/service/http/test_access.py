@@ -42,6 +42,7 @@ def test_every_operation_needs_exactly_its_role(server):
     agents = {("POST", path) for path in ("/route", "/feedback", "/admit", "/admit/batch")}
     agents |= {("POST", "/decisions/{decision_id}/outcome"), ("GET", "/tools"), ("GET", "/systems")}
     agents |= {("GET", "/decisions/{decision_id}"), ("GET", "/systems/{name}"), ("GET", "/tools/{id}")}
+    agents |= {("GET", "/decisions/{decision_id}/changes"), ("POST", "/decisions/{decision_id}/undo")}
     for method, template in operations(server):
         path = template.replace("{control}", "reset").replace("{", "").replace("}", "")
         if template in public:

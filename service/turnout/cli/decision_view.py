@@ -1,0 +1,147 @@
+"""A decision on a terminal: its action, then each row's key and its changed columns, old beside new."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from turnout.cli.terminal import plain
+
+Json = Mapping[str, Any]
+
+_VERBS = {"inserted": "insert", "updated": "update", "deleted": "delete"}
+_OLD, _NEW = "red", "green"
+
+
+def print_decision(decision: Json, rows: Json, *, most_rows: int | None) -> None:
+    """Print a decision that was looked up. `rows` is the reply of its /changes, or empty."""
+    console = Console(highlight=False)
+    state = decision["approval"] or decision["verdict"]
+    until = f" until {decision['expires_at'][:19]}Z" if state in ("waiting", "approved") else ""
+    asker = f", asked by {decision['owner']}" if decision["owner"] else ""
+    asker += f" of the team {decision['team']}" if decision.get("team") else ""
+    _print(console, plain(f"{decision['decision_id']}  {decision['system']}{asker}, {state}{until}"), style="bold")
+    _print_arguments(console, decision["action"]["tool"], decision["action"]["arguments"])
+    if decision["applied"] not in (None, decision["action"]):
+        _print_arguments(console, "would run with", decision["applied"]["arguments"])
+    _print(console, plain(decision["reason"]))
+    if decision["answered_by"] or decision["note"]:
+        _print(console, plain(f"answered by {decision['answered_by'] or 'someone'}: {decision['note'] or 'no note'}"))
+    _print_outcome(console, decision, rows, most_rows)
+    console.print()
+
+
+def print_undo(undone_id: str, decision: Json, rows: Json) -> None:
+    """Print the reply to an undo, and what to do next."""
+    console, own_id = Console(highlight=False), decision["decision_id"]
+    if decision["executed"]:
+        headline = f"{'It was already undone' if decision['replayed'] else 'Undone'}, as decision {own_id}."
+    elif decision["admitted"]:
+        headline = "It would be undone. This was a dry run."
+    else:
+        headline = f"{'In doubt' if decision['code'] == 'in_doubt' else 'Not undone'}: {decision['reason']}"
+    _print(console, plain(headline), style="bold")
+    _print_outcome(console, decision, rows, None)
+    if decision["approval"] == "waiting":
+        print(f"Approve it with: turnout approvals approve {own_id}\nThen run again:  turnout undo {undone_id}")
+
+
+def _print_arguments(console: Console, lead: str, arguments: Any) -> None:
+    """Print JSON, so that a line break shows: what follows an SQL comment must not look like part of it."""
+    fits = len(f"{lead} {_written(arguments)}") <= console.width
+    first, *rest = _written(arguments, None if fits else 2).split("\n")
+    _print(console, plain(f"{lead} {first}"))
+    for line in rest:
+        _print(console, plain(line.lstrip()), indent=len(line) - len(line.lstrip()))
+
+
+def _print_outcome(console: Console, decision: Json, rows: Json, most_rows: int | None) -> None:
+    """Print the violations that change, then each table's counts and rows, or its sample if its rows aren't known."""
+    before, after = decision["before"] or {}, decision["after"] or {}
+    for branch in before | after if decision["after"] is not None else ():
+        if before.get(branch) != after.get(branch):
+            _print(console, plain(f"{branch}: {before.get(branch, 0):.12g} → {after.get(branch, 0):.12g}"))
+
+    changes, by_table = rows.get("changes", []), defaultdict(list)
+    for change in changes[:most_rows]:
+        by_table[change["table"]].append(change)
+    effects, sample = decision["effects"] or {}, decision.get("sample") or {}
+    committed = decision["executed"] or rows.get("committed", False)
+    for table in dict.fromkeys([*effects, *by_table, *sample]):
+        _print(console, Text(f"{_evident(table)}: {_counts(effects.get(table, {}), committed)}"), style="bold")
+        for change in by_table[table]:
+            for indent, line in _row(change, console.width):
+                _print(console, line, indent=indent)
+        for side, sampled in sample.get(table, {}).items() if not changes else ():
+            for row in sampled:
+                _print(console, Text(f"{side}: {_columns(row)}"), indent=2)
+    if most_rows is not None and len(changes) > most_rows:
+        print(
+            f"Only {most_rows} of {len(changes):,} rows. See all: turnout approvals show {decision['decision_id'][:8]}"
+        )
+    if rows.get("truncated"):
+        _print(console, Text("These changes are too large to keep whole, so some rows or values are left out."))
+
+
+def _print(console: Console, text: Text, *, indent: int = 0, style: str = "") -> None:
+    """Print text within the terminal's width, cutting none of it."""
+    indent = min(indent, console.width // 2)
+    for line in text.wrap(console, console.width - indent, overflow="fold"):
+        line.rstrip()
+        console.print(Text(" " * indent) + line, style=style)
+
+
+def _counts(counts: Mapping[str, int], committed: bool) -> str:
+    """Word the counts. What isn't committed must not read as done."""
+    parts = []
+    for how, count in counts.items():
+        rows = f"{count:,} {'row' if count == 1 else 'rows'}"
+        if count:
+            parts.append(f"{rows} {how}" if committed or how not in _VERBS else f"{_VERBS[how]} {rows}")
+    return ("" if committed else "would ") + ", ".join(parts) if parts else "no rows"
+
+
+def _row(change: Json, width: int) -> Iterator[tuple[int, Text]]:
+    """Yield a row's lines, each with its indentation."""
+    key, before, after = change["key"] or {}, change["before"], change["after"]
+    verb = "insert" if before is None else "delete" if after is None else "update"
+    heading = Text(f"{verb} {_columns(key)}".rstrip())
+    if before is None or after is None:
+        rest = {column: value for column, value in (before or after or {}).items() if column not in key}
+        lines = [(4, Text(_columns(rest), _OLD if after is None else _NEW))] if rest else []
+    else:
+        differing = [column for column in before if _written(before[column]) != _written(after[column])]
+        same = {column: value for column, value in before.items() if column not in differing}
+        heading.append("" if key or not same else f" {_columns(same)}")
+        lines = [line for column in differing for line in _column(column, before[column], after[column], width)]
+        lines = lines or [(4, Text("(no value differs)"))]
+    if len(lines) == 1 and 2 + heading.cell_len + 2 + lines[0][1].cell_len <= width:
+        yield 2, Text.assemble(heading, "  ", lines[0][1])
+    else:
+        yield 2, heading
+        yield from lines
+
+
+def _column(name: str, before: Any, after: Any, width: int) -> list[tuple[int, Text]]:
+    label, old, new = f"{_evident(name)}:", Text(_written(before), _OLD), Text(_written(after), _NEW)
+    line = Text.assemble(label, " ", old, " → ", new)
+    if 4 + line.cell_len <= width:
+        return [(4, line)]
+    return [(4, Text(label)), (8, old), (6, Text.assemble("→ ", new))]
+
+
+def _columns(row: Json) -> str:
+    return ", ".join(f"{_evident(column)}={_written(value)}" for column, value in row.items())
+
+
+def _written(value: Any, indent: int | None = None) -> str:
+    """Write JSON, so that null differs from "null", and escape each character that wouldn't show."""
+    lines = json.dumps(value, ensure_ascii=False, indent=indent).split("\n")
+    return "\n".join(map(_evident, lines))
+
+
+def _evident(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -1,0 +1,78 @@
+"""`turnout undo`"""
+
+import asyncio
+import contextlib
+import json
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from turnout.cli.options import AsJson, Config
+from turnout.cli.server_or_store import OwnStore, ServerUrl, on_server_or_store
+
+if TYPE_CHECKING:
+    from turnout_client import AsyncClient
+
+Replies = tuple[dict[str, Any], dict[str, Any]]  # the undo's decision, and its changes
+
+
+def undo(
+    decision: Annotated[str, typer.Argument(help="The id of the decision that committed the write.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say whether it would be undone.")] = False,
+    url: ServerUrl = None,
+    token: Annotated[
+        str | None, typer.Option(help="An operator's, or the writer's own; or the key, from another machine.")
+    ] = None,
+    store: OwnStore = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Put back the rows that a write changed in a database. With no server, give the gateway's --config."""
+    from turnout.cli.decision_view import print_undo
+    from turnout.config.sources import load_settings
+
+    decision = decision.strip().lower()
+    settings = load_settings(config, ["store", "port"], store=store)
+    in_store = partial(_in_store, config, store, decision, dry_run) if config else None
+    reply, rows = asyncio.run(
+        on_server_or_store(settings, url, token, partial(_on_server, decision, dry_run), in_store)
+    )
+    if as_json:
+        print(json.dumps(reply, indent=2))
+    else:
+        print_undo(decision, reply, rows)
+    if not reply["admitted"]:
+        raise typer.Exit(1)
+
+
+async def _on_server(decision_id: str, dry_run: bool, client: "AsyncClient") -> Replies:
+    from turnout_client import TurnoutError
+
+    reply, rows = await client.undo(decision_id, dry_run=dry_run), {}
+    with contextlib.suppress(TurnoutError):  # a dry run has none, and the undo stands without them
+        rows = (await client.changes(reply.decision_id or "", brief=True)).model_dump(mode="json")
+    return reply.model_dump(mode="json", exclude_unset=True), rows
+
+
+async def _in_store(config: Path, store_url: str | None, decision_id: str, dry_run: bool) -> Replies:
+    from turnout.admission import open_gate
+    from turnout.admission.messages import decision_reply
+    from turnout.admission.undo_messages import change_list
+    from turnout.config.sources import load_settings
+    from turnout.observability.metrics import Metrics
+    from turnout.observability.tracing import Tracing
+    from turnout_bandit.stores.urls import store_at
+    from turnout_gate import GateError
+
+    settings = load_settings(config, ["store", "databases", "approvals"], store=store_url)
+    async with (
+        store_at(settings.store) as store,
+        open_gate(settings, store, Metrics(), Tracing(), prepare=False) as gate,
+    ):
+        changes, rows = await gate.undos.changes(decision_id), {}
+        reply = await gate.undos.undo(changes, by_agent=False, dry_run=dry_run)
+        with contextlib.suppress(GateError):
+            rows = change_list(await gate.undos.changes(reply.decision_id), brief=True)
+    return decision_reply(reply), rows
