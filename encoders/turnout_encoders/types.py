@@ -63,10 +63,11 @@ class Document:
     source: str = ""
     parameters: tuple[tuple[str, str], ...] = ()  # (name, description)
     tags: tuple[str, ...] = ()
-    examples: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()  # requests that it must be found for
     read_only: bool = False
     team: str | None = None  # only this team's searches see it, in place of the document with its id and no team
     instructions: str | None = None  # the body of a skill; None for a tool
+    phrases: tuple[str, ...] = ()  # other words for what it does, which count as part of its description
 
 
 @dataclass(frozen=True, slots=True)

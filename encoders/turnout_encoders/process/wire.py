@@ -110,7 +110,7 @@ def pack_documents(number: int, documents: Iterable[Document]) -> Iterator[bytes
     size = 0
     for each in documents:
         fields = [each.id, each.name, each.description, each.source, each.parameters, each.tags, each.examples]
-        rows.append(json.dumps([*fields, each.read_only, each.team, each.instructions]))
+        rows.append(json.dumps([*fields, each.read_only, each.team, each.instructions, each.phrases]))
         size += len(rows[-1])
         if size >= _CHUNK:
             yield pack(Kind.DOCUMENTS, number, blob=f"[{','.join(rows)}]".encode())
@@ -119,6 +119,7 @@ def pack_documents(number: int, documents: Iterable[Document]) -> Iterator[bytes
 
 
 def unpack_documents(blob: bytes) -> Iterator[Document]:
-    for tool_id, name, description, source, parameters, tags, examples, *rest in json.loads(blob):
+    for tool_id, name, description, source, parameters, tags, examples, *rest, phrases in json.loads(blob):
         pairs = tuple((key, text) for key, text in parameters)
-        yield Document(tool_id, name, description, source, pairs, tuple(tags), tuple(examples), *rest)
+        fields = [tool_id, name, description, source, pairs, tuple(tags), tuple(examples), *rest, tuple(phrases)]
+        yield Document(*fields)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from turnout_encoders.search.indexed_tool import UNIT, IndexedTool
+from turnout_encoders.search.indexed_tool import UNIT
 from turnout_encoders.search.nearest import MAX_K
 from turnout_encoders.search.texts import MAX_TEXT, spell
 from turnout_encoders.search.vector_cache import VectorCache
@@ -20,24 +20,28 @@ SCORED_IN_FULL = 512  # tools: up to here, scoring them all is as quick as choos
 _BLOCK = 64  # rows multiplied at a time, which stay in the core's cache
 
 
+def encode_sources(sources: Mapping[str, Rows], cache: VectorCache) -> list[tuple[Vectors, Rows]]:
+    if len(sources) == 1:
+        return []  # the name of the only source tells no tools apart
+    return list(zip(cache.encode([spell(source[:MAX_TEXT]) for source in sources]), sources.values(), strict=True))
+
+
 class DenseIndex:
     def __init__(
         self,
-        tools: Sequence[IndexedTool],
-        sources: Mapping[str, Rows],
-        cache: VectorCache,
+        vectors: Sequence[NDArray[np.int16]],
         nearest: Callable[[Vectors], Nearest],
+        sources: Sequence[tuple[Vectors, Rows]] = (),
     ) -> None:
-        self._vectors = np.frombuffer(b"".join(tool.vector.data for tool in tools), np.int16).reshape(len(tools), -1)
-        if len(sources) == 1:
-            sources = {}  # the name of the only source tells no tools apart
-        self._sources = cache.encode([spell(source[:MAX_TEXT]) for source in sources])
-        self._source_of = np.zeros(len(tools), np.int32)
-        for number, rows in enumerate(sources.values()):
+        """`sources` are each source's vector, with its rows."""
+        self._vectors = np.frombuffer(b"".join(vector.data for vector in vectors), np.int16).reshape(len(vectors), -1)
+        self._sources = np.array([source for source, _ in sources])
+        self._source_of = np.zeros(len(vectors), np.int32)
+        for number, (_, rows) in enumerate(sources):
             self._source_of[rows] = number
-        if len(tools) > SCORED_IN_FULL:
+        if len(vectors) > SCORED_IN_FULL:
             approximate = np.divide(self._vectors, UNIT, dtype=np.float32)
-            for rows, source in zip(sources.values(), self._sources, strict=True):
+            for source, rows in sources:
                 approximate[rows] += SOURCE_WEIGHT * source
             self._nearest = nearest(approximate)
 

@@ -9,11 +9,13 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from turnout_encoders.search.context import context_weight, turn_shares
-from turnout_encoders.search.dense import DenseIndex
+from turnout_encoders.search.dense import DenseIndex, encode_sources
 from turnout_encoders.search.directory import Directory, NameMatches
+from turnout_encoders.search.examples import ExampleIndex
 from turnout_encoders.search.indexed_tool import IndexedTool
 from turnout_encoders.search.lexical import LexicalIndex
 from turnout_encoders.search.ranking import CandidateRanking
+from turnout_encoders.search.skills import SkillIndex
 from turnout_encoders.search.terms import terms
 from turnout_encoders.search.vector_cache import VectorCache
 from turnout_encoders.types import Found, Hit, Mask, Nearest, Query, Rows, Vectors
@@ -41,12 +43,12 @@ class _Target(NamedTuple):
     """What tools are scored against: one text, or a query blended with its context."""
 
     vector: Vectors
-    lexical: Scores  # every tool's weighted BM25
+    bonus: Scores  # added to each tool's cosine: its weighted BM25, and the lift from its nearest example
     names: NameMatches
 
 
 class Index:
-    """Scores a tool by its cosine to the query plus a multiple of its BM25.
+    """Scores a tool by its cosine to the query plus a bonus: a multiple of its BM25, and a lift from its examples.
 
     Neither term is standardised over the catalog, so a score doesn't depend on which other tools were scored, means
     the same for every query, and can be exact for a few candidates that each of the two proposes.
@@ -59,8 +61,12 @@ class Index:
         self._ids = np.array([tool.document.id for tool in tools], object)
         self._coherences = np.array([tool.coherence for tool in tools])
         self._directory = Directory([tool.document for tool in tools])
-        self._lexical = LexicalIndex([tool.terms for tool in tools], self._directory.shared)
-        self._dense = DenseIndex(tools, self._directory.sources, cache, nearest)
+        is_skill, shared = np.array([tool.document.instructions is not None for tool in tools]), self._directory.shared
+        self._lexical = LexicalIndex([tool.terms for tool in tools], shared & ~is_skill)
+        self._skills = SkillIndex(tools, is_skill, shared) if is_skill.any() else None
+        self._examples = ExampleIndex(tools, nearest) if any(tool.examples for tool in tools) else None
+        sources = encode_sources(self._directory.sources, cache)
+        self._dense = DenseIndex([tool.vector for tool in tools], nearest, sources)
         self._strengths: LRUCache[int, float] = LRUCache(STRENGTHS_KEPT)  # by the hash of text and filter
         self._strengths_lock = threading.Lock()
 
@@ -82,9 +88,16 @@ class Index:
         usable[self._directory.rows(search.query.held)] = False
         return usable
 
-    def _target(self, encoded: EncodedText) -> _Target:
-        lexical = encoded.lexical_weight * self._lexical.scores(terms(encoded.text))
-        return _Target(encoded.vector, lexical, self._directory.named(encoded.text))
+    def _target(self, encoded: EncodedText, allowed: Mask) -> _Target:
+        words, names = terms(encoded.text), self._directory.named(encoded.text)
+        bonus = self._lexical.scores(words)
+        if self._skills:
+            bonus[self._skills.rows] = self._skills.lexical(words)
+        bonus *= encoded.lexical_weight
+        if self._examples:
+            bonus += self._examples.lifts(encoded.vector, allowed)
+            names = names._replace(loose=names.loose + self._examples.quoted(encoded.text))
+        return _Target(encoded.vector, bonus, names)
 
     def _in_context(self, search: EncodedQuery, allowed: Mask) -> _Target:
         """Blend the query with the turns before it, the more the less it says by itself."""
@@ -100,16 +113,16 @@ class Index:
                     self._strengths[key] = best
             return best
 
-        asked = self._target(search.asked)
+        asked = self._target(search.asked, allowed)
         if not search.context or not (weight := context_weight(strength(search.asked, asked))):
             return asked
-        turns = [self._target(turn) for turn in search.context]
+        turns = [self._target(turn, allowed) for turn in search.context]
         shares = turn_shares(list(map(strength, search.context, turns)))
-        vector, lexical = asked.vector, asked.lexical
+        vector, bonus = asked.vector, asked.bonus
         for share, turn in zip(shares, turns, strict=True):
-            vector, lexical = vector + weight * share * turn.vector, lexical + weight * share * turn.lexical
+            vector, bonus = vector + weight * share * turn.vector, bonus + weight * share * turn.bonus
         length = float(np.linalg.norm(vector))
-        return _Target(vector / length, lexical / length, asked.names)
+        return _Target(vector / length, bonus / length, asked.names)
 
     def _shortlist(self, target: _Target, k: int, allowed: Mask) -> Mask:
         """Mark the allowed tools that may be among the best `k`."""
@@ -117,17 +130,18 @@ class Index:
         return self._shortlist_from(nearest, target, k, allowed)
 
     def _shortlist_from(self, nearest: Rows | None, target: _Target, k: int, allowed: Mask) -> Mask:
-        """Join the dense candidates, which were found already, with the lexical ones."""
+        """Join the dense candidates, which were found already, with those that have the largest bonus."""
         if nearest is None:
             return allowed.copy()
-        lexical = target.lexical if allowed.all() else target.lexical * allowed
+        bonus = target.bonus if allowed.all() else target.bonus * allowed
         shortlist = np.zeros_like(allowed)
         shortlist[nearest[nearest >= 0]] = True
-        shortlist[_largest(lexical, self._dense.depth(k))] = True
+        shortlist[_largest(bonus, self._dense.depth(k))] = True
         return shortlist & allowed
 
     def _scores(self, target: _Target, rows: Rows) -> Scores:
-        return self._dense.scores(rows, target.vector) + target.lexical[rows]
+        scores = self._dense.scores(rows, target.vector) + target.bonus[rows]
+        return self._skills.rescaled(scores, rows) if self._skills else scores
 
     def _ranking(self, target: _Target, rows: Rows) -> CandidateRanking:
         return CandidateRanking.of(rows, self._scores(target, rows), target.names)
@@ -141,7 +155,7 @@ class Index:
         return rows[self._ranking(target, rows).order[:1]] if len(rows) else rows
 
     def _rank(self, search: EncodedQuery, asked: _Target, allowed: Mask, usable: Mask, nearest: Rows | None) -> Found:
-        query, steps = search.query, [self._target(step) for step in search.steps]
+        query, steps = search.query, [self._target(step, allowed) for step in search.steps]
         shortlist = self._shortlist_from(nearest, asked, query.k, usable)
         for step in steps:
             shortlist |= self._shortlist(step, query.k, usable)
@@ -158,7 +172,9 @@ class Index:
 
         ranking = self._ranking(asked, rows)
         if search.clauses:
-            ranking = ranking.with_clauses([self._scores(self._target(clause), rows) for clause in search.clauses])
+            ranking = ranking.with_clauses(
+                [self._scores(self._target(clause, allowed), rows) for clause in search.clauses]
+            )
         if steps:
             ranking = ranking.with_steps([self._ranking(step, rows) for step in steps])
 

@@ -27,7 +27,8 @@ class LexicalIndex:
         is_stem = self._vocabulary & 1
         idf = np.log((counted.sum() + 1) / (document_frequency + 0.5)) * np.where(is_stem, 1, PAIR_WEIGHT)
         lengths = np.bincount(rows, counts, size)
-        saturation = (K1 * (1 - B + B * lengths / max(lengths[counted].mean(), 1))).astype(np.float32)
+        usual_length = max(lengths[counted].sum() / max(counted.sum(), 1), 1)
+        saturation = (K1 * (1 - B + B * lengths / usual_length)).astype(np.float32)
         weights = np.repeat(idf.astype(np.float32), list_lengths) * counts / (counts + saturation[rows])
         self._postings = np.rec.fromarrays([rows, weights], _POSTING).data
         self._spans = np.stack([starts, starts + list_lengths], axis=1).astype(np.uint32)
@@ -39,8 +40,18 @@ class LexicalIndex:
 
     def scores(self, query: Terms) -> NDArray[np.float32]:
         """Score every document."""
+        wanted = _distinct(query)
+        scores = self._sums(wanted)
+        if len(wanted) > LONG_QUERY:
+            scores *= (LONG_QUERY / len(wanted)) ** 0.5
+        return scores
+
+    def sums(self, query: Terms) -> NDArray[np.float32]:
+        """Score every document by plain BM25, which grows with the query's length."""
+        return self._sums(_distinct(query))
+
+    def _sums(self, wanted: Terms) -> NDArray[np.float32]:
         scores = np.zeros(self._size, np.float32)
-        wanted = np.array(sorted({*query.tolist(), *_pairs(query).tolist()} - {0}), np.uint32)
         if not len(self._vocabulary):
             return scores
         places = self._vocabulary.searchsorted(wanted)
@@ -53,9 +64,11 @@ class LexicalIndex:
                 lists.append(self._postings[start:end])
         postings = np.frombuffer(b"".join(lists), _POSTING)
         np.add.at(scores, postings["row"].astype(np.intp), postings["weight"])
-        if len(wanted) > LONG_QUERY:
-            scores *= (LONG_QUERY / len(wanted)) ** 0.5
         return scores
+
+
+def _distinct(query: Terms) -> Terms:
+    return np.array(sorted({*query.tolist(), *_pairs(query).tolist()} - {0}), np.uint32)
 
 
 def _pairs(stems: Terms) -> Terms:

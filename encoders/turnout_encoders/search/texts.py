@@ -6,6 +6,7 @@ from turnout_encoders.types import Document
 
 MAX_TEXT = 2000  # characters of a tool's text: more than a small encoder reads
 MAX_QUERY = 1200  # characters: about what it does read
+_OPENING = 1000  # characters of a skill's body, where it says what it is for
 _SHORTEST_END, _LONGEST_END = 20, 300  # characters; a greeting alone is too short to be the request
 
 _BOUNDARY = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+")
@@ -34,8 +35,15 @@ def views(document: Document) -> list[tuple[str, float]]:
         described = [(description, 1.0)] if lead == description else [(description, 0.6), (lead, 0.4)]
         if document.parameters:
             described.append((", ".join(spell(parameter) for parameter, _ in document.parameters)[:MAX_TEXT], 0.3))
-    examples = [example[:MAX_TEXT] for example in document.examples if example.strip()]
-    return [(name, 0.6), *described, *((example, 0.5 / len(examples) ** 0.5) for example in examples)]
+    if document.instructions:
+        described.append((document.instructions[:_OPENING], 0.4))
+    phrases = [(phrase[:MAX_TEXT], 0.5 / len(document.phrases) ** 0.5) for phrase in document.phrases]
+    return [(name, 0.6), *described, *phrases]
+
+
+def examples(document: Document) -> list[str]:
+    """List the texts that each get a vector of their own."""
+    return [example.strip()[:MAX_TEXT] for example in document.examples if example.strip()]
 
 
 def query_parts(text: str) -> tuple[str, ...]:

@@ -21,9 +21,10 @@ def document(tool: Tool) -> Document:
         source=tool.source,
         parameters=() if is_skill else _parameters(tool.input_schema or {}),
         tags=tool.tags,
-        examples=tool.examples + (phrases(tool.name, **http) if (http := tool.http) else ()),
+        examples=tool.examples,
         read_only=tool.read_only,
         instructions=tool.instructions if is_skill else None,
+        phrases=phrases(tool.name, **http) if (http := tool.http) else (),
     )
 
 
