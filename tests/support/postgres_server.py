@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 
 from tests.support.machine import free_port, missing, wait_for
-from turnout_gate.databases.connection import CREATE_LEDGER
+from turnout_gate import Database
 
 PASSWORD = "s3cret-of-the-agent"
 
@@ -41,7 +41,7 @@ class PostgresServer:
     def connect(self, database="postgres"):
         return psycopg.connect(self.url(database, "postgres"), autocommit=True)
 
-    def create(self, script, name="main"):
+    def create(self, script, name="main", triggers=True):
         """A name that was used before is emptied, which is far quicker than making a database."""
         with self.connect() as admin:
             admin.execute(f"alter database {name} reset all" if name in self._made else f"create database {name}")
@@ -49,9 +49,9 @@ class PostgresServer:
         with self.connect(name) as owner:
             owner.execute("drop schema public cascade; create schema public; grant usage on schema public to public")
             owner.execute(script)
-            owner.execute(f"""{CREATE_LEDGER};
-                grant select, insert, update, delete on all tables in schema public to agent;
+            owner.execute("""grant select, insert, update, delete on all tables in schema public to agent;
                 grant usage on all sequences in schema public to agent""")
+            owner.execute(Database(self.url(name), triggers=triggers).setup_sql())
         return name
 
     def start(self):

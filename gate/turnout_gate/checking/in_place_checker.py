@@ -46,6 +46,8 @@ class InPlaceChecker:
         if check.admitted:
             eased = {family_of(branch) for branch, severity in before.items() if after.get(branch, 0.0) < severity}
             check = _with_concerns(check._replace(change=change), attempt.concerns(change, eased))
+        elif check.worsened and (part := attempt.blame(change, check.worsened)):
+            check = check._replace(reason=f"{part}: {check.reason}")
         return check._replace(
             before=_shown(before, after),
             after=_shown(after, before),

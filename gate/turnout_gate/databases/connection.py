@@ -1,17 +1,26 @@
-"""What the PostgreSQL and SQLite connections share: measuring the rules, and keeping receipts in the ledger table."""
+"""What the PostgreSQL and SQLite connections share: running a transaction, measuring the rules, and the ledger."""
 
+import contextlib
+import json
 import math
 import re
 import time
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
-from typing import Any, Literal
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple
 
+from turnout_gate.databases.concerns import Inspection
+from turnout_gate.databases.options import Options
+from turnout_gate.databases.recording import OVERRUN_ROWS, Recording
+from turnout_gate.databases.results import MOST_BYTES, sample_of
 from turnout_gate.databases.statement import Statement
-from turnout_gate.protocol.errors import GateError, InDoubt, InvalidAction, NotARead, SimulatorFault
-from turnout_gate.protocol.in_place import Attempt, Change
+from turnout_gate.databases.transaction import bulk_rows, made_up_by, naming, statements_of
+from turnout_gate.protocol.errors import GateError, InDoubt, InvalidAction, NotARead, SimulatorFault, TooManyRows
+from turnout_gate.protocol.in_place import Attempt, Change, Concerns, in_words, total
+from turnout_gate.protocol.rows import RowChange, Table, net
 from turnout_gate.protocol.simulator import Action, Json
 
 # How a transaction is begun. At a write, "read" raises InvalidAction, and "view" raises NotARead.
@@ -24,9 +33,10 @@ CREATE_LEDGER = (
     f"create table {LEDGER} (id text primary key, committed_at bigint not null, receipt text not null, "
     "unique (committed_at, id))"  # an index, for deleting old receipts
 )
-_OWN_TABLE = f"{LEDGER} is the gate's own table"
+OWN_TABLE = f"{LEDGER} is the gate's own table"
 RECEIPT_LIFETIME_S = 30 * 86_400
 MOST_VIOLATIONS = 100_000  # for each rule
+MOST_RESULTS_BYTES = 4 * MOST_BYTES  # of a transaction; later statements' rows are left out
 LOCK_WAIT_FACTOR = 1.5  # times `timeout_s`: the wait for another gate must outlast a runaway statement there
 LEAST_SEVERITY = 1e-9  # of a row whose amount is zero: every row that a rule returns breaks it
 FLOAT_DIGITS = 6  # after the point: a sum of floats depends on the order of its rows, which a write can change
@@ -48,6 +58,14 @@ class NoLedger(SimulatorFault):
     """The ledger table is missing, or the role may not use it."""
 
 
+class Ran(NamedTuple):
+    """What a statement answered."""
+
+    result: Json
+    reported: int = 0  # the rows that it says it changed itself, without cascades and triggers
+    functions: Collection[str] = ()  # that it may have called, through triggers too
+
+
 class DatabaseConnection(Attempt):
     """A connection that serves one transaction after another, each as an attempt.
 
@@ -57,24 +75,20 @@ class DatabaseConnection(Attempt):
     dialect: re.Pattern[str]
     placeholder: str  # for a value, in `ask`
 
-    def __init__(self, rules: Mapping[str, str], timeout_s: float) -> None:
-        self._rules, self._timeout_s = rules, timeout_s
-        self._only_read, self._cleared_at = False, 0
-        self._mode: Mode = "read"
-        self._measured: dict[str, float] | None = None
-        self._kept: dict[str, str] = {}
+    def __init__(self, options: Options) -> None:
+        self.options, self._rules, self._timeout_s = options, options.rules, options.timeout_s
+        self._cleared_at = 0
+        self._reset("read")
 
     @abstractmethod
-    def begin(self, mode: Mode) -> None:
-        self._mode, self._only_read, self._measured = mode, False, None
-        self._kept = {}
+    def begin(self, mode: Mode) -> None: ...
 
     @abstractmethod
     def ask(self, query: str, *values: Any) -> Rows:
         """Run a statement of ours, or a rule's."""
 
     @abstractmethod
-    def run(self, statement: Statement) -> Change:
+    def run(self, statement: Statement) -> Ran:
         """Run an agent's statement."""
 
     @abstractmethod
@@ -94,19 +108,115 @@ class DatabaseConnection(Attempt):
     @abstractmethod
     def has_ledger(self) -> bool: ...
 
-    def apply(self, action: Action) -> Change:
-        return self.serve(action.arguments["statement"], action.arguments.get("parameters") or ())
+    @abstractmethod
+    def table(self, name: str) -> Table | None:
+        """Describe a table, by its name in a decision or as SQL spells it."""
 
-    def serve(self, text: str, parameters: Sequence[Any]) -> Change:
-        """Check an agent's statement and run it. It may neither name the ledger nor change it through a trigger."""
-        statement = Statement(text, parameters, self.dialect)
-        if any(token.kind != "text" and token.value.lower() == LEDGER for token in statement.tokens):
-            raise InvalidAction(_OWN_TABLE)
-        change = self.run(statement)
+    @abstractmethod
+    def table_names(self, names: Sequence[str]) -> list[str | None]:
+        """Give each table's name in a decision, or None for what is no table whose rows can be known."""
+
+    @abstractmethod
+    def names_reached(self, query: str) -> Collection[str]:
+        """Collect, in lower case, the names in a query and in the views and functions that it uses."""
+
+    @abstractmethod
+    def rows_where(self, when: str, table: str, rows: Sequence[RowChange]) -> list[RowChange]:
+        """Choose the table's changed rows for which a condition over `old` and `new` is true. With none, check it."""
+
+    @abstractmethod
+    def _start_capture(self, rows_left: int | None) -> None:
+        """Capture from here on. Stop a write, with TooManyRows, once it has changed more rows than are left."""
+
+    @abstractmethod
+    def _take_capture(self, *, settle: bool) -> Recording:
+        """Give what was changed since the last call. With `settle`, first do what would wait for the commit."""
+
+    def warnings(self) -> list[str]:
+        """List what the operator should mend, although the gate can start."""
+        return []
+
+    def _reset(self, mode: Mode) -> None:
+        self._mode, self._only_read = mode, False
+        self._more_follow = False  # the statement that runs is not the last of its transaction
+        self._reading = mode in ("read", "view")
+        self._measured: dict[str, float] | None = None
+        self._kept: dict[str, str] = {}
+        self._recording = Recording()
+
+    def start_recording(self, most_rows: int | None = None) -> None:
+        """Forget the changes so far, and record those that follow, whether `run` or `ask` makes them."""
+        self._recording = Recording()
+        self._start_capture(None if most_rows is None else most_rows + OVERRUN_ROWS)
+
+    def steps(self) -> list[RowChange]:
+        """List each change since the recording began, once deferred constraints and triggers have fired."""
+        self._recording.extend(self._take_capture(settle=True))
+        return list(self._recording.steps)
+
+    def recorded(self) -> Change:
+        self.steps()
+        return self._recording.change()
+
+    @contextlib.contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Roll back what the block does. It has a recording of its own, with no limit on rows."""
+        earlier = self._recording
+        self.ask("savepoint turnout_rehearsal")
+        try:
+            self.start_recording()
+            yield
+        finally:
+            self.ask("rollback to turnout_rehearsal")
+            self.ask("release turnout_rehearsal")
+            self.start_recording()
+            self._recording = earlier
+
+    def apply(self, action: Action) -> Change:
+        statements, several = statements_of(action.arguments, self.dialect), bool(action.arguments.get("statements"))
+        most, deadline = self.options.max_rows, time.monotonic() + self._timeout_s
+        results, functions, bulk = [], set[str](), Counter[str]()
+        self.start_recording(most)
+        for place, statement in enumerate(statements, 1):
+            with naming(f"statement {place}" if several else None):
+                if time.monotonic() > deadline:
+                    raise self._too_slow()
+                self._more_follow = place < len(statements)
+                ran, part = self.serve(statement), self._take_capture(settle=not several)
+                self._recording.extend(part, place if several else 0)
+                if most is not None and total(effects := self._recording.effects) > most:
+                    raise TooManyRows(f"it would change {in_words(effects)}", effects)
+            results.append(ran.result)
+            functions.update(ran.functions)
+            bulk.update(bulk_rows(statement, ran.reported, part.effects))
+        if several:
+            with naming("at the end of the transaction"):
+                self._recording.extend(self._take_capture(settle=True), len(statements))
+        change = self._recording.change()._replace(bulk=dict(bulk), made_up=made_up_by(functions))
         if any(table.rpartition(".")[2] == LEDGER for table in change.effects):
-            raise InvalidAction(_OWN_TABLE)
-        self._only_read = statement.is_query and not change.effects
-        return change
+            raise InvalidAction(OWN_TABLE)
+        self._only_read = all(statement.is_query for statement in statements) and not change.effects
+        return change._replace(results=_within_limit(results)) if several else change._replace(result=results[0])
+
+    def serve(self, statement: Statement) -> Ran:
+        """Run an agent's statement, unless it names the ledger. Each engine closes the other ways there."""
+        if any(token.kind != "text" and token.value.lower() == LEDGER for token in statement.tokens):
+            raise InvalidAction(OWN_TABLE)
+        return self.run(statement)
+
+    def concerns(self, change: Change, eased: Collection[str]) -> Concerns:
+        return Inspection(self, change).concerns(eased) if change.effects else Concerns()
+
+    def blame(self, change: Change, worsened: Sequence[str]) -> str | None:
+        if change.results is None:
+            return None
+        *others, last = Inspection(self, change).statements_behind(worsened) or [0]
+        if not last:
+            return "at the end of the transaction"
+        return f"statements {', '.join(map(str, others))} and {last}" if others else f"statement {last}"
+
+    def sample(self) -> Json:
+        return sample_of(net(self._recording.steps))
 
     def violations(self) -> dict[str, float]:
         if self._measured is None or self._mode != "view":  # nothing changes in a view
@@ -131,6 +241,8 @@ class DatabaseConnection(Attempt):
         return amounts
 
     def recall(self, key: str) -> str | None:
+        if self._mode != "write" and not self.has_ledger():  # which the first write makes
+            return None
         rows = self._ask_ledger(f"select receipt from {LEDGER} where id = {self.placeholder}", key)
         return str(rows[0][0]) if rows else None
 
@@ -185,6 +297,14 @@ class DatabaseConnection(Attempt):
 
     def _too_slow(self) -> TooSlow:
         return TooSlow(f"it ran for more than {self._timeout_s:g} s, and was stopped")
+
+
+def _within_limit(results: list[Json]) -> list[Json]:
+    sizes = accumulate(len(json.dumps(result["rows"])) for result in results)
+    return [
+        result if size <= MOST_RESULTS_BYTES or not result["rows"] else result | {"rows": [], "truncated": True}
+        for result, size in zip(results, sizes, strict=True)
+    ]
 
 
 def limited(rule_query: str, rows: int) -> str:

@@ -4,28 +4,34 @@ import contextlib
 import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from turnout_gate.databases.change_rules import ChangeRule, checked_rule, wrong_rule
+from turnout_gate.databases.concerns import change_rule_tables
 from turnout_gate.databases.connection import DatabaseConnection, Mode, NoLedger, Unreachable, limited
+from turnout_gate.databases.options import Options
 from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
+from turnout_gate.databases.transaction import action_schema, texts_of
 from turnout_gate.databases.urls import engine_of, sqlite_file
 from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import InPlace
-from turnout_gate.protocol.simulator import Action, Family, Json, exactly
+from turnout_gate.protocol.simulator import Action, Family, Json
 
 RULE = Family("past the rule", digits=12)
-_DESCRIPTION = (
-    "Run one SQL statement on a {kind} database. It is refused if it would break a business rule, or break one worse. "
-    "Put values in `parameters`, and mark their places with {mark}. An integer past 2^53 travels as a string of digits."
-)
+APPROVE_ABOVE = 20
+_NO_SETUP = "-- SQLite needs no setup: the gate makes its ledger itself, and its triggers are temporary.\n"
+SETUP_COMMAND = "turnout database setup {} --config FILE"
 
 
 class Database(InPlace):
     """PostgreSQL or SQLite, by its URL. Each rule's query returns the rows that break it: a key, and by how much.
 
-    `timeout_s` limits each statement, rule and lock wait. `functions` names PostgreSQL functions that statements may
-    call although the gate can't see into them. Nothing is connected until it is used.
+    `changes` are the rules about changes, each `{"table", "when", "then"}`. With `approve_above=None`, nobody is asked
+    because of how many rows a write takes. `timeout_s` limits each statement, rule and lock wait. `functions` names
+    PostgreSQL functions that statements may call although the gate can't see into them. Without `triggers`, rows on
+    PostgreSQL are only counted. `name` is for messages. Nothing is connected until it is used.
     """
 
     def __init__(
@@ -33,30 +39,47 @@ class Database(InPlace):
         url: str,
         rules: Mapping[str, str] | None = None,
         *,
+        changes: Mapping[str, ChangeRule | Mapping[str, str]] | None = None,
         max_rows: int | None = 1000,
-        approve_above: int | None = None,
+        approve_above: int | None = APPROVE_ABOVE,
         timeout_s: float = 5.0,
         functions: Collection[str] = (),
+        triggers: bool = True,
+        name: str = "NAME",
     ) -> None:
         self.kind, address = engine_of(url)
         self._dialect = POSTGRESQL if self.kind == "postgresql" else SQLITE
-        self.rules = {name: self._parse_rule(name, query) for name, query in (rules or {}).items()}
+        self.rules = {rule: self._parse_rule(rule, query) for rule, query in (rules or {}).items()}
+        self.changes = {rule: checked_rule(rule, given, self._dialect) for rule, given in (changes or {}).items()}
         self.families = dict.fromkeys(self.rules, RULE)
         self.max_rows, self.approve_above = max_rows, approve_above
+        self.actions = {"sql": action_schema(self.kind)}
+        options = Options(
+            timeout_s,
+            self.rules,
+            self.changes,
+            max_rows=max_rows,
+            approve_above=approve_above,
+            functions=functions,
+            triggers=triggers,
+            setup_command=SETUP_COMMAND.format(name),
+        )
         self._connect: Callable[[], DatabaseConnection]
+        self._setup_sql: Callable[[str | None], str] = lambda role: _NO_SETUP
         if self.kind == "postgresql":
             from turnout_gate.databases.postgres import Postgres
             from turnout_gate.databases.postgres_driver import ConnInfo
+            from turnout_gate.databases.postgres_setup import setup_sql
 
-            self._connect = partial(Postgres, ConnInfo(address), self.rules, timeout_s, functions)
-            description = _DESCRIPTION.format(kind="PostgreSQL", mark="$1, $2")
+            if self.changes and not triggers:
+                raise wrong_rule(min(self.changes), InvalidState("it needs the gate's triggers, which are turned off"))
+            conninfo = ConnInfo(address)
+            self._connect = partial(Postgres, conninfo, options)
+            self._setup_sql = partial(setup_sql, conninfo, triggers=triggers)
         else:
             from turnout_gate.databases.sqlite import Sqlite
 
-            self._connect = partial(Sqlite, sqlite_file(address), self.rules, timeout_s)
-            description = _DESCRIPTION.format(kind="SQLite", mark="?")
-        arguments: Json = {"statement": {"type": "string"}, "parameters": {"type": ["array", "null"]}}
-        self.actions = {"sql": exactly(description, **arguments) | {"required": ["statement"]}}
+            self._connect = partial(Sqlite, sqlite_file(address), options)
         self._idle: deque[DatabaseConnection] = deque()  # as many as threads have used it at once
         self._has_ledger = self._closed = False
 
@@ -74,9 +97,9 @@ class Database(InPlace):
             raise Overtaken(str(error)) from None
 
     def only_reads(self, action: Action) -> bool:
-        text = action.arguments.get("statement") if isinstance(action.arguments, dict) else None
+        texts = texts_of(action.arguments)
         with contextlib.suppress(InvalidAction):
-            return isinstance(text, str) and looks_like_a_read(text, self._dialect)
+            return bool(texts) and all(looks_like_a_read(text, self._dialect) for text in texts)
         return False
 
     def view(self) -> contextlib.AbstractContextManager[DatabaseConnection]:
@@ -88,27 +111,34 @@ class Database(InPlace):
         It blocks. From asyncio: `await gate.read(name, lambda: database.query(...))`.
         """
         with self._transaction("read") as connection:
-            return connection.serve(statement, parameters).result or {}
+            return connection.serve(Statement(statement, parameters, self._dialect)).result
 
     def describe(self) -> Json:
-        """List what a model needs to write statements: `{engine, tables, rules, max_rows, approve_above}`. It blocks.
+        """List what a model needs to write statements: `{engine, tables, rules, changes?, max_rows, approve_above}`.
 
-        Each table is `{name, kind, columns, constraints, comment?}`. A column or a constraint is a line of SQL.
+        It blocks. Each table is `{name, kind, columns, constraints, comment?}`. A column or a constraint is a
+        line of SQL.
         """
         with self._transaction("read") as connection:
             tables = connection.tables()
+        changes = {"changes": {name: asdict(rule) for name, rule in self.changes.items()}} if self.changes else {}
         limits = {"max_rows": self.max_rows, "approve_above": self.approve_above}
-        return {"engine": self.kind, "tables": tables, "rules": dict(self.rules), **limits}
+        return {"engine": self.kind, "tables": tables, "rules": dict(self.rules), **changes, **limits}
+
+    def setup_sql(self, role: str | None = None) -> str:
+        """Write the SQL that the database's owner runs for the gate. `role` is by default the URL's user."""
+        return self._setup_sql(role)
 
     def start(self) -> list[str]:
         try:
             with self._transaction("read") as connection:
                 self._check_rules(connection)
+                self._check_change_rules(connection)
+                warnings = connection.warnings()
         except GateError as error:
             if isinstance(error, Busy) or (isinstance(error, Unreachable) and not error.is_permanent()):
                 return [f"its rules are unchecked, and it admits nothing until it answers: {error}"]
             raise InvalidState(str(error)) from None
-        warnings = []
         try:
             with self.attempt(exclusive=True):
                 pass
@@ -116,8 +146,9 @@ class Database(InPlace):
             pass  # the first commit will create the ledger
         except GateError as error:
             warnings.append(str(error))
-        if self.approve_above is not None and self.max_rows is not None and self.approve_above >= self.max_rows:
-            warnings.append(f"nobody will be asked, since max_rows refuses anything over {self.max_rows:,}")
+        above, most = self.approve_above, self.max_rows
+        if above is not None and most is not None and most <= above != APPROVE_ABOVE:
+            warnings.append(f"approve_above asks nobody, since max_rows refuses anything over {most:,}")
         return warnings
 
     def close(self) -> None:
@@ -141,7 +172,7 @@ class Database(InPlace):
         for rule, query in self.rules.items():
             try:
                 shape = connection.run(Statement(limited(query, 0), (), self._dialect))
-                if len((shape.result or {})["columns"]) != 2:
+                if len(shape.result["columns"]) != 2:
                     raise InvalidAction("it must return two columns: a key, and by how much it breaks the rule")
                 connection.check_rule(query)
             except InvalidAction as error:
@@ -153,6 +184,14 @@ class Database(InPlace):
                     f"the rule {rule} gives {min(amounts):g} for {key}: it must return only the rows that break it, "
                     "with amounts above zero"
                 )
+
+    def _check_change_rules(self, connection: DatabaseConnection) -> None:
+        for name, table in change_rule_tables(connection).items():
+            try:
+                connection.rows_where(self.changes[name].when, table, [])
+                connection.names_reached(f"select {self.changes[name].when}")
+            except InvalidAction as error:
+                raise wrong_rule(name, error) from None
 
     @contextlib.contextmanager
     def _transaction(self, mode: Mode) -> Iterator[DatabaseConnection]:

@@ -5,33 +5,31 @@ after each one.
 """
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import psycopg
 
-from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Rows, Unreachable
+from turnout_gate.databases.change_rules import HAS_NEW, HAS_OLD, condition
+from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Ran, Rows
+from turnout_gate.databases.options import Options
 from turnout_gate.databases.postgres_calls import CallGraph
-from turnout_gate.databases.postgres_counts import MATERIALIZED_READ, counts_query, effects_between
-from turnout_gate.databases.postgres_driver import ConnInfo, NoAnswer
+from turnout_gate.databases.postgres_capture import WITHOUT_TRIGGER, Capture
+from turnout_gate.databases.postgres_counts import MATERIALIZED_READ, counts_query
+from turnout_gate.databases.postgres_driver import ConnInfo
+from turnout_gate.databases.postgres_errors import connection_lost, ends_the_connection, translated
 from turnout_gate.databases.postgres_role import check_role
-from turnout_gate.databases.postgres_rows import TOO_LARGE, checked_query, checked_write
-from turnout_gate.databases.postgres_sample import LOOK_BACK, MAY_LOOK_BACK, sample_of
+from turnout_gate.databases.postgres_rows import START_COUNT, Wrapped, checked_query, checked_write
 from turnout_gate.databases.postgres_schema import tables_of
+from turnout_gate.databases.postgres_tables import NAMED, StoredTable, read_tables, row_text
 from turnout_gate.databases.postgres_values import WANTED, Wanted, as_wanted, literal
-from turnout_gate.databases.results import MOST_ROWS, ROW_TOO_LARGE, Result
+from turnout_gate.databases.recording import NO_TRIGGER, Recording
+from turnout_gate.databases.results import MOST_ROWS, Result
 from turnout_gate.databases.statement import POSTGRESQL, Statement
-from turnout_gate.protocol.errors import (
-    Busy,
-    GateError,
-    InvalidAction,
-    InvalidState,
-    NotARead,
-    Overtaken,
-    SimulatorFault,
-)
-from turnout_gate.protocol.in_place import Change
+from turnout_gate.protocol.errors import InvalidAction, InvalidState, NotARead, SimulatorFault
+from turnout_gate.protocol.in_place import total
+from turnout_gate.protocol.rows import RowChange, Table
 from turnout_gate.protocol.simulator import Json
 
 LOCK = 8700  # the advisory lock's key
@@ -52,38 +50,45 @@ _BEGIN = {
         select pg_advisory_xact_lock({LOCK}); select pg_advisory_unlock({LOCK})""",
 }
 _SAVEPOINT, _UNDO = "savepoint turnout", "rollback to turnout"
+# With row security off, a policy that would hide rows from a rule is an error. The agent's statement still obeys it.
+_SEE_ALL_ROWS, _OBEY_POLICIES = "set local row_security = off", "set local row_security to default"
 _READS_STALE = "the materialized view {}, which a statement's changes don't reach; have it read the tables beneath"
-_ROW_SECURITY_HINT = "Give the role BYPASSRLS, or have the rule read a view that belongs to the table's owner"
+_ROWS_WHERE = f"""
+    select turnout_place from (
+        select before::{{table}} as turnout_old, after::{{table}} as turnout_new, place - 1 as turnout_place,
+            before is not null as {HAS_OLD}, after is not null as {HAS_NEW}
+        from unnest(%s::text[], %s::text[]) with ordinality as given(before, after, place) offset 0) as turnout_changed,
+        lateral (select (turnout_old).*) as old, lateral (select (turnout_new).*) as new
+    where {{condition}} order by 1"""
 _MISMATCH = (psycopg.errors.DatatypeMismatch, psycopg.errors.UndefinedFunction, psycopg.errors.CannotCoerce)
 
 
 class Postgres(DatabaseConnection):
     dialect, placeholder = POSTGRESQL, "%s"
 
-    def __init__(
-        self, conninfo: ConnInfo, rules: Mapping[str, str], timeout_s: float, functions: Collection[str]
-    ) -> None:
-        super().__init__(rules, timeout_s)
-        self._functions, self._search_path = functions, conninfo.search_path
-        self._driver = conninfo.connect(LOCK_WAIT_FACTOR * timeout_s + 2)
-        self._counts_query: str | None = None  # known from the first transaction on
-        self._may_look_back = False  # the role may declare the cursor that shows a sample's old rows
-        self._looks_back = False  # this transaction has declared it
-        self._changed: dict[int, str] = {}  # the oid and the name of each table that the statement changed
-        self._materialized: Rows = []  # the materialized views that the statement read: it may, and a rule may not
+    def __init__(self, conninfo: ConnInfo, options: Options) -> None:
+        super().__init__(options)
+        self._search_path = conninfo.search_path
+        self._driver = conninfo.connect(LOCK_WAIT_FACTOR * options.timeout_s + 2)
+        self._reader = cache(self._driver.reader)
+        self._capture = Capture(options.triggers, self._stored_tables)
+        self._driver.add_notice_handler(self._capture.hear)
+        self._counts_query = ""  # known from the first transaction on
 
     def begin(self, mode: Mode) -> None:
-        super().begin(mode)
-        self._changed, self._materialized, self._looks_back = {}, [], False
+        self._reset(mode)
+        self._tables: dict[int, StoredTable] = {}  # by oid
+        self._materialized: Rows = []  # the materialized views that statements read: they may, and a rule may not
+        self._rows_left: int | None = None
+        self._reported = 0  # the rows that statements say they have changed, since the capture was last taken
+        self._has_run = False  # a statement of the agent's
         begin = _BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(LOCK_WAIT_FACTOR))
         self._script(f"{begin}; set local search_path = {self._search_path}" if self._search_path else begin)
-        if self._counts_query is None:
+        if not self._counts_query:
             if self._search_path and self.ask("select current_schema()") == [(None,)]:
                 raise InvalidState(f"its url names the schema {self._search_path}, which is missing or not granted")
-            check_role(self.ask)
-            [[has_citus, self._may_look_back]] = self.ask(
-                f"select to_regclass('pg_dist_partition') > 0, {MAY_LOOK_BACK}"
-            )
+            check_role(self.ask, self.options.setup_command)
+            [[has_citus]] = self.ask("select to_regclass('pg_dist_partition') > 0")
             self._counts_query = counts_query(has_citus)
 
     def ask(self, query: str, *values: Any) -> Rows:
@@ -91,32 +96,27 @@ class Postgres(DatabaseConnection):
             cursor = self._driver.execute(query.encode(), values or None)
             return cursor.fetchall() if cursor.description is not None else []
 
-    def run(self, statement: Statement) -> Change:
-        calls = CallGraph(statement, self.ask, self._functions)
+    def run(self, statement: Statement) -> Ran:
+        calls = CallGraph(statement, self.ask, self.options.functions)
         if self._mode == "view" and calls.writes:
             raise NotARead("it writes, or calls a function that does")
-        setup = [f"{self._counts_query}"]
-        if calls.asks_last_value:  # the connection's last sequence value may be another caller's
+        setup = []
+        # The connection's last sequence value may be another caller's.
+        if (calls.asks_last_value or self._more_follow) and not self._has_run:
             setup.append("discard sequences")
-        if self._mode == "write" and self._may_look_back and not self._looks_back:
-            setup.append(LOOK_BACK)
-            self._looks_back = True
+        self._has_run = True
+        is_captured = self.options.triggers and all(write.table in calls.captured for write in statement.writes)
+        most_rows = None if is_captured else self._rows_left
+        if most_rows is not None:
+            setup.append(START_COUNT)
         if statement.parameters:
             setup.append(_SAVEPOINT)
-        [before] = self._script("; ".join(setup))
+        if setup:
+            self._script("; ".join(setup))
         with self._errors_translated():
-            result, reported = self._execute_as_meant(statement, calls)
-        # Deferred constraints and triggers would fire at the commit, so they must fire before it is judged.
-        after, self._materialized = self._script(
-            f"set constraints all immediate; {self._counts_query}; {MATERIALIZED_READ}"
-        )
-        effects, self._changed = effects_between(before, after, 0 if calls.view_passes_on else reported)
-        return Change(effects, result.json())
-
-    def sample(self) -> Json:
-        with contextlib.suppress(GateError):  # a large table can outlast the time limit
-            return sample_of(self._changed, self.ask, looks_back=self._looks_back) if self._changed else {}
-        return {}
+            result, reported = self._execute_as_meant(statement, partial(self._execute, statement, calls, most_rows))
+        self._reported += 0 if calls.view_passes_on else reported
+        return Ran(result.json(), reported, calls.calls)
 
     def check_rule(self, query: str) -> None:
         try:
@@ -124,9 +124,9 @@ class Postgres(DatabaseConnection):
         except InvalidAction:
             raise InvalidAction("its second column must be a number") from None
         # A function that hasn't run yet has locked nothing, so its text is searched too.
-        sources = CallGraph(Statement(query, (), POSTGRESQL), self.ask, self._functions).sources
+        sources = CallGraph(Statement(query, (), POSTGRESQL), self.ask, self.options.functions).sources
         named = "select relname from pg_class where relkind = 'm' and relname = any(%s::name[])"
-        if stale := self._materialized or self.ask(named, list(sources)):
+        if stale := self.ask(MATERIALIZED_READ) or self.ask(named, list(sources)):
             raise InvalidAction(f"it reads {_READS_STALE.format(stale[0][0])}")
 
     def rollback(self) -> None:
@@ -142,9 +142,66 @@ class Postgres(DatabaseConnection):
     def tables(self) -> list[Json]:
         return tables_of(self.ask)
 
+    def warnings(self) -> list[str]:
+        bare = [name for [name] in self.ask(WITHOUT_TRIGGER)] if self.options.triggers else []
+        if not bare:
+            return []
+        listed = ", ".join(bare[:5]) + (f" and {len(bare) - 5:,} more" if len(bare) > 5 else "")
+        return [
+            f"each update or delete in {listed} will wait for a person, as {NO_TRIGGER}. "
+            f"Have the owner run what `{self.options.setup_command}` prints, or set `triggers = false`"
+        ]
+
+    def table(self, name: str) -> Table | None:
+        if known := [stored.table for stored in self._tables.values() if stored.table.name == name]:
+            return known[0]
+        [[oid, _, is_table]] = self.ask(NAMED, [name])
+        return self._stored_tables([oid])[oid].table if is_table else None
+
+    def table_names(self, names: Sequence[str]) -> list[str | None]:
+        return [name if is_table else None for _, name, is_table in self.ask(NAMED, list(names))]
+
+    def names_reached(self, query: str) -> set[str]:
+        calls = CallGraph(Statement(query, (), POSTGRESQL), self.ask, self.options.functions)
+        return {name.lower() for name in calls.names}
+
+    def rows_where(self, when: str, table: str, rows: Sequence[RowChange]) -> list[RowChange]:
+        described = self.table(table)
+        assert described
+        parts = {"table": described.sql, "condition": condition(when, POSTGRESQL)}
+        query = _ROWS_WHERE.format_map({name: text.replace("%", "%%") for name, text in parts.items()})
+        before = [row_text(row.before, described.columns) for row in rows]
+        after = [row_text(row.after, described.columns) for row in rows]
+        self._script(_SEE_ALL_ROWS)
+        places = self.ask(query, before, after)
+        self._script(_OBEY_POLICIES)
+        return [rows[place] for [place] in places]
+
+    def _start_capture(self, rows_left: int | None) -> None:
+        if not self._reading:
+            [counts] = self._script("; ".join([*self._capture.start_commands(rows_left), self._counts_query]))
+            self._capture.start_from(counts)
+            self._rows_left, self._reported = rows_left, 0
+
+    def _take_capture(self, *, settle: bool) -> Recording:
+        if self._reading:
+            return Recording()
+        # Deferred constraints and triggers would fire at the commit, so they must fire before it is judged.
+        commands = ["set constraints all immediate"] if settle else []
+        commands += [self._counts_query, *self._capture.read_commands(), MATERIALIZED_READ]
+        counts, [[steps]], self._materialized = self._script("; ".join(commands))
+        part, self._reported = self._capture.take(counts, steps, self._reported), 0
+        if self._rows_left is not None:
+            self._rows_left -= total(part.effects)
+        return part
+
+    def _stored_tables(self, oids: Collection[int]) -> dict[int, StoredTable]:
+        if unknown := set(oids) - set(self._tables):
+            self._tables |= read_tables(unknown, self.ask, self._reader)
+        return self._tables
+
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
-        # With row security off, a policy that would hide rows is an error. The agent's statement still obeys it.
-        commands = ["set local row_security = off", *queries, "set local row_security to default", MATERIALIZED_READ]
+        commands = [_SEE_ALL_ROWS, *queries, _OBEY_POLICIES, MATERIALIZED_READ]
         measured, failure = [], None
         try:
             with self._errors_translated():
@@ -159,7 +216,9 @@ class Postgres(DatabaseConnection):
         if failure:
             raise failure
 
-    def _execute_as_meant(self, statement: Statement, calls: CallGraph) -> tuple[Result, int]:
+    def _execute_as_meant(
+        self, statement: Statement, execute: Callable[[Sequence[Any]], tuple[Result, int]]
+    ) -> tuple[Result, int]:
         """Run the statement with each parameter as the type that its place wants.
 
         For a list or an object the server is asked for those types at once, and otherwise only after a mismatch.
@@ -167,12 +226,12 @@ class Postgres(DatabaseConnection):
         given = statement.parameters
         if not any(isinstance(value, list | dict) for value in given):
             try:
-                return self._execute(statement, list(map(literal, given)), calls)
+                return execute(list(map(literal, given)))
             except _MISMATCH:  # as when a number goes into jsonb
                 if not given:
                     raise
                 self._script(_UNDO)
-        return self._execute(statement, as_wanted(given, partial(self._wanted, statement.text)), calls)
+        return execute(as_wanted(given, partial(self._wanted, statement.text)))
 
     def _wanted(self, text: str, settled: Sequence[Any]) -> list[Wanted] | None:
         try:
@@ -182,16 +241,19 @@ class Postgres(DatabaseConnection):
             return None
         return [wanted for [wanted] in self.ask(WANTED, types)]
 
-    def _execute(self, statement: Statement, values: Sequence[Any], calls: CallGraph) -> tuple[Result, int]:
+    def _execute(
+        self, statement: Statement, calls: CallGraph, most_rows: int | None, values: Sequence[Any]
+    ) -> tuple[Result, int]:
         """Run the statement. Return its rows, and how many rows the server says that it changed."""
         if statement.is_query and not calls.may_write:  # a cursor, so that the server stops at the limit on rows
             self._driver.stream(f"declare turnout_rows no scroll cursor for {checked_query(statement.text)}", values)
             result = self._driver.stream(f"fetch {MOST_ROWS + 1} from turnout_rows").result
             self._script("close turnout_rows")
             return result, 0
-        text, returns_changes = (statement.text, False) if calls.has_rules else checked_write(statement.text)
-        result, command, count = self._driver.stream(text, values)
-        return result, count if returns_changes or command in ("INSERT", "UPDATE", "DELETE", "MERGE") else 0
+        wrapped = Wrapped(statement.text) if calls.has_rules else checked_write(statement.text, most_rows)
+        result, command, count = self._driver.stream(wrapped.text, values)
+        is_write = wrapped.returns_changes or command in ("INSERT", "UPDATE", "DELETE", "MERGE")
+        return Result() if wrapped.is_silent else result, count if is_write else 0
 
     def _script(self, commands: str) -> list[Rows]:
         with self._errors_translated():
@@ -207,25 +269,7 @@ class Postgres(DatabaseConnection):
         except UnicodeError:
             raise InvalidAction("a parameter holds half a character") from None
         except psycopg.Error as error:
-            state, diag = error.sqlstate or "", error.diag
-            parts = (diag.message_primary or str(error), diag.message_detail, diag.message_hint)
-            said = " ".join("; ".join(part.rstrip(".\n") for part in parts if part).split())[:1000]
-            unanswered = isinstance(error, psycopg.OperationalError) and not state
-            if unanswered or self._driver.closed or diag.severity_nonlocalized in ("FATAL", "PANIC"):
+            if ends_the_connection(error) or self._driver.closed:
                 self._driver.close()
-                lost = Unreachable if isinstance(error, NoAnswer) else SimulatorFault
-                raise lost(f"the connection to PostgreSQL was lost: {said}") from None
-            if state in ("40001", "40P01"):  # serialization_failure, deadlock_detected
-                raise Overtaken("other writers keep changing the same rows") from None
-            if state == "55P03":  # lock_not_available
-                raise Busy("another transaction has kept a lock that this needs") from None
-            if state == "22P02" and TOO_LARGE in said:  # the cast that postgres_rows makes fail
-                raise InvalidAction(ROW_TOO_LARGE) from None
-            if state == "42501" and "query would be affected by row-level security" in said:
-                raise InvalidAction(f"PostgreSQL says: {said}. {_ROW_SECURITY_HINT}") from None
-            if state == "25006":  # read_only_sql_transaction
-                raise self._refuse_write(f"PostgreSQL says: {said}") from None
-            if state == "57014":  # query_canceled
-                raise self._too_slow() from None
-            servers_fault = state.startswith(("53", "58"))  # insufficient resources, system error
-            raise (SimulatorFault if servers_fault else InvalidAction)(f"PostgreSQL says: {said}") from None
+                raise connection_lost(error) from None
+            raise translated(error, self._refuse_write, self._too_slow()) from None

@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from turnout_gate.databases.connection import Rows
+from turnout_gate.databases.connection import LEDGER, OWN_TABLE, Rows
+from turnout_gate.databases.postgres_capture import TRIGGER
 from turnout_gate.databases.statement import POSTGRESQL, SqlToken, Statement, tokens
 from turnout_gate.protocol.errors import InvalidAction
 
@@ -64,7 +65,10 @@ _WRITTEN = f"""
     union all
     select 'trigger', p.proname, l.lanname not in ('c', 'internal'), {_BODY}
     from pg_trigger join pg_proc p on p.oid = tgfoid join pg_language l on l.oid = p.prolang
-    where tgrelid = any(array(table written)) and not tgisinternal and tgenabled <> 'D'
+    where tgrelid = any(array(table written)) and not tgisinternal and tgenabled <> 'D' and tgname !~ '^turnout_'
+    union all
+    select 'captured', (select relname from pg_class where oid = tgrelid), false, null from pg_trigger
+    where tgrelid = any(array(table written)) and tgname = '{TRIGGER}' and tgenabled in ('O', 'A')
     union all
     select 'rule', rulename, true, pg_get_ruledef(oid) from pg_rewrite
     where ev_class = any(array(table written)) and ev_type <> '1'"""
@@ -90,6 +94,9 @@ class CallGraph:
         self.asks_last_value = False  # of a sequence
         self.has_rules = False  # it writes to a table that CREATE RULE rewrites
         self.sources: set[str] = set()  # what the functions that it calls name after FROM or JOIN
+        self.names: set[str] = set()  # all that any of the texts names
+        self.calls: set[str] = set()  # all the functions that they call
+        self.captured: set[str] = set()  # the tables that it writes to and that have the gate's trigger
         self._writes_a_view = self._trigger_writes = False
         self._ask, self._allowed = ask, set(allowed)
         self._followed: set[tuple[Any, ...]] = set()
@@ -104,6 +111,10 @@ class CallGraph:
 
     def _search(self, text: Sequence[SqlToken], trigger: str | None, is_written_view: bool) -> None:
         names, calls, fields = _names_in(text)
+        if LEDGER in names:
+            raise InvalidAction(OWN_TABLE)
+        self.names |= names
+        self.calls |= calls
         targets = names if is_written_view else _write_targets(text)
         vouched = bool((calls | fields) & self._allowed)
         self.may_write |= vouched
@@ -120,6 +131,9 @@ class CallGraph:
             parts[_CALLED] = [list(unknown), list(calls)]
         parts[_NAMED] = [list(names), operators]
         for kind, name, volatile, body in self._ask(" union all ".join(parts), *chain(*parts.values())):
+            if kind == "captured":
+                self.captured.add(name)
+                continue
             if kind == "foreign":
                 raise InvalidAction(f"{name} is on another server, where its changes can't be counted or undone")
             if kind == "catalog":

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from turnout_gate.protocol.errors import InvalidAction, SimulatorFault
-from turnout_gate.protocol.in_place import Effects, total
+from turnout_gate.protocol.rows import OPERATIONS
 
-_OPERATIONS = ("inserted", "updated", "deleted")
 _LOCKED = "c.oid = any(array(select relation from pg_locks where pid = pg_backend_pid() and {lock}))"
-_TUPLES = [f"pg_stat_get_xact_tuples_{operation}(c.oid)" for operation in _OPERATIONS]
+_TUPLES = [f"pg_stat_get_xact_tuples_{operation}(c.oid)" for operation in OPERATIONS]
 # Each row: a table's oid, its kind, its name and its counts. pg_locks is slow, so CASE reads it only if needed.
 # A row with the oid 0 says that the server keeps no counts.
 _COUNTS = f"""
@@ -33,17 +32,16 @@ def counts_query(has_citus: bool) -> str:
     return _COUNTS.format(uncounted=f"({_NOT_HEAP} or {_DISTRIBUTED})" if has_citus else _NOT_HEAP)
 
 
-def effects_between(
+def changes_between(
     before: Sequence[tuple[Any, ...]], after: Sequence[tuple[Any, ...]], reported: int
-) -> tuple[Effects, dict[int, str]]:
-    """Subtract two readings of the counts. Return the effects, and the name of each changed table by its oid.
+) -> list[tuple[int, str, str, int]]:
+    """Subtract two readings of the counts. List a table's oid, its name, an operation, and how many rows it took.
 
     The counts start from those of earlier transactions, so they are read before and after. `reported` is how many rows
     the statement itself says that it changed. A change that can't be counted raises.
     """
     earlier = {oid: counts for oid, _, _, *counts in before}
-    effects: Effects = {}
-    changed = {}
+    changes = []
     for oid, kind, name, *counts in after:
         if oid == 0:
             raise SimulatorFault("PostgreSQL's track_counts is off, so changed rows can't be counted")
@@ -54,14 +52,10 @@ def effects_between(
         added = [now - then for now, then in zip(counts, earlier.get(oid, (0, 0, 0)), strict=True)]
         if any(added) and kind == "catalog":  # as DDL and TRUNCATE do
             raise InvalidAction("it would create, alter or truncate something, and the gate only changes rows")
-        if any(added):
-            changed[oid] = name
-            sums = effects.setdefault(name, dict.fromkeys(_OPERATIONS, 0))  # partitions share their table's name
-            for operation, count in zip(_OPERATIONS, added, strict=True):
-                sums[operation] += count
-    if reported > total(effects):
+        changes += [(oid, name, how, rows) for how, rows in zip(OPERATIONS, added, strict=True) if rows]
+    if reported > (counted := sum(rows for *_, rows in changes)):
         raise InvalidAction(
-            f"it reports {reported:,} changed rows, and PostgreSQL's statistics count {total(effects):,}, "
+            f"it reports {reported:,} changed rows, and PostgreSQL's statistics count {counted:,}, "
             "so no limit could apply"
         )
-    return effects, changed
+    return changes

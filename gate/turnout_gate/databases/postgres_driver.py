@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import psycopg
@@ -14,7 +14,7 @@ from psycopg.types.string import TextLoader
 
 from turnout_gate.databases.connection import Rows, Unreachable
 from turnout_gate.databases.postgres_values import Typed
-from turnout_gate.databases.results import Result, json_value
+from turnout_gate.databases.results import Result, as_json, json_value
 from turnout_gate.databases.urls import UNREADABLE, postgres_url
 from turnout_gate.protocol.errors import InvalidAction, InvalidState
 
@@ -45,6 +45,7 @@ class ConnInfo:
             given = None
         if given is None or _is_garbled(given):
             raise InvalidState(UNREADABLE)
+        self.user, self.password = (str(given[part]) if given.get(part) else None for part in ("user", "password"))
         defaults: dict[str, Any] = {"connect_timeout": CONNECT_S, "application_name": "turnout"}
         self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})
 
@@ -122,6 +123,19 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
         if failure:
             raise failure
         return StatementResult(result, tag.decode().partition(" ")[0], count)
+
+    def reader(self, oid: int) -> Callable[[str], Any]:
+        """Make a function that turns the text of a value of this type into JSON, as in a result."""
+        load = Transformer(self).get_loader(oid, pq.Format.TEXT).load
+
+        def read(text: str) -> Any:
+            try:
+                value = load(text.encode())
+                return text if isinstance(value, bytes) else as_json(value)
+            except (RecursionError, ValueError, psycopg.DataError):
+                return text
+
+        return read
 
     def parameter_types(self, text: str, known: Sequence[Any]) -> list[int]:
         """Ask for the oid of each parameter's type, which the server infers where `known` has None. Nothing runs."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from turnout_gate.protocol.errors import InvalidAction
 from turnout_gate.protocol.numbers import is_wide, may_be_rounded
+from turnout_gate.protocol.rows import RowChange
 from turnout_gate.protocol.simulator import Json
 
 MOST_ROWS, MOST_BYTES = 1000, 256 * 2**10
@@ -112,10 +113,21 @@ def _fits_a_double(number: Decimal) -> bool:
     return number.is_finite() and not is_wide(number) and Decimal(repr(float(number))) == number
 
 
-def sampled(columns: Sequence[str], row: Sequence[Any]) -> Json:
-    """Shorten a row for a person to read."""
-    shown = {}
-    for column, value in zip(columns[:SAMPLE_COLUMNS], map(as_json, row), strict=False):
-        text = value if isinstance(value, str) else json.dumps(value)
-        shown[column] = value if len(text) <= SAMPLE_LETTERS else text[:SAMPLE_LETTERS] + "…"
-    return shown
+def sample_of(changes: Sequence[RowChange]) -> Json:
+    """Shorten a few rows of each table for a person to read: `{table: {"before": [...], "after": [...]}}`."""
+    sample: Json = {}
+    for change in changes:
+        sides = sample.setdefault(change.table.name, {"before": [], "after": []})
+        for side, row in (("before", change.before), ("after", change.after)):
+            if (
+                row
+                and len(sides[side]) < SAMPLE_ROWS
+                and (shown := change.table.shown(row, list(row)[:SAMPLE_COLUMNS]))
+            ):
+                sides[side].append({column: _shortened(value) for column, value in shown.items()})
+    return {table: sides for table, sides in sample.items() if any(sides.values())}
+
+
+def _shortened(value: Any) -> Any:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return value if len(text) <= SAMPLE_LETTERS else text[:SAMPLE_LETTERS] + "…"

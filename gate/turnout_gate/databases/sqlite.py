@@ -6,22 +6,27 @@ import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Rows, TooSlow
+from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Ran, Rows, TooSlow
+from turnout_gate.databases.options import Options
+from turnout_gate.databases.recording import VIRTUAL, Recording
 from turnout_gate.databases.results import MOST_BYTES, MOST_ROW_BYTES, LongText, Result
+from turnout_gate.databases.sqlite_capture import Capture
 from turnout_gate.databases.sqlite_integers import agree, as_stored, spelt_integer
+from turnout_gate.databases.sqlite_keys import check_deferred_keys
 from turnout_gate.databases.sqlite_memory import MOST_HELD_BYTES, longest_value
 from turnout_gate.databases.sqlite_monitor import StatementMonitor
-from turnout_gate.databases.sqlite_rules import with_one_time, with_strict_names
+from turnout_gate.databases.sqlite_rules import names_reached, rows_where, with_one_time, with_strict_names
 from turnout_gate.databases.sqlite_schema import tables_of
-from turnout_gate.databases.statement import SQLITE, Statement
+from turnout_gate.databases.statement import SQLITE, Statement, tokens
 from turnout_gate.protocol.errors import Busy, InvalidAction, InvalidState, NotARead, SimulatorFault
 from turnout_gate.protocol.in_place import Change
+from turnout_gate.protocol.rows import RowChange, Table
 from turnout_gate.protocol.simulator import Json
 
 MOST_PATTERN_BYTES = 1000  # of LIKE and GLOB, which can't be interrupted within one value
@@ -43,8 +48,9 @@ _FAULTS = {
 class Sqlite(DatabaseConnection):
     dialect, placeholder = SQLITE, "?"
 
-    def __init__(self, file: Path, rules: Mapping[str, str], timeout_s: float) -> None:
-        super().__init__(rules, timeout_s)
+    def __init__(self, file: Path, options: Options) -> None:
+        super().__init__(options)
+        timeout_s = options.timeout_s
         if not file.is_file():
             raise SimulatorFault(f"there is no file {file}")
         self._file, self._inode, self._limit_s = file, file.stat().st_ino, timeout_s
@@ -52,6 +58,7 @@ class Sqlite(DatabaseConnection):
         uri = f"file:{quote(bytes(file), safe='')}?mode=rw"
         with self._engine_call():
             self._db = sqlite3.connect(uri, timeout_s, isolation_level=None, check_same_thread=False, uri=True)
+            self._capture = Capture(self._db)
             self._db.text_factory = _text
             self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_ROW_BYTES)
             self._db.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MOST_PATTERN_BYTES)
@@ -59,11 +66,11 @@ class Sqlite(DatabaseConnection):
             self._db.execute("pragma foreign_keys = on")
             # Or a power cut could bring the journal back, and undo a commit. On macOS that takes fullfsync too.
             self._db.executescript("pragma synchronous = extra; pragma fullfsync = on")
-        self._monitor, self._reading = StatementMonitor(self._db), True
+        self._monitor = StatementMonitor(self._db, self._capture)
 
     def begin(self, mode: Mode) -> None:
-        super().begin(mode)
-        self._reading = mode in ("read", "view")
+        self._reset(mode)
+        self._monitor.own_history.clear()
         if not self._file.is_file() or self._file.stat().st_ino != self._inode:
             raise SimulatorFault(f"{self._file} was replaced")
         while True:
@@ -72,20 +79,20 @@ class Sqlite(DatabaseConnection):
             else:
                 self._begin_immediate()
             with self._engine_call():
-                if self._monitor.is_current():
+                if self._capture.is_current():
                     # The rules' "now" is the latest that a statement can end, so no time that it writes is later.
                     self._now = datetime.now(UTC) + timedelta(seconds=0 if self._reading else self._timeout_s)
                     return
-                self._db.execute("rollback")  # or the monitor's new triggers would be undone with this transaction
+                self._db.execute("rollback")  # or the capture's new triggers would be undone with this transaction
                 if self.ask("pragma application_id") == [(STORE_ID,)]:
                     raise InvalidState(OWN_STORE)
-                self._monitor.install()
+                self._capture.install()
 
     def ask(self, query: str, *values: Any) -> Rows:
         with self._engine_call():
             return self._db.execute(query, values).fetchall()
 
-    def run(self, statement: Statement) -> Change:
+    def run(self, statement: Statement) -> Ran:
         if not self._reading or self.ask("pragma journal_mode") == [("wal",)]:
             return self._run_as_meant(statement)
         # Outside WAL mode a reader blocks commits. So a read that takes as long as a copy would is run on a copy.
@@ -98,9 +105,6 @@ class Sqlite(DatabaseConnection):
         finally:
             self._limit_s = self._timeout_s
         return self._run_on_a_copy(statement)
-
-    def sample(self) -> Json:
-        return self._monitor.sample
 
     def check_rule(self, query: str) -> None:
         self.ask(f"select * from (\n{with_strict_names(query)}\n) limit 0")
@@ -118,51 +122,105 @@ class Sqlite(DatabaseConnection):
     def tables(self) -> list[Json]:
         return tables_of(self.ask)
 
-    def _run_on_a_copy(self, statement: Statement) -> Change:
+    def table(self, name: str) -> Table | None:
+        tables = self._capture.tables
+        if name in tables:
+            return tables[name].table
+        bare = [token.value.lower() for token in tokens(name, SQLITE)]
+        wanted = (name.lower(), "".join(bare).removeprefix("main."))
+        return next((stored.table for known, stored in tables.items() if known.lower() in wanted), None)
+
+    def table_names(self, names: Sequence[str]) -> list[str | None]:
+        return [table.name if table else None for table in map(self.table, names)]
+
+    def names_reached(self, query: str) -> set[str]:
+        return names_reached(query, self.ask)
+
+    def rows_where(self, when: str, table: str, rows: Sequence[RowChange]) -> list[RowChange]:
+        return rows_where(when, self._capture.tables[table].table, rows, self.ask)
+
+    def _start_capture(self, rows_left: int | None) -> None:
+        self._capture.start(rows_left)
+
+    def _take_capture(self, *, settle: bool) -> Recording:
+        with self._engine_call():
+            part = self._capture.take()
+        if settle:
+            check_deferred_keys(self._capture, [*self._recording.steps, *part.steps], self.ask)
+        return part
+
+    def _run_on_a_copy(self, statement: Statement) -> Ran:
         with tempfile.TemporaryDirectory(prefix="turnout-") as folder:
             file = Path(folder, "copy.db")
             with self._engine_call(), contextlib.closing(sqlite3.connect(file)) as target:
                 target.execute("pragma synchronous = off")
                 self._db.backup(target)
             self.rollback()
-            with contextlib.closing(Sqlite(file, {}, self._timeout_s)) as copy:
+            with contextlib.closing(Sqlite(file, Options(self._timeout_s))) as copy:
                 copy.begin(self._mode)
                 return copy._run_as_meant(statement)
 
-    def _run_as_meant(self, statement: Statement) -> Change:
+    def _run_as_meant(self, statement: Statement) -> Ran:
         """Run the statement. If a parameter may be text or a wide integer, try both, as sqlite_integers explains."""
         values = [json.dumps(each) if isinstance(each, list | dict) else each for each in statement.parameters]
         if not any(map(spelt_integer, values)):
             return self._run(statement, values)
         self.ask("savepoint turnout")
         try:
-            as_numbers = self._run(statement, [spelt_integer(each) or each for each in values])
+            as_numbers = self._outcome(self._run(statement, [spelt_integer(each) or each for each in values]))
         except InvalidAction as error:
             if isinstance(error, TooSlow) or not self._db.in_transaction:  # OR ROLLBACK has ended the transaction
                 raise
             as_numbers = None
-        self.ask("rollback to turnout")
+        self._start_again()
         as_text = self._run(statement, values)
-        if as_numbers is None or agree(as_text, as_numbers):
+        if as_numbers is None or agree(self._outcome(as_text), as_numbers):
             return as_text
-        self.ask("rollback to turnout")
+        self._start_again()
         return self._run(statement, [as_stored(each, self._monitor.columns_read, self.ask) for each in values])
 
-    def _run(self, statement: Statement, values: Sequence[Any]) -> Change:
-        result = Result()
-        with (
-            self._engine_call(),
-            self._alarm(),
-            self._within_memory(statement, values),
-            self._monitor.counting(statement) as effects,
-            contextlib.closing(self._db.execute(statement.text, values)) as cursor,
-        ):
-            result.columns = [column[0] for column in cursor.description or ()]
-            for row in cursor:  # RETURNING makes all its changes before its first row, so stopping early is safe
-                result.add(row)
-                if result.truncated:
-                    break
-        return Change(effects, result.json())
+    def _outcome(self, ran: Ran) -> Change:
+        return Change(self._capture.pending.effects, ran.result)
+
+    def _start_again(self) -> None:
+        self.ask("rollback to turnout")
+        self._capture.forget()
+
+    def _run(self, statement: Statement, values: Sequence[Any]) -> Ran:
+        result, changes = Result(), self._db.total_changes
+        with self._engine_call():
+            with (
+                self._alarm(),
+                self._within_memory(statement, values),
+                self._capture.stopping(),
+                self._monitor.authorised(),
+                contextlib.closing(self._db.execute(statement.text, values)) as cursor,
+            ):
+                result.columns = [column[0] for column in cursor.description or ()]
+                for row in cursor:  # RETURNING makes all its changes before its first row, so stopping early is safe
+                    result.add(row)
+                    if result.truncated:
+                        break
+            reported = (
+                self._note_write(*self._monitor.target) if self._monitor.target and statement.verb != "explain" else 0
+            )
+        if not self._capture.pending.effects and self._db.total_changes > changes:  # by a view's trigger
+            raise InvalidAction("it changes rows that can't be counted, such as a virtual table's through a view")
+        return Ran(result.json(), reported, self._monitor.functions)
+
+    def _note_write(self, table: str, operation: str) -> int:
+        """Complete the capture of the write that has just run, and return how many rows it changed itself."""
+        [[reported]] = self._db.execute("select changes()")
+        self._capture.find_replaced()
+        pending = self._capture.pending
+        if self._capture.kinds.get(table) == "virtual" and reported:  # it can have no trigger
+            pending.count(table, operation, reported)
+            pending.unseen[table] = VIRTUAL
+        self._monitor.own_history.add("changes")
+        has_rowid = table in self._capture.tables and self._capture.tables[table].rowid
+        if operation == "inserted" and has_rowid and pending.effects.get(table, {}).get("inserted"):
+            self._monitor.own_history.add("last_insert_rowid")
+        return int(reported)
 
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
         now = self._now.isoformat(timespec="milliseconds")

@@ -1,8 +1,13 @@
-"""Rewrite a rule's query where SQLite would otherwise measure it wrongly."""
+"""Run rules on SQLite: rewrite a query that it would measure wrongly, find what one reads, and judge a changed row."""
 
 import functools
+from collections.abc import Sequence
+from typing import Any
 
-from turnout_gate.databases.statement import SQLITE, tokens
+from turnout_gate.databases.change_rules import HAS_NEW, HAS_OLD, condition
+from turnout_gate.databases.sqlite_tables import Ask, bound
+from turnout_gate.databases.statement import SQLITE, quoted, tokens
+from turnout_gate.protocol.rows import Row, RowChange, Table
 
 _CLOCKS = {"current_timestamp": "datetime(?1)", "current_date": "date(?1)", "current_time": "time(?1)"}
 _DATES = {"date", "time", "datetime", "julianday", "unixepoch", "strftime", "timediff"}
@@ -42,3 +47,39 @@ def with_one_time(query: str) -> tuple[str, bool]:
     for start, end, text in reversed(changes):
         query = f"{query[:start]} {text} {query[end:]}"
     return query, bool(changes)
+
+
+def names_reached(query: str, ask: Ask) -> set[str]:
+    """Collect, in lower case, the names in a query and in the views that it uses."""
+    views = {name.lower(): str(sql) for name, sql in ask("select name, sql from sqlite_master where type = 'view'")}
+    names: set[str] = set()
+    unread = [query]
+    while unread:
+        found = {token.value.lower() for token in tokens(unread.pop(), SQLITE) if token.kind in ("word", "quoted")}
+        unread += [views[name] for name in found - names if name in views]
+        names |= found
+    return names
+
+
+def rows_where(when: str, table: Table, rows: Sequence[RowChange], ask: Ask) -> list[RowChange]:
+    """Choose the changed rows for which a condition over `old` and `new` is true. With no rows, only check it."""
+    test = with_strict_names(condition(when, SQLITE))
+
+    def holds(before: Row | None, after: Row | None) -> bool:
+        (old, old_values), (new, new_values) = _as_query(table, before), _as_query(table, after)
+        flags = f"select {int(before is not None)} as {HAS_OLD}, {int(after is not None)} as {HAS_NEW}"
+        query = f"with old as materialized ({old}), new as materialized ({new}) select 1 from old, new, ({flags})"
+        return bool(ask(f"{query} where {test}{'' if rows else ' limit 0'}", *old_values, *new_values))
+
+    if not rows:
+        holds(None, None)
+    return [row for row in rows if holds(row.before, row.after)]
+
+
+def _as_query(table: Table, row: Row | None) -> tuple[str, Sequence[Any]]:
+    """Write a query for one row. Its empty first part gives each column the table's affinity and collation."""
+    marks, values = zip(*(bound(row[name] if row else None) for name in table.columns), strict=True)
+    return (
+        f"select {', '.join(map(quoted, table.columns))} from {table.sql} where 0 union all select {', '.join(marks)}",
+        values,
+    )

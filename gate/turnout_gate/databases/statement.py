@@ -2,8 +2,9 @@
 
 import re
 import string
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from turnout_gate.protocol.errors import InvalidAction
@@ -30,8 +31,14 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _READS, _WRITES = {"select", "with", "values", "table", "("}, {"insert", "update", "delete", "merge", "replace"}
 _CHANGES = _WRITES - {"replace"} | {"into"}  # `replace` is also a function, and REPLACE has an INTO
 _ALLOWED = _READS | _WRITES | {"explain", "show", "pragma"}
+_SEVERAL = (
+    'list them in the action\'s `statements`, as [{"statement": ..., "parameters": [...]}, ...], '
+    "with no BEGIN or COMMIT: they are committed together or not at all"
+)
 _WHY_NOT = {
-    "begin start commit end rollback abort savepoint release": "the gate begins and ends the transaction itself",
+    "begin start commit end rollback abort savepoint release": (
+        f"the gate begins and ends the transaction itself. To run several statements in one, {_SEVERAL}"
+    ),
     "create alter drop grant revoke comment": "the gate doesn't change a database's definitions",
     "truncate": "the rows that it removes can't be counted, so use DELETE",
     "do call prepare execute copy": "the gate can't see what it would do",
@@ -54,6 +61,14 @@ class SqlToken(NamedTuple):
     def nesting(self) -> int:
         """By how much it changes the depth of brackets."""
         return {"(": 1, ")": -1}.get(self.value, 0) if self.kind is None else 0
+
+
+class Write(NamedTuple):
+    """An INSERT, UPDATE, DELETE or the like in a statement's text."""
+
+    verb: str
+    table: str  # without its schema
+    only_inserts: bool
 
 
 def tokens(text: str, dialect: re.Pattern[str]) -> Iterator[SqlToken]:
@@ -89,6 +104,39 @@ def _comment_end(text: str, position: int) -> int:
     return len(text)
 
 
+def _check_explained(text: Sequence[SqlToken]) -> None:
+    """Refuse EXPLAIN of what makes a table. With ANALYZE, PostgreSQL runs that even in a read-only transaction."""
+    for before, token in pairwise(text):
+        is_select_into = token.is_word("into") and not before.is_word(*_WRITES, "ignore", "abort", "fail", "rollback")
+        is_other_verb = before.is_word("refresh", "execute", "declare") and token.kind in ("word", "quoted")
+        if token.is_word("create") or is_select_into or is_other_verb:
+            raise InvalidAction("it would create, alter or truncate something, and the gate only changes rows")
+
+
+def _writes_in(text: Sequence[SqlToken]) -> list[Write]:
+    """Find a statement's own write, and those of its CTEs."""
+    writes: list[Write] = []
+    for at, token in enumerate(text):
+        before = text[at - 1] if at else None
+        if writes and before and before.is_word("do") and token.is_word("update"):
+            writes[-1] = writes[-1]._replace(only_inserts=False)
+        begins = before is None or before.is_sign("(", ")") or before.is_word("analyze", "verbose")
+        if not (begins and token.is_word(*_WRITES)):
+            continue
+        rest = list(text[at + 1 : at + 12])
+        if rest and rest[0].is_word("or"):  # as in UPDATE OR REPLACE
+            rest = rest[2:]
+        if not rest or not (token.value == "update" or rest[0].is_word("into", "from")):
+            continue
+        while len(rest) > 1 and (
+            rest[0].is_word("into", "from", "only") or rest[0].is_sign("(", ".") or rest[1].is_sign(".")
+        ):
+            del rest[0]
+        if rest[0].kind:
+            writes.append(Write(token.value, rest[0].value, token.value == "insert"))
+    return writes
+
+
 class Statement:
     """One statement, with its placeholders as the engine wants them. Raises InvalidAction if it can't be tried."""
 
@@ -110,11 +158,20 @@ class Statement:
             why = next((why for verbs, why in _WHY_NOT.items() if self.verb in verbs.split()), None)
             why = why or "only SELECT, INSERT, UPDATE, DELETE and the like can be tried and undone"
             raise InvalidAction(f"{self.verb[:40].upper()} is refused: {why}")
+        if self.verb == "explain":
+            _check_explained(found)
         if any(token.is_sign(";") for token in found):
-            raise InvalidAction("send one statement at a time")
+            raise InvalidAction(f"this text holds several statements; {_SEVERAL}")
         depths = list(accumulate(token.nesting for token in found))
         if min(depths) < 0 or depths[-1]:
             raise InvalidAction("its brackets don't match")
+        self.writes = _writes_in(found)
+        changed = [write.table for write in self.writes if not write.only_inserts]
+        if twice := next((table for table, times in Counter(changed).items() if times > 1), None):
+            raise InvalidAction(
+                f"it changes {twice[:100]} twice, and one of two changes to a row would be dropped without a word. "
+                f"Write a statement for each, and {_SEVERAL}"
+            )
         self.text = self._numbered(text, "$" if dialect is POSTGRESQL else "?")
 
     @property

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from turnout_gate.protocol.rows import RowChange
 from turnout_gate.protocol.simulator import Action, Family, Json
 from turnout_gate.protocol.undo import Undo
 
 Effects = dict[str, dict[str, int]]  # for each part that changed, such as a table: how many were `inserted`, and so on
+# What an action makes up as it runs, so that another try gives others: the keys of its new rows, random text, or
+# anything in the rows that triggers insert, such as the transaction's number in an audit table.
+MadeUp = Literal["keys", "text", "audit"]
 
 
 class Change(NamedTuple):
@@ -22,7 +25,7 @@ class Change(NamedTuple):
     rows: Sequence[RowChange] = ()  # their net: one for each row, also if an update left it as it was
     unseen: Mapping[str, str] = {}  # each part whose changes are counted but missing from `steps`, and why
     bulk: Mapping[str, int] = {}  # for each part, the rows updated or deleted by statements that take several at once
-    makes_up_values: bool = False  # it draws random values or new keys itself, so another try gives others
+    made_up: Collection[MadeUp] = ()
 
 
 class Concerns(NamedTuple):
@@ -62,6 +65,10 @@ class Attempt(ABC):
     def concerns(self, change: Change, eased: Collection[str]) -> Concerns:
         """Look at a change that made no violation worse. `eased` names the families in which it made one better."""
         return Concerns()
+
+    def blame(self, change: Change, worsened: Sequence[str]) -> str | None:
+        """Name the part of an action that made these branches worse, if it has several parts."""
+        return None
 
     def sample(self) -> Json | None:
         """Show a person a few of the items that changed: `{part: {"before": [...], "after": [...]}}`."""

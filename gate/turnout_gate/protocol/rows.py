@@ -10,6 +10,7 @@ from turnout_gate.protocol.simulator import Json
 # where text that isn't valid holds its bytes as lone surrogates.
 Row = Mapping[str, Any]
 Operation = Literal["inserted", "updated", "deleted"]
+OPERATIONS = ("inserted", "updated", "deleted")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Column:
     fresh: bool = False  # its default is new for each row, as a sequence's or a random one is
     references: bool = False  # it is part of a foreign key
     hidden: bool = False  # the gate's role may not read it, so nobody is shown it
+    numeric: bool = False  # its values are numbers, although they are given as text
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,10 @@ class Table:
     key: tuple[str, ...]  # the primary key's columns, if there is one
     has_triggers: bool = False  # of its own, apart from the gate's and those of foreign keys
     row_security: bool = False  # policies may hide some of its rows from the gate's role
+    ancestors: tuple[str, ...] = ()  # the names of the tables that it inherits from
+
+    def is_part_of(self, name: str) -> bool:
+        return name == self.name or name in self.ancestors
 
     def identity(self, row: Row) -> tuple[Any, ...]:
         """Tell a row from the table's others: by its key, or if it has none, by all its values."""

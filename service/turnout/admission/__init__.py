@@ -68,7 +68,7 @@ def build_in_place(settings: Settings, name: str) -> InPlace:
             url = database.url.get_secret_value()
             if _file_of(url) == _file_of(settings.store):  # before it exists; the gate knows any store by its header
                 raise InvalidState(OWN_STORE)
-            return Database(url, **database.model_dump(exclude={"url"}))
+            return Database(url, name=name, **database.model_dump(exclude={"url"}))
         if configured := settings.in_place.get(name):
             return Plugin(configured.factory, configured.options).build_in_place()
         return Plugin(name).build_in_place()

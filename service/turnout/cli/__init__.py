@@ -12,6 +12,7 @@ from turnout.cli.approvals import approvals
 from turnout.cli.backup import export, import_
 from turnout.cli.check_simulator import check_simulator, check_system
 from turnout.cli.console import console
+from turnout.cli.database import database
 from turnout.cli.encoder import encoder
 from turnout.cli.evaluate import evaluate
 from turnout.cli.gateway import gateway
@@ -42,6 +43,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "replay": replay,
     "check-simulator": check_simulator,
     "check-system": check_system,
+    "database": database,
     "approvals": approvals,
     "undo": undo,
     "recover": recover,

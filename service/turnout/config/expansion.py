@@ -10,7 +10,12 @@ from turnout.errors import Invalid
 Place = tuple[str, ...]  # the keys that lead to a value
 
 # `${...}` means something else to a database, or to the shell that a command starts.
-_AS_WRITTEN = ("databases.*.rules", "gateway.observe.*.arguments.statement", "gateway.local.*.command")
+_AS_WRITTEN = (
+    "databases.*.rules",
+    "databases.*.changes.*.when",
+    "gateway.observe.*.arguments.statement",
+    "gateway.local.*.command",
+)
 # With an empty variable, what is left of one of these would be easy to guess.
 _SECRETS = ("tokens.*.token", "encoder_token", "token")
 

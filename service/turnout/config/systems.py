@@ -1,6 +1,6 @@
 """What an operator writes to define a system or a database, plug in a simulator, or be asked for approval."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
@@ -34,13 +34,23 @@ class SimulatorConfig(Closed):
     timeout_s: Number | None = Field(None, gt=0, le=DAY_S, description="Overrides `simulator_timeout_s`.")
 
 
+class ChangeRuleConfig(Closed):
+    table: str = Field(min_length=1, description="The rule is judged for each changed row of this table.")
+    when: str = Field(min_length=1, description="SQL over `old`, null in an insert, and `new`, null in a delete.")
+    then: Literal["refuse", "ask", "allow"] = Field(description="What becomes of the write if `when` is true.")
+
+
 class DatabaseConfig(Closed):
     url: SecretStr = Field(description="postgresql://agent@db/shop, or sqlite:///shop.db")
     rules: dict[str, str] = Field(default_factory=dict, description="Each query returns a key, and by how much.")
-    max_rows: int = Field(1000, ge=0, description="A statement that changes more is refused.")
-    approve_above: int | None = Field(None, ge=0, description="One that changes more needs a person.")
+    changes: dict[str, ChangeRuleConfig] = Field(default_factory=dict, description="The rules about changes.")
+    max_rows: int = Field(1000, ge=0, description="A write that changes more is refused.")
+    approve_above: int | None = Field(
+        20, ge=0, description="One that changes more, or adds up to more, needs a person."
+    )
     timeout_s: Number = Field(5.0, gt=0, le=15, description="For a statement, a rule, and the wait for a lock.")
     functions: tuple[str, ...] = Field((), description="Volatile PostgreSQL functions that a statement may call.")
+    triggers: bool = Field(True, description="With false, PostgreSQL needs no triggers, and rows are only counted.")
 
 
 class InPlaceConfig(Closed):

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from turnout.config.settings import Settings
-from turnout.config.systems import DatabaseConfig, SystemDefinition
+from turnout.config.systems import ChangeRuleConfig, DatabaseConfig, SystemDefinition
 
 CATALOG = Path(__file__).with_name("demo.jsonl")
 
@@ -41,7 +41,11 @@ def shop() -> DatabaseConfig:
         "oversold": "select id, -stock from products where stock < 0",
         "negative_credit": "select id, -credit from customers where credit < 0",
     }
-    return DatabaseConfig(url=SecretStr(f"sqlite:///{folder}/shop.db"), rules=rules, max_rows=100, approve_above=10)
+    # Deleting a row that breaks a rule needs a person, unless a rule about changes allows it.
+    is_double = "new is null and exists (select 1 from refunds where (order_id, amount) = (old.order_id, old.amount))"
+    changes = {"double_refund": ChangeRuleConfig(table="refunds", when=is_double, then="allow")}
+    url = SecretStr(f"sqlite:///{folder}/shop.db")
+    return DatabaseConfig(url=url, rules=rules, changes=changes, max_rows=100, approve_above=10)
 
 
 def systems() -> dict[str, SystemDefinition]:

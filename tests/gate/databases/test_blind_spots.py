@@ -139,8 +139,10 @@ async def test_a_superuser_is_refused_with_sql_that_makes_a_role_that_works(post
         database.query("select 1")
     assert "superuser" in refusal_of_start(bank.database(f"{url}?options=-crole%3Dagent"))
 
-    bank.run(refusal_of_start(bank.database(url)).partition("\n")[2].replace("choose one", PASSWORD))
+    assert "turnout database setup NAME" in refusal_of_start(bank.database(url))
     gate = open_gate(lesser := bank.database(postgres.url(bank.name, "turnout")))
+    assert PASSWORD not in lesser.setup_sql()
+    bank.run(lesser.setup_sql())
     assert lesser.start() == []
     assert (await gate.admit("bank", sql("insert into fees values (1, 1)"), execute=True)).executed
     assert (await gate.admit("bank", hashes, execute=True)).code == "invalid_action"

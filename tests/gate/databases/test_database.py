@@ -216,7 +216,7 @@ async def test_a_rule_that_fails_later_is_named_and_admits_nothing(bank, open_ga
 
 def test_it_warns_of_an_approval_that_can_never_be_asked_for(tmp_path):
     with closing(Bank("sqlite", tmp_path).database(approve_above=5000)) as database:
-        assert database.start() == ["nobody will be asked, since max_rows refuses anything over 1,000"]
+        assert database.start() == ["approve_above asks nobody, since max_rows refuses anything over 1,000"]
 
 
 def test_a_mistyped_file_is_named_and_not_created(tmp_path):

@@ -10,7 +10,8 @@ from tests.support.banks import RULES, Bank, sql
 from tests.support.postgres_server import Pool
 from turnout_gate.databases.postgres import LOCK
 
-STATE = """select name, setting from pg_settings union all select name, statement from pg_prepared_statements
+STATE = """select name, setting from pg_settings where name !~ '^plpgsql'
+    union all select name, statement from pg_prepared_statements
     union all select name, statement from pg_cursors where name <> ''
     union all select locktype, mode from pg_locks where locktype = 'advisory' order by 1"""
 

@@ -83,7 +83,7 @@ async def test_an_id_that_passes_through_javascript_names_its_own_row(bank, open
     for statement in POSTS.split(";")[:-1]:
         bank.run(statement)
     if bank.engine == "postgresql":
-        bank.run("grant all on posts to agent")
+        bank.run(f"grant all on posts to agent; {bank.database().setup_sql()}")
     gate = open_gate(bank.database(approve_above=1))
     read = await gate.admit("bank", sql("select id from posts order by id"), execute=True)
     [[small], [meant], _] = through_javascript(read.result["rows"])
