@@ -31,6 +31,15 @@ async def ratel(job: Job) -> list[list[str]]:
     return [[hit.tool_id for hit in await registry.search_async(query, K, method=method)] for query in job["queries"]]
 
 
+async def ratel_skills(job: Job) -> list[list[str]]:
+    from ratel_ai import Skill, SkillRegistry
+
+    method = "hybrid" if job["model"] else "bm25"
+    registry = SkillRegistry({"local": job["model"], "pooling": "mean"} if job["model"] else None, method=method)
+    await registry.register([Skill(tool["id"], tool["name"], tool["description"]) for tool in job["tools"]])
+    return [[hit.skill_id for hit in await registry.search_async(query, K, method=method)] for query in job["queries"]]
+
+
 if __name__ == "__main__":
-    search = {"fastmcp": fastmcp, "ratel": ratel}[sys.argv[1]]
+    search = {"fastmcp": fastmcp, "ratel": ratel, "ratel_skills": ratel_skills}[sys.argv[1]]
     json.dump(asyncio.run(search(json.load(sys.stdin))), sys.stdout)
