@@ -36,7 +36,7 @@ def views(document: Document) -> list[tuple[str, float]]:
         if document.parameters:
             described.append((", ".join(spell(parameter) for parameter, _ in document.parameters)[:MAX_TEXT], 0.3))
     if document.instructions:
-        described.append((document.instructions[:_OPENING], 0.4))
+        described.append((document.instructions[:_OPENING], 0.6))
     phrases = [(phrase[:MAX_TEXT], 0.5 / len(document.phrases) ** 0.5) for phrase in document.phrases]
     return [(name, 0.6), *described, *phrases]
 
