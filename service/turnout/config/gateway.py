@@ -11,6 +11,7 @@ from turnout.config.systems import Closed
 from turnout.secrets.declared import values_named
 
 MAX_RESULT_BYTES = 32 << 20
+FEWEST_RESULT_TOKENS = 500  # the note on a cut takes about 100
 
 
 def source_of(tool_id: str) -> str:
@@ -112,18 +113,28 @@ class GatewayConfig(Closed):
     observe: dict[str, Observer] = Field({}, description="The read-only tool whose result is a system's state.")
     local: dict[ToolId, Binding] = Field({}, description="A [local command](local-tools.md) as a tool.")
     results: int = Field(5, ge=1, le=100, description="Tools that a search returns")
+    brief_repeats_s: float = Field(
+        1800, ge=0, allow_inf_nan=False, description="For this long, a search repeats a definition only in brief"
+    )
     publish: bool = Field(True, description="List the tools in the store, for `turnout console` and the reports")
     call_timeout_s: Seconds = Field(60, description="Without an answer or progress")
     max_call_s: Seconds = Field(3600, description="The ceiling, with progress or a question open")
     max_result_bytes: int = Field(
         MAX_RESULT_BYTES, gt=0, le=MAX_RESULT_BYTES, description="Past it, text is cut, and anything else is an error."
     )
+    max_result_tokens: int = Field(
+        20_000, ge=0, description="A longer result is cut, and `read_result` reads on. With 0, none is."
+    )
+    keep_results_s: Seconds = Field(3600, description="How long the whole of a cut result can be read")
+    kept_results_mb: int = Field(128, gt=0, description="What all those may fill in the store, compressed")
     connect_timeout_s: Seconds = Field(120, description="For a server to start, which npx may first download")
     start_wait_s: Seconds = Field(10, description="How long the first searches wait for servers")
     refresh_s: Seconds = Field(30, description="The longest gap between listings, or tries at a dead server")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if 0 < self.max_result_tokens < FEWEST_RESULT_TOKENS:
+            raise ValueError(f"max_result_tokens must be at least {FEWEST_RESULT_TOKENS}, or 0 to cut nothing")
         for pattern in self.exempt:
             if not any(matches(source_of(tool_id), source_of(pattern)) for tool_id in self.gates):
                 raise ValueError(f"{pattern} is exempt, but no tool of {source_of(pattern)} is under gates")

@@ -28,13 +28,17 @@ from turnout.gateway.offers.toolbox import Offer, Toolbox
 from turnout.gateway.providers.database import database_servers
 from turnout.gateway.providers.provider import Exchange, Provider, Reply
 from turnout.gateway.providers.sizes import bounded_result
+from turnout.gateway.results.long_results import LongResults
 from turnout.gateway.search.catalog import GatewayCatalogs
-from turnout.gateway.search.replies import nearest, search_reply, server_named
+from turnout.gateway.search.databases import DatabaseLeads
+from turnout.gateway.search.listing import PAGE_TOKENS, listing_reply
+from turnout.gateway.search.replies import Replies, Search, nearest, server_named
 from turnout.gateway.servers import Server
 from turnout.observability.metrics import Metrics
 from turnout.routing.messages import Filters, RouteRequest
 from turnout.runtime import Runtime, open_runtime
 from turnout_bandit import StoreError
+from turnout_bandit.stores.urls import store_at
 from turnout_gate import Gate, GateError
 from turnout_gate import NotFound as UnknownSystem
 
@@ -59,7 +63,9 @@ class Gateway:
         self.toolbox = Toolbox(self._config, servers, database_servers(settings))
         self.metrics = Metrics()
         self.started: asyncio.Future[Runtime] = asyncio.get_running_loop().create_future()
+        self.results = LongResults(self._config, self.may_use)
         self._requests = OpenRequests()
+        self._replies = Replies(self.toolbox, self._config)
         # These two are there once it has started.
         self._catalogs: GatewayCatalogs
         self._outcomes: Outcomes
@@ -79,6 +85,8 @@ class Gateway:
             runtime.traffic.mask = partial(self.toolbox.secrets.for_reply, error=True)
             self._catalogs, self._outcomes = cast(GatewayCatalogs, runtime.catalogs), Outcomes(runtime.router)
             stack.push_async_callback(self._outcomes.flush)
+            while_it_is_down = await stack.enter_async_context(store_at("sqlite:///:memory:"))
+            self.results.keep_in([runtime.store, while_it_is_down])
             await _warn_of_unknown_systems(runtime.gate, self._config)
             await self._catalogs.latest()  # or disabled tools would run if the store went down before the first call
             gc.freeze()  # or each full collection walks the SDK's thousands of classes while a call waits
@@ -119,8 +127,15 @@ class Gateway:
         return {name: provider for name, provider in self.toolbox.providers.items() if self._sees(caller, name)}
 
     async def search(
-        self, query: str, agent: Requester, *, steps: Sequence[str] = (), server: str | None = None
+        self,
+        query: str,
+        agent: Requester,
+        *,
+        steps: Sequence[str] = (),
+        server: str | None = None,
+        session: str | None = None,
     ) -> dict[str, Any]:
+        """Find tools. `session` tells apart the clients of one agent, where they have one."""
         deadline = anyio.current_time() + PATIENCE_S
         providers = self.providers_for(agent.caller)
         asked = [server_named(server, providers)] if server else list(providers)
@@ -130,16 +145,50 @@ class Gateway:
             await self._catalogs.catch_up()
         await self._outcomes.flush()
 
+        up = [name for name in asked if providers[name].problem is None]
+        may_run = self._may_run(agent.caller)
+        by_id = not steps and may_run(query.strip())
+        databases = DatabaseLeads([query, *steps], [] if by_id else [providers[name] for name in up], may_run)
         route = None
-        if up := [name for name in asked if providers[name].problem is None]:
+        if up:
             barred = [id for id in self._config.gates if not self.may_use(agent.caller, id)]
             down = set(asked).difference(up)
             withdrawn = [id for id, offer in self.toolbox.offers.items() if offer.provider.name in down] if down else []
-            k = max(self._config.results, len(steps))
-            request = RouteRequest(query=query, steps=list(steps), k=k, filters=Filters(sources=asked, exclude=barred))
+            request = RouteRequest(
+                query=query,
+                steps=list(steps),
+                k=1 if by_id else max(self._config.results, len(steps)),
+                filters=Filters(sources=asked, exclude=barred),
+                include=databases.tool_ids,
+                preview=by_id,  # a call is then still credited to the search that found the id
+            )
             route = await router.route(request, agent.caller, withdrawn)
-            self._outcomes.searched(agent, route)
-        return search_reply(route, self.toolbox, providers, unindexed=set(up) - self._catalogs.sources)
+            if not by_id:
+                self._outcomes.searched(agent, route)
+        unindexed = set(up) - self._catalogs.sources
+        return self._replies.reply(
+            route, Search((agent, session), providers, unindexed, databases, len(steps) or 1, by_id)
+        )
+
+    async def list_server(self, server: str, caller: Caller, offset: int = 0) -> dict[str, Any]:
+        """List the tools of one server that the caller may run, in the order of their ids."""
+        providers = self.providers_for(caller)
+        provider = providers[server_named(server, providers)]
+        await self._runtime()
+        await self.toolbox.started([provider.name])
+        notes = (await self._catalogs.latest()).of_team(caller.team).contents.notes
+        offers = [self.toolbox.offers[id] for id in sorted(filter(self._may_run(caller), self.toolbox.offers))]
+        tools = [notes.get(one.tool.id, Notes()).applied_to(one.tool) for one in offers if one.provider is provider]
+        return listing_reply(provider, tools, offset, min(self._config.max_result_tokens or PAGE_TOKENS, PAGE_TOKENS))
+
+    def _may_run(self, caller: Caller) -> Callable[[str], bool]:
+        """Make the test of whether an id is that of a tool that the caller may run."""
+        disabled = self._catalogs.last_seen.of_team(caller.team).disabled if self.started.done() else frozenset()
+        return lambda id: id in self.toolbox.offers and self.may_use(caller, id) and id not in disabled
+
+    async def read_result(self, id: str, offset: int, find: str | None, caller: Caller) -> types.CallToolResult:
+        await self._runtime()
+        return await self.results.read(id, offset, find, caller)
 
     async def call(
         self, tool_id: str, arguments: dict[str, Any], agent: Requester, exchange: Exchange, *, read_only: bool = False
@@ -207,9 +256,7 @@ class Gateway:
     async def nearest_ids(self, name: str, caller: Caller) -> str:
         """Suggest ids for an unknown name, in a sentence to add to its refusal. The call is never sent to a guess."""
         await self.toolbox.started(self.providers_for(caller))
-        disabled = self._catalogs.last_seen.of_team(caller.team).disabled if self.started.done() else frozenset()
-        usable = [id for id in self.toolbox.offers if self.may_use(caller, id) and id not in disabled]
-        ids = await asyncio.to_thread(nearest, name, usable)
+        ids = await asyncio.to_thread(nearest, name, list(filter(self._may_run(caller), self.toolbox.offers)))
         return f" The nearest ids are: {', '.join(ids)}" if ids else ""
 
 

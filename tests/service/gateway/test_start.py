@@ -19,7 +19,7 @@ def test_a_client_is_served_before_the_model_and_told_of_a_late_pinned_tool(tmp_
     no_encoder = ("--encoder", f"unix://{tmp_path}/not-yet")
     entry = gateway_entry(tmp_path, {"late": late.entry}, 'gateway.pin = ["late/echo"]', *no_encoder)
     with connected(entry, mode="legacy", message_handler=hear) as agent:
-        assert list(agent.tools()) == ["search_tools", "call_tool", "call_read_only_tool"]
+        assert list(agent.tools()) == ["search_tools", "call_tool", "call_read_only_tool", "read_result"]
         late.on()
         wait_for(lambda: types.ToolListChangedNotification in heard)
         assert "late__echo" in agent.tools()

@@ -25,6 +25,7 @@ from turnout.schemas.checking import BrokenSchema, violation
 from turnout_bandit import Outcome, StoreError
 from turnout_gate import Action, Decision, Gate, GateError
 
+_WHOLE_DEFINITION = "For its whole definition, give search_tools its id."
 _REPORT_S = 0.25  # of a lease, kept for reporting its outcome
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class ToolCall:
         provider, read_only = self._offer.provider, self._offer.tool.read_only
         if broken := await _violation(self._offer.listed.input_schema, arguments):
             self._record("bad_arguments")
-            raise Invalid(f"{self._id} was not run, as its arguments are wrong: {broken}")
+            raise Invalid(f"{self._id} was not run, as its arguments are wrong: {broken}. {_WHOLE_DEFINITION}")
         if isinstance(provider, DatabaseServer) and not read_only:  # its own gate admits the write, and commits it
             exchange = replace(exchange, execute=clearance.execute)
         elif tie or clearance.reason:

@@ -33,6 +33,12 @@ def requester(context: Context) -> Requester:
     return Requester(request.scope["caller"], request.client.host if request.client else None)
 
 
+def session_of(context: Context) -> str | None:
+    """The id that an older client was given when it connected over HTTP. A newer one has none."""
+    session: str = "" if context.request is None else context.request.headers.get("mcp-session-id", "")
+    return session[:100] or None
+
+
 def is_modern(context: Context) -> bool:
     return context.protocol_version in MODERN_PROTOCOL_VERSIONS
 

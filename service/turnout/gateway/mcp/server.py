@@ -1,4 +1,4 @@
-"""The gateway as agents see it: an MCP server with three tools, those that the operator pinned, and all the rest."""
+"""The gateway as agents see it: an MCP server with its own tools, those that the operator pinned, and all the rest."""
 
 import logging
 from dataclasses import replace
@@ -12,18 +12,19 @@ from pydantic import ValidationError
 from turnout import __version__
 from turnout.catalog.definitions import pinned_definition, renamed, safe_name
 from turnout.config.gateway import source_of
-from turnout.errors import Problem, describe
+from turnout.errors import Invalid, Problem, describe
 from turnout.gateway.calls.call import error_result
 from turnout.gateway.gateway import Gateway
 from turnout.gateway.mcp import tools
 from turnout.gateway.mcp.changes import Changes
 from turnout.gateway.mcp.host import Handler, P, StdioHost
 from turnout.gateway.mcp.relay import Relay
-from turnout.gateway.mcp.requests import Context, exchange_of, fitted_result, requester, unstamp
+from turnout.gateway.mcp.requests import Context, exchange_of, fitted_result, requester, session_of, unstamp
 from turnout.gateway.offers.library import Library
 from turnout.gateway.offers.toolbox import Offer
 from turnout.gateway.providers.provider import Reply
 from turnout.gateway.providers.sizes import was_cut
+from turnout.gateway.results.cutting import READ, OutputSchema
 from turnout.observability.tracing import callers_trace
 from turnout_client.renaming import restored
 from turnout_encoders.types import EncoderError
@@ -36,6 +37,8 @@ class McpServer:
         config, toolbox = gateway.settings.gateway, gateway.toolbox
         self._gateway = gateway
         self._pins = {safe_name(tool_id): tool_id for tool_id in config.pin}
+        self._result_tokens = config.max_result_tokens
+        self._own = {tool.name for tool in tools.own_tools((), cuts_results=bool(self._result_tokens))}
         self._library = Library(toolbox, config)
         relay = Relay(self._library, toolbox.secrets, config.max_result_bytes)
         # An answer could make a gated call another action than the one that was admitted.
@@ -84,41 +87,64 @@ class McpServer:
     async def _list_tools(self, context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         caller = requester(context).caller
         pinned = map(_pinned, await self._gateway.pinned(caller))
-        return types.ListToolsResult(tools=[*tools.own_tools(self._gateway.providers_for(caller)), *pinned])
+        own = tools.own_tools(self._gateway.providers_for(caller), cuts_results=READ in self._own)
+        return types.ListToolsResult(
+            tools=[tools.with_client_hints(one, self._result_tokens) for one in (*own, *pinned)]
+        )
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Reply:
-        if params.name not in tools.OWN and params.name not in self._pins:
-            hint = await self._gateway.nearest_ids(params.name, requester(context).caller)
+        caller = requester(context).caller
+        if params.name not in self._own and params.name not in self._pins:
+            hint = await self._gateway.nearest_ids(params.name, caller)
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool {params.name[:200]!r}: run it through call_tool.{hint}")
         if context.meta and "traceparent" in context.meta:  # nearer to the agent than an HTTP header
             callers_trace.set((context.meta.get("traceparent"), context.meta.get("tracestate")))
+        name, arguments = params.name, params.arguments or {}
         reply: Reply
         try:
-            if params.name == tools.SEARCH:
-                return await self._search(context, params)
-            reply = await self._call(context, params)
+            if name in (tools.CALL, tools.CALL_READ_ONLY):
+                call = tools.CallArguments.model_validate(arguments)
+                name, arguments = call.name, call.arguments or {}
+            if name == tools.SEARCH:
+                return await self._search(context, tools.SearchArguments.model_validate(arguments))
+            if name == READ and READ in self._own:
+                asked = tools.ReadArguments.model_validate(arguments)
+                return await self._gateway.read_result(asked.id.strip(), asked.offset or 0, asked.find, caller)
+            reply = await self._call(context, params, name, arguments)
         except ValidationError as error:
-            reply = error_result(f"The arguments of {params.name} are wrong: {describe(error.errors())}")
+            reply = error_result(f"The arguments of {name} are wrong: {describe(error.errors())}")
         except (Problem, EncoderError) as error:
             reply = error_result(str(error))
         except Exception:  # the SDK would send and log its text
             log.exception("A request failed")
             reply = error_result("The gateway had an internal error, which its log has.")
-        return self._gateway.toolbox.secrets.for_result(reply)
+        # Masked before it is cut: the masker wouldn't recognise half a credential, and `find` must not see one.
+        reply = self._gateway.toolbox.secrets.for_result(reply)
+        if not isinstance(reply, types.CallToolResult):
+            return reply
+        results = self._gateway.results
+        if not (unkept := results.cut(reply, self._pins.get(name, name), caller, self._output_schema(params.name))):
+            return reply
+        del reply  # or each call that waits for the store would hold its whole result
+        return await results.keep(unkept)
 
-    async def _search(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        asked = tools.SearchArguments.model_validate(params.arguments or {})
-        found = await self._gateway.search(
-            asked.query, requester(context), steps=asked.steps or (), server=asked.server
-        )
+    async def _search(self, context: Context, asked: tools.SearchArguments) -> types.CallToolResult:
+        agent = requester(context)
+        if asked.wanted:
+            found = await self._gateway.search(
+                asked.wanted, agent, steps=asked.steps or (), server=asked.server, session=session_of(context)
+            )
+        elif asked.server:
+            found = await self._gateway.list_server(asked.server, agent.caller, asked.offset or 0)
+        else:
+            servers = ", ".join(self._gateway.providers_for(agent.caller))
+            raise Invalid(f"{tools.SEARCH} needs a query, or a server whose tools to list: {servers}")
         text = types.TextContent(text=orjson.dumps(found).decode())
         return types.CallToolResult(content=[text], structured_content=found)
 
-    async def _call(self, context: Context, params: types.CallToolRequestParams) -> Reply:
-        name, arguments = params.name, params.arguments or {}
-        if name in tools.OWN:
-            call = tools.CallArguments.model_validate(arguments)
-            name, arguments = call.name, call.arguments or {}
+    async def _call(
+        self, context: Context, params: types.CallToolRequestParams, name: str, arguments: dict[str, Any]
+    ) -> Reply:
         tool_id, agent = self._pins.get(name, name), requester(context)
         if name in self._pins:  # its definition may have had to rename keys
             await self._gateway.toolbox.started([source_of(tool_id)])
@@ -132,11 +158,14 @@ class McpServer:
             return reply
         for block in reply.content:
             self._library.link(source_of(tool_id), block, agent.caller)
-        if was_cut(reply) and params.name in self._pins and reply.structured_content is None:
-            # A client that knows the tool's output schema would refuse the result, and the note with it.
-            offer = self._gateway.toolbox.offers.get(tool_id)
-            reply.is_error = reply.is_error or bool(offer and _pinned(offer).output_schema)
+        if was_cut(reply) and reply.structured_content is None and self._output_schema(params.name):
+            reply.is_error = True  # or its client would refuse the result, and the note with it
         return fitted_result(reply, context)
+
+    def _output_schema(self, name: str) -> OutputSchema:
+        """Return the output schema that a client knows under this name."""
+        offer = self._gateway.toolbox.offers.get(self._pins.get(name, ""))
+        return _pinned(offer).output_schema if offer else None
 
 
 def _as_it_is(handler: Handler[P]) -> Handler[P]:

@@ -1,4 +1,4 @@
-"""The gateway's own three tools: how they are listed, and the arguments that they take."""
+"""The gateway's own tools: how they are listed, and the arguments that they take."""
 
 import json
 from collections.abc import Iterable
@@ -7,22 +7,33 @@ from typing import Any
 from mcp import types
 from pydantic import BaseModel, ConfigDict, Field, Json, field_validator
 
+from turnout.gateway.results.cutting import READ
+from turnout.gateway.results.tokens import LONGEST_TOKEN
+
 SEARCH, CALL, CALL_READ_ONLY = "search_tools", "call_tool", "call_read_only_tool"
-OWN = (SEARCH, CALL, CALL_READ_ONLY)
 
 _SEARCH_SCHEMA = {
     "type": "object",
     "properties": {
-        "query": {"type": "string", "description": "What you need to do, in plain words"},
+        "query": {"type": "string", "description": "What you need to do, in plain words; or a tool's id"},
         "steps": {
             "type": "array",
             "items": {"type": "string"},
             "maxItems": 8,
             "description": "The parts of a task that needs several tools; each gets its best",
         },
-        "server": {"type": "string", "description": "Search only this server"},
+        "server": {"type": "string", "description": "Search only this server. With no query, list its tools"},
+        "offset": {"type": "integer", "description": "Where to go on in that list"},
     },
-    "required": ["query"],
+}
+_READ_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "id": {"type": "string", "description": "As the cut result gave it"},
+        "offset": {"type": "integer", "description": "The character to start at; a negative one counts from the end"},
+        "find": {"type": "string", "description": "Return only the lines that hold this plain text"},
+    },
+    "required": ["id"],
 }
 _CALL_SCHEMA = {
     "type": "object",
@@ -34,8 +45,16 @@ _CALL_SCHEMA = {
 }
 
 
-def own_tools(servers: Iterable[str]) -> list[types.Tool]:
-    return [
+def with_client_hints(tool: types.Tool, result_tokens: int) -> types.Tool:
+    """Add what Claude Code needs. Otherwise it hides a tool behind its own search, and moves a long page to a file."""
+    hints: dict[str, Any] = {"anthropic/alwaysLoad": True}
+    if result_tokens:
+        hints["anthropic/maxResultSizeChars"] = result_tokens * LONGEST_TOKEN
+    return tool.model_copy(update={"meta": hints})
+
+
+def own_tools(servers: Iterable[str], *, cuts_results: bool) -> list[types.Tool]:
+    listed = [
         types.Tool(
             name=SEARCH,
             description="Find the tools for a task among the many that aren't listed here. Returns the best working "
@@ -60,6 +79,13 @@ def own_tools(servers: Iterable[str]) -> list[types.Tool]:
             annotations=types.ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=True),
         ),
     ]
+    read = types.Tool(
+        name=READ,
+        description="Read on in a result that was cut, or find text in it.",
+        input_schema=_READ_SCHEMA,
+        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
+    return [*listed, read] if cuts_results else listed
 
 
 def instructions(servers: Iterable[str]) -> str:
@@ -71,9 +97,16 @@ def instructions(servers: Iterable[str]) -> str:
 
 
 class SearchArguments(BaseModel):
-    query: str
+    query: str | None = None
     steps: list[str] | None = Field(default=None, max_length=8)
     server: str | None = None
+    offset: int | None = Field(default=None, ge=0)
+
+    @property
+    def wanted(self) -> str:
+        """The query, or else the steps. Empty if it asks for everything."""
+        query = self.query or ""
+        return query if query.strip() not in ("", "*") else "; ".join(self.steps or ())
 
     @field_validator("steps", mode="before")
     @classmethod
@@ -81,6 +114,15 @@ class SearchArguments(BaseModel):
         if isinstance(steps, str):
             steps = json.loads(steps) if steps.lstrip().startswith("[") else [steps]
         return [step for step in steps if str(step).strip()] if isinstance(steps, list) else steps
+
+
+class ReadArguments(BaseModel):
+    # With a misspelt `find` it would return a whole page.
+    model_config = ConfigDict(extra="forbid")
+
+    id: str = Field(max_length=200)
+    offset: int | None = None
+    find: str | None = Field(default=None, max_length=1000)
 
 
 class CallArguments(BaseModel):

@@ -32,6 +32,7 @@ class DatabaseServer(Provider):
         """`database` is its own, for reading: an agent's slow queries then never keep the gate waiting."""
         self.name, self._database, self._config = name, database, config
         self.tools = tools_of(name, database.kind)
+        self.tables: list[str] = []
         # No description resembles every question that SQL can answer, so a search often rates these tools too low.
         self.instructions = (
             f"Any question about the data in its tables is for {name}/{QUERY}, and any change for {name}/{EXECUTE}, "
@@ -50,7 +51,8 @@ class DatabaseServer(Provider):
         problem = None
         try:
             schema = await anyio.to_thread.run_sync(self._database.describe, abandon_on_cancel=True)
-            self.tools = tools_of(self.name, self._database.kind, [table["name"] for table in schema["tables"]])
+            self.tables = [table["name"] for table in schema["tables"]]
+            self.tools = tools_of(self.name, self._database.kind, self.tables)
         except (Busy, Overtaken, InvalidAction):
             pass  # it answers, if only to say that it is locked or slow
         except GateError as error:

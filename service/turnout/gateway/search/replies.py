@@ -2,60 +2,128 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
+from turnout.config.gateway import GatewayConfig
 from turnout.errors import NotFound
 from turnout.gateway.offers.toolbox import Offer, Toolbox
 from turnout.gateway.providers.provider import Provider
+from turnout.gateway.results import tokens
+from turnout.gateway.search import entries
+from turnout.gateway.search.databases import DatabaseLeads
+from turnout.gateway.search.sent import Sent
 from turnout.gateway.servers.permissions import letters
-from turnout.routing.messages import RouteReply
+from turnout.routing.messages import RoutedTool, RouteReply
 
 _NEAREST = 5
+_BRIEF_SHARE = 0.8  # of the whole's size: a brief form that saves less isn't worth what it leaves out
+_SHORT_INSTRUCTIONS = 400  # characters; these are always sent whole
+_BRIEF = "For all of a brief tool's definition, or of shortened instructions, search for the tool's id."
+_SKILL = "A skill is a guide: read it with call_read_only_tool, then follow it."
+_NO_MATCH = "Try other words, or list a server's tools with `server` and no query. If none serves, tell the user so."
 
 
-def search_reply(
-    route: RouteReply | None, toolbox: Toolbox, providers: Mapping[str, Provider], unindexed: Collection[str]
-) -> dict[str, Any]:
-    """Word a route for the agent. There is no route when every server that it asked for is down.
+@dataclass(frozen=True, slots=True)
+class Search:
+    """What a reply depends on, besides the route."""
 
-    `providers` are those that the agent may use. `unindexed` are the servers that are up, and not yet in the index.
-    """
-    found = [tool for tool in route.tools if tool.id in toolbox.offers] if route else []
-    offers = [toolbox.offers[tool.id] for tool in found]
-    entries = [_entry(offer, tool.description) for offer, tool in zip(offers, found, strict=True)]
-    reply: dict[str, Any] = {"match": route.match if route and offers else "none", "tools": entries}
-    if guides := {offer.provider.name: offer.instructions for offer in offers if offer.instructions}:
-        reply["instructions"] = guides
-    if route and route.unavailable:
-        reply["unavailable"] = [held.model_dump() for held in route.unavailable]
-    # The agent should know when the tool that it wants may exist, but is out of reach.
-    if down := {name: provider.problem for name, provider in providers.items() if provider.problem}:
-        reply["servers_down"] = down
-    if reply["match"] == "none":
-        counts = Counter(offer.provider.name for offer in toolbox.offers.values())
-        reply["servers"] = {name: counts[name] for name in providers}
-        reply["note"] = "Probably no tool serves this. Try other words or one of these servers, or tell the user so."
-    if route and route.note and route.match != "none":
-        reply["note"] = route.note
-    found_on = sorted({offer.provider.name for offer in offers})
-    if changed := {name: note for name in found_on if (note := toolbox.unaccepted_note(name))}:
-        reply["servers_changed"] = changed
-    if unindexed and any(offer.provider.name in unindexed for offer in toolbox.offers.values()):
-        reply["note"] = f"Some tools are still being indexed. Search again soon. {reply.get('note', '')}".strip()
-    return reply
+    client: Hashable
+    providers: Mapping[str, Provider]  # those that the agent may use
+    unindexed: Collection[str]  # the servers that are up, and not yet in the index
+    databases: DatabaseLeads
+    steps: int  # how many tools it needs
+    by_id: bool  # it asks for one tool's definition
 
 
-def _entry(offer: Offer, description: str) -> dict[str, Any]:
-    """Describe one tool. `description` comes from the route, and so is the operator's if there is a note."""
-    tool = offer.tool
-    schema = {key: value for key, value in (tool.input_schema or {}).items() if key != "$schema"}
-    entry: dict[str, Any] = {"id": tool.id, "description": description, "input_schema": schema}
-    if tool.read_only:
-        entry["read_only"] = True
-    if tool.annotations:
-        entry["annotations"] = tool.annotations
-    return entry
+class Replies:
+    def __init__(self, toolbox: Toolbox, config: GatewayConfig) -> None:
+        self._toolbox, self._config = toolbox, config
+        self._sent = Sent(config.brief_repeats_s)
+
+    def reply(self, route: RouteReply | None, search: Search) -> dict[str, Any]:
+        """Word a route for the agent. There is no route when every server that it asked for is down."""
+        toolbox = self._toolbox
+        found = [tool for tool in route.tools if tool.id in toolbox.offers] if route else []
+        match, notes = route.match if route and found else "none", []
+        if match == "good":
+            found = self._without_other_leads(found, search)
+        elif search.databases.likely and found:
+            if match == "none":  # so the other tools are beside the point
+                found.sort(key=lambda tool: tool.source not in search.databases.likely)
+            match, notes = "weak", [search.databases.note()]
+        offers = [toolbox.offers[tool.id] for tool in found]
+        reply: dict[str, Any] = {"match": match, "tools": self._entries(offers, found, search)}
+        guides = {offer.provider.name: offer.instructions for offer in offers if offer.instructions}
+        if guides:
+            reply["instructions"] = {name: self._instructions(name, text, search) for name, text in guides.items()}
+        if route and route.unavailable:
+            reply["unavailable"] = [held.model_dump() for held in route.unavailable]
+        # The agent should know when the tool that it wants may exist, but is out of reach.
+        if down := {name: provider.problem for name, provider in search.providers.items() if provider.problem}:
+            reply["servers_down"] = down
+        found_on = sorted({offer.provider.name for offer in offers})
+        if changed := {name: note for name in found_on if (note := toolbox.unaccepted_note(name))}:
+            reply["servers_changed"] = changed
+
+        if match == "none":
+            counts = Counter(offer.provider.name for offer in toolbox.offers.values())
+            reply["servers"] = {name: counts[name] for name in search.providers}
+            lead = [search.databases.note()] if search.databases.names else []
+            notes = ["Probably no tool is made for this.", *lead, _NO_MATCH]
+        elif route and route.note and route.match != "none":
+            notes = [route.note]
+        if any(offer.provider.name in search.unindexed for offer in toolbox.offers.values()):
+            notes.insert(0, "Some tools are still being indexed. Search again soon.")
+        if notes:
+            reply["note"] = " ".join(notes)
+        if hints := _hints(reply["tools"], shortened_instructions=reply.get("instructions", {}) != guides):
+            reply["hint"] = hints
+        return reply
+
+    def _without_other_leads(self, found: list[RoutedTool], search: Search) -> list[RoutedTool]:
+        """Drop the databases' tools that were added after the best ones, unless the very best is that database's."""
+        best = max(self._config.results, search.steps)
+        return found[:best] + [tool for tool in found[best:] if tool.source == found[0].source]
+
+    def _entries(self, offers: Sequence[Offer], found: Sequence[RoutedTool], search: Search) -> list[entries.Entry]:
+        """Show each step's best tool whole. Show another in brief if the client has had it, or if room has run out."""
+        shown, limit, spent = [], self._config.max_result_tokens, 0
+        for place, (offer, routed) in enumerate(zip(offers, found, strict=True)):
+            entry = whole = entries.whole(offer.tool, routed.description)
+            text = _json(whole)
+            crowded = limit and not tokens.fits(text, max(limit - spent, 0))
+            if place >= search.steps and (crowded or self._sent.has(search.client, whole)):
+                brief = entries.brief(offer.tool, routed.description)
+                if len(_json(brief)) <= _BRIEF_SHARE * len(text):
+                    entry = brief
+            if entry is whole:
+                self._sent.add(search.client, whole)
+            spent += tokens.count(_json(entry), limit)
+            shown.append(entry)
+        return shown
+
+    def _instructions(self, server: str, text: str, search: Search) -> str:
+        if len(text) > _SHORT_INSTRUCTIONS and not search.by_id and self._sent.has(search.client, [server, text]):
+            return f"{text[: _SHORT_INSTRUCTIONS // 2]}… [shortened]"
+        self._sent.add(search.client, [server, text])
+        return text
+
+
+def _hints(shown: Sequence[entries.Entry], *, shortened_instructions: bool) -> str:
+    hints = []
+    if shortened_instructions or any("brief" in entry for entry in shown):
+        hints.append(_BRIEF)
+    if any("kind" in entry for entry in shown):
+        hints.append(_SKILL)
+    return " ".join(hints)
+
+
+def _json(entry: entries.Entry) -> str:
+    return orjson.dumps(entry).decode()
 
 
 def server_named(written: str, names: Collection[str]) -> str:

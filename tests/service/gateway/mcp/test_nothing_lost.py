@@ -29,7 +29,8 @@ def rig(tmp_path_factory, encoder):
 
 def test_a_client_can_tell_what_needs_asking(rig):
     hints = {name: tool.annotations for name, tool in rig.agent.tools().items()}
-    assert [name for name, one in hints.items() if one.read_only_hint] == ["search_tools", "call_read_only_tool"]
+    read_only = [name for name, one in hints.items() if one.read_only_hint]
+    assert read_only == ["search_tools", "call_read_only_tool", "read_result"]
     assert [name for name, one in hints.items() if one.destructive_hint] == ["call_tool", "files__write_file"]
     found = {tool["id"]: tool for tool in rig.agent.search("write a new file")["tools"]}
     assert found["files/write_file"]["annotations"]["destructiveHint"] is True

@@ -56,7 +56,8 @@ def rig(tmp_path_factory, encoder):
     (folder / "odd.tools").write_text(json.dumps(TOOLS))
     servers = {"odd": faulty(folder / "odd"), "good": faulty(folder / "good"), "blank": {"type": "http", "url": ""}}
     config = (
-        f'gateway.max_result_bytes = {LIMIT}\ngateway.pin = ["odd/count", "odd/out_array", "odd/in_go", "odd/odata"]'
+        f"gateway.max_result_bytes = {LIMIT}\ngateway.max_result_tokens = 0\n"
+        'gateway.pin = ["odd/count", "odd/out_array", "odd/in_go", "odd/odata"]'
     )
     with connected(in_process(folder, servers, config, encoder)) as agent:
         assert "servers_down" not in agent.search("ready")

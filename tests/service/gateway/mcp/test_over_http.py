@@ -104,7 +104,8 @@ def published(rig):
 def test_an_older_client_searches_and_calls(rig):
     with rig.connect("agent", mode="legacy") as older:
         assert older.client.protocol_version == "2025-11-25"
-        assert list(older.tools()) == ["search_tools", "call_tool", "call_read_only_tool", "faulty__echo"]
+        own = ["search_tools", "call_tool", "call_read_only_tool", "read_result"]
+        assert list(older.tools()) == [*own, "faulty__echo"]
         assert older.found("list a directory")[0].startswith("files/")
         assert "servers.json" in words_of(older.call("files/list_directory", path=str(rig.folder)))
         assert words_of(older.call("remote/primes")) == "[2,3,5]"
@@ -136,7 +137,7 @@ def test_a_rate_and_the_bodys_limits_hold(rig):
 
 def test_a_token_is_held_to_its_sources_and_systems(rig):
     with rig.connect("files-only") as limited:
-        assert list(limited.tools()) == ["search_tools", "call_tool", "call_read_only_tool"]
+        assert list(limited.tools()) == ["search_tools", "call_tool", "call_read_only_tool", "read_result"]
         assert {id.partition("/")[0] for id in limited.found("take a screenshot")} == {"files"}
         for refused in (limited.call("faulty/echo"), limited.use("faulty__echo", {})):
             assert "the token may not use it" in words_of(refused)
@@ -144,6 +145,24 @@ def test_a_token_is_held_to_its_sources_and_systems(rig):
         assert "plant/hang" in rig.agent.found("never answer")
         assert "plant/hang" not in limited.found("never answer")
         assert "the token may not use it" in words_of(limited.call("plant/hang"))
+
+
+def test_a_cut_result_is_read_only_with_its_token_and_a_new_session_gets_whole_definitions(rig):
+    asked = {"id": rig.agent.call("remote/long_text").meta["turnout/result"], "offset": -5}
+    for token in ("operator", "red"):
+        with rig.connect(token) as other:
+            assert "No result is kept for you" in words_of(other.use("read_result", asked))
+    for _ in range(2):
+        with rig.connect("agent", mode="legacy") as again:
+            assert again.use("read_result", asked).content[0].text == "xxxxx"
+            assert ["hint" in again.search("read a text file") for _ in range(2)] == [False, True]
+
+
+def test_a_token_lists_only_what_it_may_run(rig):
+    with rig.connect("files-only") as limited:
+        assert "There is no server" in words_of(limited.use("search_tools", {"server": "faulty"}))
+    with rig.connect("other-system") as limited:
+        assert "plant/hang" in rig.agent.found("", server="plant") and not limited.found("", server="plant")
 
 
 def test_a_call_is_credited_to_the_search_that_found_it(rig):
