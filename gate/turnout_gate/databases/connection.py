@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from itertools import accumulate
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from turnout_gate.databases.concerns import Inspection
 from turnout_gate.databases.options import Options
@@ -22,6 +22,9 @@ from turnout_gate.protocol.errors import GateError, InDoubt, InvalidAction, NotA
 from turnout_gate.protocol.in_place import Attempt, Change, Concerns, in_words, total
 from turnout_gate.protocol.rows import RowChange, Table, net
 from turnout_gate.protocol.simulator import Action, Json
+
+if TYPE_CHECKING:
+    from turnout_gate.databases.undo.writer import RowWriter
 
 # How a transaction is begun. At a write, "read" raises InvalidAction, and "view" raises NotARead.
 # "try" may write, and is always rolled back. "write" is exclusive, and may commit.
@@ -125,6 +128,10 @@ class DatabaseConnection(Attempt):
         """Choose the table's changed rows for which a condition over `old` and `new` is true. With none, check it."""
 
     @abstractmethod
+    def row_writer(self) -> "RowWriter":
+        """Make what an undo writes its rows with."""
+
+    @abstractmethod
     def _start_capture(self, rows_left: int | None) -> None:
         """Capture from here on. Stop a write, with TooManyRows, once it has changed more rows than are left."""
 
@@ -141,7 +148,7 @@ class DatabaseConnection(Attempt):
         self._more_follow = False  # the statement that runs is not the last of its transaction
         self._reading = mode in ("read", "view")
         self._measured: dict[str, float] | None = None
-        self._kept: dict[str, str] = {}
+        self._kept: dict[str, tuple[str, float]] = {}  # for each key, its text and its lifetime
         self._recording = Recording()
 
     def start_recording(self, most_rows: int | None = None) -> None:
@@ -149,9 +156,9 @@ class DatabaseConnection(Attempt):
         self._recording = Recording()
         self._start_capture(None if most_rows is None else most_rows + OVERRUN_ROWS)
 
-    def steps(self) -> list[RowChange]:
-        """List each change since the recording began, once deferred constraints and triggers have fired."""
-        self._recording.extend(self._take_capture(settle=True))
+    def steps(self, *, settle: bool = True) -> list[RowChange]:
+        """List each change since the recording began. With `settle`, deferred constraints and triggers fire first."""
+        self._recording.extend(self._take_capture(settle=settle))
         return list(self._recording.steps)
 
     def recorded(self) -> Change:
@@ -246,18 +253,20 @@ class DatabaseConnection(Attempt):
         rows = self._ask_ledger(f"select receipt from {LEDGER} where id = {self.placeholder}", key)
         return str(rows[0][0]) if rows else None
 
-    def keep(self, key: str, text: str) -> None:
+    def keep(self, key: str, text: str, lifetime_s: float) -> None:
         """Have the commit add this to the ledger too, under a new key."""
-        self._kept[key] = text
+        self._kept[key] = text, lifetime_s
 
     def commit(self, keys: Sequence[str], receipt: str) -> None:
         if not self._only_read:  # a query can safely run twice, and its rows would swell the ledger
             now, mark = int(time.time()), self.placeholder
             # No upsert: a role with the least privileges may not update the ledger.
             self._ask_ledger(f"delete from {LEDGER} where id in ({', '.join(mark for _ in keys)})", *keys)
-            texts = dict.fromkeys(keys, receipt) | self._kept
+            texts = dict.fromkeys(keys, (receipt, RECEIPT_LIFETIME_S)) | self._kept
             rows = ", ".join(f"({mark}, {mark}, {mark})" for _ in texts)
-            values = [value for key, text in texts.items() for value in (key, now, text)]
+            values: list[Any] = []
+            for key, (text, lifetime_s) in texts.items():  # one that must go sooner than a receipt is dated back
+                values += [key, now + math.ceil(lifetime_s) - RECEIPT_LIFETIME_S, text]
             self._ask_ledger(f"insert into {LEDGER} values {rows}", *values)
             if now != self._cleared_at:  # delete a few old receipts, at most once a second
                 old = f"select id from {LEDGER} where committed_at < {mark} order by committed_at limit 1000"

@@ -14,6 +14,7 @@ from turnout_gate.databases.connection import DatabaseConnection, Mode, NoLedger
 from turnout_gate.databases.options import Options
 from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
 from turnout_gate.databases.transaction import action_schema, texts_of
+from turnout_gate.databases.undo.database_undo import DatabaseUndo
 from turnout_gate.databases.urls import engine_of, sqlite_file
 from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import InPlace
@@ -31,7 +32,8 @@ class Database(InPlace):
     `changes` are the rules about changes, each `{"table", "when", "then"}`. With `approve_above=None`, nobody is asked
     because of how many rows a write takes. `timeout_s` limits each statement, rule and lock wait. `functions` names
     PostgreSQL functions that statements may call although the gate can't see into them. Without `triggers`, rows on
-    PostgreSQL are only counted. `name` is for messages. Nothing is connected until it is used.
+    PostgreSQL are only counted. A write of up to `undo_mib` can be undone for `undo_days`; with `ask_without_undo`, an
+    update or a delete that can't needs a person. `name` is for messages. Nothing is connected until it is used.
     """
 
     def __init__(
@@ -45,6 +47,9 @@ class Database(InPlace):
         timeout_s: float = 5.0,
         functions: Collection[str] = (),
         triggers: bool = True,
+        undo_days: float = 7.0,
+        undo_mib: float = 16.0,
+        ask_without_undo: bool = True,
         name: str = "NAME",
     ) -> None:
         self.kind, address = engine_of(url)
@@ -54,6 +59,7 @@ class Database(InPlace):
         self.families = dict.fromkeys(self.rules, RULE)
         self.max_rows, self.approve_above = max_rows, approve_above
         self.actions = {"sql": action_schema(self.kind)}
+        self.undo = DatabaseUndo(self.view, undo_days, undo_mib, ask_without_undo) if undo_days else None
         options = Options(
             timeout_s,
             self.rules,

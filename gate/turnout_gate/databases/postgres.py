@@ -27,6 +27,7 @@ from turnout_gate.databases.postgres_values import WANTED, Wanted, as_wanted, li
 from turnout_gate.databases.recording import NO_TRIGGER, Recording
 from turnout_gate.databases.results import MOST_ROWS, Result
 from turnout_gate.databases.statement import POSTGRESQL, Statement
+from turnout_gate.databases.undo.postgres import PostgresWriter
 from turnout_gate.protocol.errors import InvalidAction, InvalidState, NotARead, SimulatorFault
 from turnout_gate.protocol.in_place import total
 from turnout_gate.protocol.rows import RowChange, Table
@@ -176,6 +177,9 @@ class Postgres(DatabaseConnection):
         places = self.ask(query, before, after)
         self._script(_OBEY_POLICIES)
         return [rows[place] for [place] in places]
+
+    def row_writer(self) -> PostgresWriter:
+        return PostgresWriter(self)
 
     def _start_capture(self, rows_left: int | None) -> None:
         if not self._reading:

@@ -13,6 +13,7 @@ from turnout_gate.databases.connection import CREATE_LEDGER, LEDGER
 from turnout_gate.databases.postgres_capture import FUNCTIONS, TRIGGER, WHEN
 from turnout_gate.databases.postgres_driver import ConnInfo
 from turnout_gate.databases.statement import quoted
+from turnout_gate.databases.undo.postgres import SETUP as UNDO_SETUP
 
 DEFAULT_ROLE, _SUPERUSER = "turnout", "postgres"
 _SCRAM_ITERATIONS = 4096  # PostgreSQL's own default
@@ -98,6 +99,7 @@ def setup_sql(conninfo: ConnInfo, role: str | None, *, triggers: bool) -> str:
     ]
     if triggers:
         parts.append(_TRIGGERS.format(**names, functions=FUNCTIONS, trigger=TRIGGER, when=WHEN))
+        parts.append(UNDO_SETUP.format(**names))
     return "\n\n".join([*parts, "commit;\n"])
 
 

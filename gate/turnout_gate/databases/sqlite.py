@@ -24,6 +24,7 @@ from turnout_gate.databases.sqlite_monitor import StatementMonitor
 from turnout_gate.databases.sqlite_rules import names_reached, rows_where, with_one_time, with_strict_names
 from turnout_gate.databases.sqlite_schema import tables_of
 from turnout_gate.databases.statement import SQLITE, Statement, tokens
+from turnout_gate.databases.undo.sqlite import SqliteWriter
 from turnout_gate.protocol.errors import Busy, InvalidAction, InvalidState, NotARead, SimulatorFault
 from turnout_gate.protocol.in_place import Change
 from turnout_gate.protocol.rows import RowChange, Table
@@ -138,6 +139,9 @@ class Sqlite(DatabaseConnection):
 
     def rows_where(self, when: str, table: str, rows: Sequence[RowChange]) -> list[RowChange]:
         return rows_where(when, self._capture.tables[table].table, rows, self.ask)
+
+    def row_writer(self) -> SqliteWriter:
+        return SqliteWriter(self, self._db, self._capture)
 
     def _start_capture(self, rows_left: int | None) -> None:
         self._capture.start(rows_left)

@@ -10,10 +10,11 @@ from turnout_gate.protocol.errors import InvalidAction
 from turnout_gate.protocol.rows import RowChange
 
 
-def check_deferred_keys(capture: Capture, steps: Sequence[RowChange], ask: Ask) -> None:
+def check_deferred_keys(capture: Capture, steps: Sequence[RowChange], ask: Ask, *, all_keys: bool = False) -> None:
     """Raise InvalidAction if these steps leave a row without its parent. Only the values that they changed are read."""
     by_name = {name.lower(): stored.table for name, stored in capture.tables.items()}
-    for child in (capture.tables[name] for name in capture.deferring if name in capture.tables):
+    deferring = list(capture.tables) if all_keys else capture.deferring
+    for child in (capture.tables[name] for name in deferring if name in capture.tables):
         for key in child.foreign_keys:
             if not (parent := by_name.get(key.parent.lower())):
                 continue

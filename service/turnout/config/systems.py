@@ -51,6 +51,9 @@ class DatabaseConfig(Closed):
     timeout_s: Number = Field(5.0, gt=0, le=15, description="For a statement, a rule, and the wait for a lock.")
     functions: tuple[str, ...] = Field((), description="Volatile PostgreSQL functions that a statement may call.")
     triggers: bool = Field(True, description="With false, PostgreSQL needs no triggers, and rows are only counted.")
+    undo_days: Number = Field(7.0, ge=0, le=30, description="How long a write can be undone. With 0, no rows are kept.")
+    undo_mib: Number = Field(16.0, gt=0, le=32, description="The most that is kept of one write's rows.")
+    ask_without_undo: bool = Field(True, description="An update or a delete that can't be undone needs a person.")
 
 
 class InPlaceConfig(Closed):

@@ -1,0 +1,111 @@
+"""Put back the rows that a commit changed, while the database's own triggers and cascades stay on.
+
+The commit's steps are run backwards. That sets off triggers, which may change more, so the capture is read and what
+still differs from the first rows is written too, round after round. An undo succeeds only when nothing differs.
+"""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from turnout_gate.databases.connection import TooSlow
+from turnout_gate.databases.undo.difference import difference, inverse, version
+from turnout_gate.databases.undo.writer import RowWriter
+from turnout_gate.protocol.errors import InvalidAction, RowsChanged
+from turnout_gate.protocol.rows import RowChange
+
+ROUNDS = 8  # each follows a chain of triggers one table further
+MOST_KEY_LETTERS = 100  # in a reason
+
+
+class Reversal:
+    """Undoes `steps` on a connection that has just begun to record. Its methods raise RowsChanged, or TooSlow."""
+
+    def __init__(self, writer: RowWriter, steps: Sequence[RowChange], limit_s: float) -> None:
+        self._writer, self._steps, self._limit_s = writer, steps, limit_s
+        self._deadline = time.monotonic() + limit_s
+        self._refusal: str | None = None  # the database's last
+
+    def check_rows(self) -> None:
+        """Make sure that each row which the commit left is still as it left it."""
+        left = [change for change in difference(self._steps) if change.after is not None]
+        needed = Counter(version(change.table, change.after) for change in left)
+        for change in left:
+            self._check_time()
+            if (rows := needed.pop(version(change.table, change.after), 0)) and not self._writer.finds(change, rows):
+                raise RowsChanged(f"{_named(inverse(change))} has been changed or deleted since")
+
+    def run(self) -> None:
+        self._writer.begin()
+        # What a trigger did is left to the triggers at first: most take back their own work, as a running total does.
+        todo = [step for step in reversed(self._steps) if not step.by_trigger and step.changed_columns]
+        done: Sequence[RowChange] = ()
+        for round_ in range(ROUNDS):
+            self._write([inverse(change) for change in todo])
+            earlier, done = done, self._writer.connection.steps(settle=False)
+            self._check_no_other_row(done)
+            todo = difference([*self._steps, *done])
+            if not todo:
+                self._check_the_end()
+                return
+            if round_ and len(done) == len(earlier):
+                break
+        cause = self._refusal or "a trigger or a policy keeps it from being written as it was"
+        raise RowsChanged(f"{_named(todo[0])} can't be put back: {cause}")
+
+    def _write(self, changes: list[RowChange]) -> None:
+        """Write as many changes as the constraints allow, in any order that they do."""
+        self._refusal = None
+        if self._try(changes) or len(changes) == 1 or self._try(changes[::-1]):  # a cascade lists the parent first
+            return
+        while changes:
+            refused = [change for change in changes if not self._try([change])]
+            if len(refused) == len(changes):
+                if len(refused) > 1:  # they may refer to each other
+                    self._writer.write_at_once(refused)
+                return
+            changes = refused[::-1]
+
+    def _try(self, changes: Sequence[RowChange]) -> bool:
+        refusal = self._writer.write(self._in_time(changes)) if changes else None
+        self._refusal = refusal or self._refusal
+        return refusal is None
+
+    def _check_no_other_row(self, done: Sequence[RowChange]) -> None:
+        """Refuse an undo that reaches a row which the commit didn't, such as a child that was added since."""
+        own = {step.table.identity(row) for step in self._steps for row in (step.before, step.after) if row}
+        for step in done:
+            if step.after and not (step.before and step.table.identity(step.before) == step.table.identity(step.after)):
+                own.add(step.table.identity(step.after))
+        for step in done:
+            if step.before and step.table.identity(step.before) not in own:
+                verb = "change" if step.after else "delete"
+                raise RowsChanged(f"putting the rows back would also {verb} {_named(step)}")
+
+    def _check_the_end(self) -> None:
+        """Check the deferred constraints, and that the capture missed nothing."""
+        try:
+            done = self._writer.connection.recorded()
+        except InvalidAction as error:
+            raise RowsChanged(f"the rows can't be put back: {error}") from None
+        # A write that was refused halfway counts as unseen too, so a table whose rows were seen is above suspicion.
+        if unseen := set(done.unseen) - {step.table.name for step in done.steps}:
+            raise RowsChanged(f"putting the rows back changes rows of {min(unseen)} that the gate can't see")
+
+    def _in_time(self, changes: Sequence[RowChange]) -> Iterable[RowChange]:
+        for change in changes:
+            self._check_time()
+            yield change
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise TooSlow(f"putting the rows back takes more than {self._limit_s:g} s")
+
+
+def _named(change: RowChange) -> str:
+    """Name a row, as in "a row of invoices (id 7)". A policy may hide even its key."""
+    table = change.table
+    key = {} if table.row_security else table.shown(change.row, table.key)
+    named = ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in key.items())
+    return f"a row of {table.name}" + (f" ({named[:MOST_KEY_LETTERS]})" if key else "")

@@ -1,0 +1,118 @@
+"""Write single rows exactly in SQLite.
+
+The schema's triggers still fire, so that they can refuse a write, and keep a search index up to date. But what they
+would insert or update in an ordinary table is skipped: the undo writes those rows itself.
+"""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from turnout_gate.databases.connection import DatabaseConnection, TooSlow
+from turnout_gate.databases.sqlite_capture import Capture
+from turnout_gate.databases.sqlite_keys import check_deferred_keys
+from turnout_gate.databases.sqlite_tables import bound
+from turnout_gate.databases.undo.writer import RowWriter, Sql, composed, has_key, joined, stored_columns
+from turnout_gate.protocol.errors import InvalidAction, RowsChanged
+from turnout_gate.protocol.rows import Row, RowChange, Table
+
+
+class SqliteWriter(RowWriter):
+    def __init__(self, connection: DatabaseConnection, db: sqlite3.Connection, capture: Capture) -> None:
+        super().__init__(connection)
+        self._db, self._capture = db, capture
+
+    def write(self, changes: Iterable[RowChange]) -> str | None:
+        return self._write(changes, deferring=False)
+
+    def write_at_once(self, changes: Sequence[RowChange]) -> str | None:
+        self.connection.ask("pragma defer_foreign_keys = on")
+        try:
+            return self._write(changes, deferring=True)
+        finally:
+            self.connection.ask("pragma defer_foreign_keys = off")
+
+    def may_break_a_constraint(self, change: RowChange) -> bool:
+        """Foreign keys are off for most programs, so any old row may have no parent."""
+        references = (change.table.columns[name].references for name in change.changed_columns)
+        return change.before is not None and any(references)
+
+    def _write(self, changes: Iterable[RowChange], *, deferring: bool) -> str | None:
+        ask = self.connection.ask
+        self.connection.steps(settle=False)  # so that a failure forgets only what follows
+        ask("savepoint turnout_undo")
+        try:
+            with self._triggers_write_nothing():
+                for change in changes:
+                    self._run(self._statement(change))
+            if deferring:
+                check_deferred_keys(self._capture, self._capture.pending.steps, ask, all_keys=True)
+        except InvalidAction as error:
+            if not self._db.in_transaction:  # RAISE(ROLLBACK)
+                self.ended_by = str(error)
+                raise RowsChanged(f"the rows can't be put back: {error}") from None
+            if isinstance(error, TooSlow):
+                raise
+            ask("rollback to turnout_undo")
+            self._capture.forget()
+            refusal = str(error)
+        else:
+            refusal = None
+        ask("release turnout_undo")
+        return refusal
+
+    @contextlib.contextmanager
+    def _triggers_write_nothing(self) -> Iterator[None]:
+        def authorise(code: int, table: str | None, _column: str | None, _db: str | None, trigger: str | None) -> int:
+            writes = code in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE)
+            return sqlite3.SQLITE_IGNORE if trigger and writes and table in self._capture.tables else sqlite3.SQLITE_OK
+
+        self._db.set_authorizer(authorise)
+        try:
+            yield
+        finally:
+            self._db.set_authorizer(None)
+
+    def _statement(self, change: RowChange) -> Sql:
+        """OR ABORT overrules a table's own ON CONFLICT, which could replace a row that was added since."""
+        table = Sql(change.table.sql)
+        if change.before is None:
+            return composed("insert or abort into {} ({}) values ({})", table, *self._new_row(change))
+        where = self._one_row(change.table, change.before, change.before_at)
+        if change.after is None:
+            return composed("delete from {} where {}", table, where)
+        return composed("update or abort {} set {} where {}", table, self._assignments(change), where)
+
+    def _new_row(self, change: RowChange) -> tuple[Sql, Sql]:
+        """List an insert's columns and values. The row gets its old rowid if that is free, and so its old place."""
+        table, names = change.table, stored_columns(change.table)
+        columns, values = [self._column(name) for name in names], [self._value(change.row[name]) for name in names]
+        key_is_rowid = len(table.key) == 1 and table.columns[table.key[0]].type.lower() == "integer"
+        if (rowid := self._rowid(table)) and not key_is_rowid:
+            is_taken = self.connection.ask(f"select 1 from {table.sql} where {rowid} = ?", change.after_at)
+            columns.append(Sql(rowid))
+            values.append(self._value(None if is_taken else change.after_at))
+        return joined(", ", columns), joined(", ", values)
+
+    def _value(self, value: Any) -> Sql:
+        mark, bare = bound(value)
+        return Sql(f"+{mark}", [bare])  # with a + before it a value has no affinity, so the column's applies
+
+    def _equals(self, table: Table, row: Row) -> Sql:
+        names = stored_columns(table)
+        columns = joined(", ", (composed("{} collate binary", self._column(name)) for name in names))
+        same = composed("({}) is ({})", columns, joined(", ", (self._value(row[name]) for name in names)))
+        by_key = [composed("{} is {}", self._column(name), self._value(row[name])) for name in table.key]
+        return joined(" and ", [*by_key, same])
+
+    def _one_row(self, table: Table, row: Row, address: Any) -> Sql:
+        equals, rowid = self._equals(table, row), self._rowid(table)
+        if has_key(table, row) or not rowid:
+            return equals
+        search = composed("select {} from {} where {}", Sql(rowid), Sql(table.sql), equals)
+        at_address = Sql(f"{rowid} = ?", [address])
+        return composed("{} = coalesce(({} and {}), ({} limit 1))", Sql(rowid), search, at_address, search)
+
+    def _rowid(self, table: Table) -> str | None:
+        return self._capture.tables[table.name].rowid
