@@ -388,10 +388,11 @@ def test_an_approver_sees_only_what_waits_and_answers_it(visit, server):
     expect(page.locator("nav a")).to_have_text(["Approvals 3"])
     expect(page).to_have_title("(3) Turnout")
     expect(cards.first.locator("pre")).to_have_text([statement[:-1] + "\\u{202e}", re.compile(f",{2**53 + 1}]$")])
-    expect(cards.first).to_contain_text("orders: 12 rows updated")
-    expect(cards.first.get_by_label("Before").locator("mark")).to_have_text(5 * ["paid"])
-    expect(cards.first.get_by_label("After").locator("mark")).to_have_text(5 * [MARKUP])
-    expect(cards.nth(1)).to_contain_text("orders: 10 rows deleted")
+    expect(cards.first).to_contain_text("orders: would update 12 rows")
+    expect(cards.first.locator(".row > p")).to_have_text([f"update id={order}" for order in range(1001, 1013)])
+    expect(cards.first.locator("del").first).to_have_text('"paid"')
+    expect(cards.first.locator("ins")).to_have_text(12 * [json.dumps(MARKUP)])
+    expect(cards.nth(1)).to_contain_text("orders: would delete 10 rows")
 
     cards.nth(1).get_by_label("Note").fill("keep them")
     button(cards.first, "Approve").dblclick()
@@ -425,7 +426,7 @@ def test_numbers_are_shown_and_tried_exactly_as_they_were_written(visit, server)
     shop.get_by_label("Statement").fill("delete from refunds where id = 3 and 1 / ? > 0 and ? % 10 = 9")
     shop.get_by_label("Parameters").fill(numbers)
     button(shop, "Dry run").click()
-    expect(shop.locator(".tried")).to_contain_text("refunds: 1 row deleted")
+    expect(shop.locator(".tried")).to_contain_text("refunds: would delete 1 row")
     page.get_by_label("Dry runs").check()
     expect(page.locator(".decision", has_text="1 / ?").locator("pre").last).to_have_text(numbers)
     shop.get_by_label("Parameters").fill("[2.0, 1934567890123456800]")  # as JavaScript would round it, but meant
@@ -440,7 +441,7 @@ def test_a_database_shows_its_violations_and_a_dry_run_changes_nothing(visit, se
     expect(shop.locator(".violations")).to_have_text("over_refunded:1184by 120")
     for statement, parameters, answer in (
         ("update products set stock = stock - ? where id = 4", "[5]", "would be refused.*oversold:4.*2 after: worse"),
-        ("delete from refunds where id = 3", "", "would be admitted.*refunds: 1 row deleted.*none after"),
+        ("delete from refunds where id = 3", "", "would be admitted.*refunds: would delete 1 row.*none after"),
         ("update orders set status = 'x' where id < 1020", "", "would need approval"),
         ("delete from nowhere", "", "would be refused.*nowhere"),
         ("select ?", "five", "must be a JSON list"),
@@ -451,6 +452,31 @@ def test_a_database_shows_its_violations_and_a_dry_run_changes_nothing(visit, se
         expect(shop.locator(".tried")).to_contain_text(re.compile(answer))
     assert server.http.get("/systems/shop").json()["violations"] == {"over_refunded:1184": 120}
     assert server.http.get("/approvals").json()["approvals"] == []
+
+
+def test_a_commit_shows_its_rows_and_is_undone_at_the_second_press(visit, server):
+    long = 300 * "x"
+    execute(server, "update customers set name = ? where id = 7", f"{long} old")
+    earlier = execute(server, "update customers set name = 'null' where id = 8")
+    execute(server, "update customers set name = ? where id = 8", "later")
+    made = execute(server, "update customers set name = ? where id = 7", f"{long} new")
+    page = visit("gate")
+    page.set_viewport_size({"width": 390, "height": 800})
+    card = page.locator(f"[data-key='{made['decision_id']}']")
+    expect(card).to_contain_text("customers: 1 row updated")
+    button(card, "Undo").dblclick()
+    expect(card.locator("del, ins")).to_have_text([f'"…{19 * "x"} old"', f'"…{19 * "x"} new"'])
+    assert server.http.get(f"/decisions/{made['decision_id']}/changes").json()["undone_by"] is None
+    button(card, "Undo this write").click()
+    expect(card.locator("h2")).to_contain_text("undone")
+    expect(button(card, "Undo")).to_have_count(0)
+    assert execute(server, "select name from customers where id = 7")["result"]["rows"] == [[f"{long} old"]]
+
+    card = page.locator(f"[data-key='{earlier['decision_id']}']")
+    button(card, "Undo").click()
+    button(card, "Undo this write").click()
+    expect(card).to_contain_text("Not undone: a row of customers (id 8) has been changed")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_decisions_show_each_branch_before_and_after(visit, server):
@@ -504,7 +530,7 @@ def test_every_view_is_readable_at_390_px(visit, server):
     for view in VIEWS:
         go(page, view)
         expect(page.locator(f"#{view.lower()} .card").first).to_be_visible()
-        unreadable = page.evaluate("""() => [...document.querySelectorAll("body *:not(.unseen, .rows *)")]
+        unreadable = page.evaluate("""() => [...document.querySelectorAll("body *:not(.unseen)")]
             .filter((node) => node.checkVisibility() && !node.children.length && node.textContent.trim())
             .filter((node) => {
                 const { left, right, height } = node.getBoundingClientRect();
@@ -609,6 +635,8 @@ def test_the_gateway_serves_it_and_takes_no_agents_request_there(visit, encoder,
             ("root", "PUT", "/systems/bank", {}, 405),
             ("bot", "POST", "/admit", write | {"dry_run": True}, 403),
             ("bot", "GET", "/tools", None, 403),
+            ("bot", "POST", "/decisions/any/undo", {}, 403),
+            ("root", "POST", "/decisions/any/undo", {}, 404),
             ("nobody", "GET", "/me", None, 401),
         ):
             problem(gateway.http.request(method, path, json=body, headers=bearer(who)), status)

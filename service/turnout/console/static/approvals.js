@@ -1,7 +1,8 @@
 // The actions that wait for a person, each with what it would do.
 
 import { get, post } from "./api.js";
-import { actions, bars, effects } from "./decision.js";
+import { decisionPath, effects, isShortened, readChanges } from "./changes.js";
+import { actions, bars } from "./decision.js";
 import { h } from "./dom.js";
 import { INEXACT } from "./exact.js";
 import { view } from "./live.js";
@@ -12,7 +13,6 @@ const POLL_MS = 2000;
 export const APPROVAL_TONES = { waiting: "warn", approved: "good", denied: "bad", expired: "plain" };
 
 const waits = (decision) => decision.approval === "waiting";
-const path = (decision) => `decisions/${encodeURIComponent(decision.decision_id)}`;
 
 function footer(decision, answer) {
   const { approval, answered_by, note, owner } = decision;
@@ -34,17 +34,19 @@ function footer(decision, answer) {
   ];
 }
 
-function card(decision, answer) {
+function card(decision, listed, answer, showWhole) {
   const { decision_id, approval, system, owner, team, decided_at, expires_at, reason } = decision;
   const left = waits(decision) && `expires in ${span((Date.parse(expires_at) - Date.now()) / 1000)}`;
   const changesViolations = JSON.stringify(decision.before) !== JSON.stringify(decision.after);
+  const undoes = decision.action.tool === "undo" && decision.effects;
   return h("li", { class: "approval card", "data-key": decision_id },
     h("h2", {}, badge(APPROVAL_TONES[approval], approval),
-      h("span", {}, owner ?? "An agent", " asks to act on ", code(system)), team && badge("plain", `team ${team}`)),
+      h("span", {}, owner ?? "An agent", undoes ? " asks to undo a write on " : " asks to act on ", code(system)), team && badge("plain", `team ${team}`)),
     why([moment(decided_at), left].filter(Boolean).join(" · ")),
     actions(decision),
     h("p", { class: "reason" }, reason),
-    effects(decision),
+    effects(decision, listed),
+    isShortened(listed) && h("p", {}, button("Show long values whole", () => showWhole(decision), { class: "link" })),
     changesViolations ? bars(decision) : decision.after && why("No violation changes."),
     h("div", { class: "answer" }, footer(decision, answer)));
 }
@@ -52,6 +54,7 @@ function card(decision, answer) {
 // One that is answered keeps its place until the view is left, so that the next never slides under the pointer.
 export function approvalsView(section, onCount) {
   const known = new Map();
+  const changes = new Map(); // for each decision, the rows that it would change
 
   function learn(decision) {
     const old = known.get(decision.decision_id);
@@ -63,23 +66,33 @@ export function approvalsView(section, onCount) {
     const waiting = new Set(approvals.map(({ decision_id }) => decision_id));
     for (const old of [...known.values()].filter((each) => waits(each) && !waiting.has(each.decision_id))) {
       const forgotten = (error) => (error.status === 404 ? { ...old, approval: "expired" } : Promise.reject(error));
-      learn(await get(path(old)).catch(forgotten));
+      learn(await get(decisionPath(old)).catch(forgotten));
+    }
+    // A decision is shown only with its rows, so that nobody answers before seeing them.
+    for (const each of approvals.filter(({ effects: counts, decision_id }) => counts && !changes.has(decision_id))) {
+      const unkept = (error) => (error.status === 404 ? null : Promise.reject(error));
+      changes.set(each.decision_id, await readChanges(each).catch(unkept));
     }
     approvals.forEach(learn);
     return known;
   }
 
   async function answer(decision, approve, note) {
-    learn(await post(`${path(decision)}/approval`, { approve, note: note || null }));
+    learn(await post(`${decisionPath(decision)}/approval`, { approve, note: note || null }));
     redraw();
     say("good", `${approve ? "Approved" : "Denied"}: ${decision.action.tool} on ${decision.system}.`);
+  }
+
+  async function showWhole(decision) {
+    changes.set(decision.decision_id, await readChanges(decision, { whole: true }));
+    redraw();
   }
 
   function draw() {
     const decisions = [...known.values()];
     onCount(decisions.filter(waits).length);
     return decisions.length
-      ? h("ol", {}, decisions.map((decision) => card(decision, answer)))
+      ? h("ol", {}, decisions.map((decision) => card(decision, changes.get(decision.decision_id), answer, showWhole)))
       : empty("Nothing waits for approval", "An action that needs a person appears here as soon as an agent asks.");
   }
 
@@ -87,6 +100,7 @@ export function approvalsView(section, onCount) {
   return {
     load() {
       for (const [id, decision] of known) if (!waits(decision)) known.delete(id);
+      for (const id of changes.keys()) if (!known.has(id)) changes.delete(id);
       load();
     },
   };

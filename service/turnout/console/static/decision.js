@@ -1,7 +1,8 @@
-// The parts of a decision: its action, the rows that it changes, and its violations before and after, branch by branch.
+// The parts of a decision: its action, and its violations before and after, branch by branch.
 
 import { h } from "./dom.js";
-import { code, count, counted, percent, why } from "./parts.js";
+import { evident } from "./exact.js";
+import { code, count, percent, why } from "./parts.js";
 
 const BRANCHES_SHOWN = 8;
 
@@ -10,9 +11,6 @@ export const severity = (value) =>
     : "none";
 const family = (branch) => branch.split(":")[0];
 
-// Characters that don't show, or that reorder their neighbours, could make an action look like another.
-const evident = (text) =>
-  text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (letter) => `\\u{${letter.codePointAt(0).toString(16)}}`);
 const written = (value) => evident(typeof value === "string" && value ? value : JSON.stringify(value));
 
 // Nothing is cut short. Text stands in a box of its own, so that it can't pass for another argument or for a number.
@@ -26,42 +24,6 @@ export function action({ tool, arguments: given }) {
 export function actions({ action: asked, applied }) {
   const differs = applied && JSON.stringify(applied) !== JSON.stringify(asked);
   return [action(asked), differs && [why("As the gate tried it, and as it is to be run:"), action(applied)]];
-}
-
-const changes = (counts) => Object.entries(counts).filter(([, rows]) => rows);
-
-// Each table that changes, with its sample of rows if the decision has one.
-export function effects(decision) {
-  if (!decision.effects) return null;
-  const tables = Object.entries(decision.effects).filter(([, counts]) => changes(counts).length);
-  const entry = ([name, counts]) => h("li", {},
-    h("p", {}, code(name), ": ", changes(counts).map(([how, rows]) => `${counted(rows, "row")} ${how}`).join(", ")),
-    decision.sample?.[name] && sample(decision.sample[name], counts));
-  return h("ul", { class: "effects" }, tables.length ? tables.map(entry) : h("li", {}, h("p", {}, "No row changes.")));
-}
-
-// A cell is marked only where the same row, going by its first column, is on both sides.
-function side(title, rows, others, columns, of) {
-  const attributes = { class: `rows ${title.toLowerCase()}-rows`, role: "group", "aria-label": title };
-  if (!rows.length) return h("div", attributes, h("p", {}, `${title}: ${of ? "no sample" : "none of these rows"}`));
-  const identity = (row) => written(row[columns[0]] ?? null);
-  const cells = (row) => {
-    const twins = others.filter((other) => identity(other) === identity(row));
-    return columns.map((name) => {
-      const text = written(row[name] ?? null);
-      return h("td", {}, twins.length === 1 && text !== written(twins[0][name] ?? null) ? h("mark", {}, text) : text);
-    });
-  };
-  return h("div", { ...attributes, tabindex: 0 }, h("table", {},
-    h("caption", {}, title, of > rows.length && `: ${count(rows.length)} of ${counted(of, "row")}`),
-    h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))),
-    h("tbody", {}, rows.map((row) => h("tr", {}, cells(row))))));
-}
-
-function sample({ before = [], after = [] }, { inserted = 0, updated = 0, deleted = 0 }) {
-  const columns = [...new Set([...before, ...after].flatMap(Object.keys))];
-  return h("div", { class: "pair" },
-    side("Before", before, after, columns, updated + deleted), side("After", after, before, columns, updated + inserted));
 }
 
 // The first few, and the rest on request.

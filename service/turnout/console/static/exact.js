@@ -1,8 +1,12 @@
-// Keeps numbers as they were written. JavaScript would round an id past 2^53, and make 2 of 2.0, by which SQL divides
-// differently. A person must see the very action that will run.
+// Keeps numbers and text as they were written: a person must see the very action that will run. JavaScript would round
+// an id past 2^53, and make 2 of 2.0, by which SQL divides differently.
 
 export const INEXACT = JSON.rawJSON ? null : "This browser is too old to keep numbers exact.";
-const AS_WRITTEN = new Set(["action", "applied", "sample"]); // of a decision
+const AS_WRITTEN = new Set(["action", "applied", "sample", "changes"]); // of a decision
+
+// Characters that don't show, or that reorder their neighbours, could make an action look like another.
+export const evident = (text) =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (letter) => `\\u{${letter.codePointAt(0).toString(16)}}`);
 
 // A number that JavaScript would write another way becomes raw JSON, which JSON.stringify gives back as it came.
 export const parseExactly = (text) =>

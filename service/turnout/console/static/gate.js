@@ -1,13 +1,15 @@
-// The systems and databases with their violations, a dry run of a statement, and the gate's decisions.
+// The systems and databases with their violations, a dry run of a statement, and the gate's decisions with their undo.
 
 import { get, pages, post } from "./api.js";
 import { APPROVAL_TONES } from "./approvals.js";
-import { actions, bars, effects, folded, severity } from "./decision.js";
+import { effects } from "./changes.js";
+import { actions, bars, folded, severity } from "./decision.js";
 import { fill, h } from "./dom.js";
 import { INEXACT, parseExactly } from "./exact.js";
 import { view } from "./live.js";
 import { badge, code, counted, empty, moment, more, notice, press, why, words } from "./parts.js";
 import { isOperator } from "./session.js";
+import { undoPanels } from "./undo.js";
 
 const SYSTEMS_MS = 5000; // each time, a database runs its rules
 const DECISIONS_MS = 3000;
@@ -23,15 +25,15 @@ function verdict({ admitted, verdict: name, code: cause, approval, dry_run, exec
   return [badge(APPROVAL_TONES[label] ?? TONES[name], label), words(cause ? `${name}: ${cause}` : name)];
 }
 
-function card(decision) {
+function card(decision, panel) {
   const { decision_id, system, owner, team, decided_at, version, reward, outcome, answered_by, note } = decision;
   const facts = [system, owner, team && `team ${team}`, moment(decided_at), version > 0 && `version ${version}`,
     reward != null && `reward ${reward.toFixed(2)}`,
     outcome && words(outcome), answered_by && `answered by ${answered_by}`, note && `“${note}”`];
   return h("li", { class: "decision card", "data-key": decision_id },
-    h("div", {}, h("h2", {}, verdict(decision)), actions(decision), h("p", {}, decision.reason),
+    h("div", {}, h("h2", {}, verdict(decision), panel.undone && badge("plain", "undone")), actions(decision), h("p", {}, decision.reason),
       why(facts.filter(Boolean).join(" · "))),
-    h("div", {}, effects(decision), bars(decision)));
+    h("div", {}, effects(decision, panel.listed), bars(decision), panel.controls));
 }
 
 function listOf(text) {
@@ -109,8 +111,9 @@ export function gateView(section) {
   });
 
   const read = () => pages("decisions", Object.fromEntries(new FormData(form)), "decisions", wanted);
+  const panelOf = undoPanels(() => decisions.redraw(), () => Promise.all([decisions.refresh(), systems.refresh()]));
   const decisions = view(log.querySelector(".result"), DECISIONS_MS, read, (page) => [
-    page.decisions.length ? h("ol", {}, page.decisions.map(card))
+    page.decisions.length ? h("ol", {}, page.decisions.map((each) => card(each, panelOf(each, page.decisions))))
       : empty("No decisions", "Those that match appear here as agents ask the gate."),
     page.next_cursor && more(() => {
       wanted = page.decisions.length + PAGE;

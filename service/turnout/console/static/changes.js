@@ -1,0 +1,78 @@
+// The rows that a decision changes: each row's key, then its changed columns, old beside new.
+
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { evident } from "./exact.js";
+import { code, count, counted, why } from "./parts.js";
+
+const ROWS_SHOWN = 10; // of a table, before the rest is folded
+const VERBS = { inserted: "insert", updated: "update", deleted: "delete" };
+
+export const decisionPath = (decision) => `decisions/${encodeURIComponent(decision.decision_id)}`;
+export const readChanges = async (decision, { whole = false } = {}) =>
+  ({ ...(await get(`${decisionPath(decision)}/changes`, { brief: !whole })), whole });
+
+// The server marks with an ellipsis where it has shortened a value.
+export const isShortened = (listed) => listed && !listed.whole && JSON.stringify(listed.changes).includes("…");
+
+// As JSON, so that null differs from "null", and 1 from "1".
+const written = (value) => evident(JSON.stringify(value ?? null));
+const cell = (column, ...values) => h("div", { class: "cell" }, h("dt", {}, evident(column)), h("dd", {}, values));
+const plainCells = (row) => Object.entries(row).map(([column, value]) => cell(column, code(written(value))));
+
+function updatedCell(column, before, after) {
+  const [old, now] = [written(before), written(after)];
+  return old === now ? cell(column, code(old))
+    : cell(column, h("del", {}, old), h("span", { class: "becomes" }, "→ ", h("ins", {}, now)));
+}
+
+const row = (verb, key, cells) =>
+  h("li", { class: `row ${verb}` },
+    h("p", {}, h("span", { class: "verb" }, verb), " ",
+      code(Object.entries(key).map(([column, value]) => `${evident(column)}=${written(value)}`).join(", "))),
+    h("dl", {}, cells));
+
+function changedRow({ key, before, after }) {
+  key ??= {};
+  if (before && after) {
+    const columns = Object.keys(before)
+      .filter((column) => !Object.keys(key).length || written(before[column]) !== written(after[column]));
+    return row("update", key, columns.length
+      ? columns.map((column) => updatedCell(column, before[column], after[column])) : why("No value differs."));
+  }
+  const rest = Object.entries(before ?? after).filter(([column]) => !Object.hasOwn(key, column));
+  return row(before ? "delete" : "insert", key, plainCells(Object.fromEntries(rest)));
+}
+
+// All that is known of a system that doesn't list its changes.
+const sampledRows = (sample = {}) =>
+  Object.entries(sample).flatMap(([side, rows]) => rows.map((each) => row(side, {}, plainCells(each))));
+
+// What isn't committed must not read as done.
+function inWords(counts, committed) {
+  const part = ([how, rows]) =>
+    committed || !VERBS[how] ? `${counted(rows, "row")} ${how}` : `${VERBS[how]} ${counted(rows, "row")}`;
+  return (committed ? "" : "would ") + Object.entries(counts).filter(([, rows]) => rows).map(part).join(", ");
+}
+
+// Each table that changes, with its rows if `listed`, the reply of `readChanges`, has them.
+export function effects(decision, listed) {
+  if (!decision.effects) return null;
+  const byTable = Map.groupBy(listed?.changes ?? [], (change) => change.table);
+  const committed = decision.executed || listed?.committed;
+  function table([name, counts]) {
+    const rows = byTable.size ? (byTable.get(name) ?? []).map(changedRow) : sampledRows(decision.sample?.[name]);
+    return h("li", {},
+      h("p", {}, code(evident(name)), ": ", inWords(counts, committed)),
+      rows.length > 0 && h("div", { class: "rows" },
+        h("ol", {}, rows.slice(0, ROWS_SHOWN)),
+        rows.length > ROWS_SHOWN && h("details", {},
+          h("summary", {}, `${count(rows.length - ROWS_SHOWN)} more ${rows.length > ROWS_SHOWN + 1 ? "rows" : "row"}`),
+          h("ol", {}, rows.slice(ROWS_SHOWN)))));
+  }
+  const tables = Object.entries(decision.effects).filter(([, counts]) => Object.values(counts).some(Boolean));
+  return [
+    h("ul", { class: "effects" }, tables.length ? tables.map(table) : h("li", {}, h("p", {}, "No row changes."))),
+    listed?.truncated && why("These changes are too large to keep whole, so some rows or values are left out."),
+  ];
+}
