@@ -7,6 +7,7 @@ import pytest_asyncio
 from tests.support.banks import Bank
 from tests.support.postgres_server import PostgresServer
 from tests.support.redis_server import RedisServer
+from tests.support.shops import shop_on
 from tests.support.simulators import PLUGINS, Clock, Flaky
 from turnout_bandit import open_store
 from turnout_gate import Gate
@@ -61,3 +62,10 @@ async def open_gate():
     for gate in gates:
         await gate.close()
     await shared.close()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def open_shop(request, tmp_path):
+    """Makes the bank with a shop's tables, and any more SQL for either engine."""
+    where = tmp_path if request.param == "sqlite" else request.getfixturevalue("postgres")
+    return lambda **more: shop_on(request.param, where, more.get(request.param, ""))

@@ -35,6 +35,12 @@ def sql(statement, *parameters):
     return Action("sql", {"statement": statement, "parameters": list(parameters)})
 
 
+def transaction(*statements):
+    """Each statement is its text, or its text and its parameters."""
+    listed = [sql(*each) if isinstance(each, tuple) else sql(each) for each in statements]
+    return Action("sql", {"statements": [each.arguments for each in listed]})
+
+
 def rows(inserted=0, updated=0, deleted=0):
     return {"inserted": inserted, "updated": updated, "deleted": deleted}
 

@@ -1,6 +1,5 @@
 """Look at a write's rows: judge them by the rules about changes, and find what needs a person by default."""
 
-import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 _NOT_FINITE = {"NaN": "NaN", "Infinity": "infinity", "-Infinity": "infinity"}  # as PostgreSQL writes them
 _KINDS = {int: "a number", float: "a number", str: "text", bytes: "a blob", type(None): "null"}
-MOST_KEY_LETTERS = 100  # in a reason
 
 
 class Inspection:
@@ -31,8 +29,8 @@ class Inspection:
 
     def concerns(self, eased: Collection[str]) -> Concerns:
         if forbidden := next(self._matches("refuse", self._rows), None):
-            return Concerns(forbidden=f"the rule {forbidden[0]} refuses {self._worded(forbidden[1])}")
-        asked = [f"the rule {rule} asks about {self._worded(rows)}" for rule, rows in self._matches("ask", self._rows)]
+            return Concerns(forbidden=f"the rule {forbidden[0]} refuses {_worded(forbidden[1])}")
+        asked = [f"the rule {rule} asks about {_worded(rows)}" for rule, rows in self._matches("ask", self._rows)]
         return Concerns(
             asked="; ".join(asked) or None,
             evades=self._spoilt_value() or self._eased_by_deleting(eased),
@@ -73,7 +71,7 @@ class Inspection:
         spoilt = {id(row): found for row in self._rows if (found := next(self._spoilt_columns(row), None))}
         for row in self._not_allowed([row for row in self._rows if id(row) in spoilt]):
             column, kind, rule = spoilt[id(row)]
-            return f"{self._worded([row])} would turn {column} into {kind}, and the rule {rule} reads it"
+            return f"{_worded([row])} would turn {column} into {kind}, and the rule {rule} reads it"
         return None
 
     def _spoilt_columns(self, row: RowChange) -> Iterator[tuple[str, str, str]]:
@@ -101,7 +99,7 @@ class Inspection:
         for rule in sorted(eased) if deleted else ():
             rows = [row for row in deleted if self._reads(self._options.rules[rule], row.table)]
             if rows := self._not_allowed(rows):
-                return f"{self._worded(rows)} would ease the rule {rule} by taking away what it measures"
+                return f"{_worded(rows)} would ease the rule {rule} by taking away what it measures"
         return None
 
     def _unseen_rows(self) -> str | None:
@@ -142,16 +140,9 @@ class Inspection:
         names = self._names_in(query)
         return any(name.rpartition(".")[2].lower() in names for name in (table.name, *table.ancestors))
 
-    def _worded(self, rows: Sequence[RowChange]) -> str:
-        """Name some changed rows by the first, as in "the update of invoices (id 7) by statement 2, and 3 more"."""
-        row, table = rows[0], rows[0].table
-        key = {} if table.row_security else table.shown(row.row, table.key)
-        named = ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in key.items())
-        words = {"inserted": "the insert into", "updated": "the update of", "deleted": "the delete from"}
-        text = f"{words[row.operation]} {table.name}" + (f" ({named[:MOST_KEY_LETTERS]})" if key else "")
-        if row.statement:
-            text += f" by statement {row.statement}"
-        return text + (f", and {len(rows) - 1:,} more" if len(rows) > 1 else "")
+
+def _worded(rows: Sequence[RowChange]) -> str:
+    return rows[0].in_words() + (f" and {len(rows) - 1:,} more" if len(rows) > 1 else "")
 
 
 def change_rule_tables(connection: "DatabaseConnection") -> dict[str, str]:

@@ -17,14 +17,9 @@ _DESCRIPTION = (
     "and mark their places with {mark}. An integer past 2^53 travels as a string of digits. A later statement gets "
     "the key that an earlier one made from {last_key}."
 )
-_ENGINES = {
-    "postgresql": {
-        "kind": "PostgreSQL",
-        "mark": "$1, $2",
-        "last_key": "currval(pg_get_serial_sequence('table', 'column'))",
-    },
-    "sqlite": {"kind": "SQLite", "mark": "?", "last_key": "last_insert_rowid()"},
-}
+_ENGINES = {"postgresql": {"kind": "PostgreSQL", "mark": "$1, $2"}, "sqlite": {"kind": "SQLite", "mark": "?"}}
+# Not PostgreSQL's lastval(), which would give the key of a row that a trigger has inserted since.
+LAST_KEY = {"postgresql": "currval(pg_get_serial_sequence('table', 'column'))", "sqlite": "last_insert_rowid()"}
 _MAKERS: dict[MadeUp, re.Pattern[str]] = {
     "keys": re.compile("random|uuid|^(nextval|max)$"),
     "text": re.compile("random|uuid|^gen_salt$"),
@@ -38,7 +33,7 @@ def action_schema(engine: str) -> Json:
     each = exactly(**one) | {"required": ["statement"]}
     several = {"type": ["array", "null"], "items": each, "maxItems": MOST_STATEMENTS}
     top = one | {"statement": {"type": ["string", "null"]}, "statements": several}
-    return exactly(_DESCRIPTION.format(**_ENGINES[engine]), **top) | {"required": []}
+    return exactly(_DESCRIPTION.format(**_ENGINES[engine], last_key=LAST_KEY[engine]), **top) | {"required": []}
 
 
 def texts_of(arguments: Any) -> list[str]:

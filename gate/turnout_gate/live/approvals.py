@@ -8,7 +8,9 @@ from dataclasses import replace
 from turnout_gate.checking.checker import Check
 from turnout_gate.live.decision import DEFAULT_TEAM, ApprovalQueue, Asked, Decision, Entry, ProposedAction
 from turnout_gate.live.encoding import decode
+from turnout_gate.live.fingerprints import SeenRows
 from turnout_gate.live.journal import Journal
+from turnout_gate.live.recent import RECENT_S, Denials
 from turnout_gate.live.records import (
     QUEUE,
     Storage,
@@ -17,7 +19,9 @@ from turnout_gate.live.records import (
     action_digest,
     asked_keys,
     decision_key,
+    denials_key,
     exact_text,
+    seen_key,
 )
 from turnout_gate.protocol.errors import Busy, Conflict, NotFound, NotOwner
 from turnout_gate.protocol.simulator import Action
@@ -101,6 +105,8 @@ class Approvals:
             review = replace(entry.review, approved=approve, note=note, answered_by=by, expires_at=until)
             entry = replace(entry, review=review).at(now)
             self._journal.keep(change, entry)
+            if not approve:
+                await self._remember_denial(change, entry, now)
             others = [each for each in await self._journal.queue(change) if each.decision_id != decision_id]
             change.write(QUEUE, ApprovalQueue(others))
         return entry
@@ -132,6 +138,15 @@ class Approvals:
     def spend(self, change: Transaction, entry: Entry) -> None:
         assert entry.review
         self._journal.keep(change, replace(entry, review=replace(entry.review, used=True)))
+
+    async def _remember_denial(self, change: Transaction, entry: Entry, now: float) -> None:
+        """Note the rows, so that the caller can't have them changed by another action instead."""
+        decision_id = entry.decision.decision_id
+        if seen := await change.read(SeenRows, seen_key(decision_id)):
+            key = denials_key(ProposedAction(entry.system, entry.action, entry.owner, team=entry.team or DEFAULT_TEAM))
+            earlier = (await change.read(Denials, key) or Denials()).recent(now)
+            ids = [row["id"] for row in seen.rows if row["changed"]]
+            change.write(key, Denials([*earlier.refused, [now, decision_id, ids]]), RECENT_S)
 
     async def _read(self, change: Transaction, decision_id: str) -> Entry:
         entry = await change.read(Entry, decision_key(decision_id))

@@ -10,6 +10,7 @@ from pydantic import SkipValidation
 from turnout_gate.checking.checker import Check, Code, Verdict
 from turnout_gate.checking.rule import Vector
 from turnout_gate.live.encoding import AnyAction, Stored
+from turnout_gate.live.recent import Tally
 from turnout_gate.protocol.in_place import Effects
 from turnout_gate.protocol.simulator import Action, Json
 
@@ -150,6 +151,7 @@ class FirstUse(Stored):
     decision: Decision
     runner: str | None = None
     team: str | None = None
+    tally: SkipValidation[Tally] = ()  # in a system's receipt: its caller's recent writes of several rows
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,10 @@ from turnout_gate.checking.in_place_checker import InPlaceChecker, invalid
 from turnout_gate.live import approvals, excerpts
 from turnout_gate.live.decision import Decision, Entry, FirstUse, KeptCommit, ProposedAction, ProposedChanges
 from turnout_gate.live.encoding import decode, encode
+from turnout_gate.live.fingerprints import Fingerprinter, SeenRows
 from turnout_gate.live.journal import replay
-from turnout_gate.live.records import action_digest, changes_key, decision_key, receipt_keys, write_key
+from turnout_gate.live.recent import Denials, Tally, added_up, tallied
+from turnout_gate.live.records import action_digest, changes_key, decision_key, receipt_keys, tally_key, write_key
 from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
 from turnout_gate.protocol.in_place import Attempt, Change, in_words, total
 from turnout_gate.protocol.numbers import doubt_about
@@ -36,7 +38,7 @@ logger = logging.getLogger(__name__)
 class Tried(NamedTuple):
     decision: Decision
     sample: Json | None = None  # this and the rest are set if it waits for a person
-    change: Change | None = None
+    seen: SeenRows | None = None
     proposed: ProposedChanges | None = None
 
 
@@ -50,8 +52,14 @@ class Execution:
         *,
         doubt: bool,
         refusal: Check | None = None,
+        seen: SeenRows | None = None,
+        denials: Denials | None = None,
     ) -> None:
-        """With `doubt`, an earlier request under this id may have been committed. If none was, `refusal` answers."""
+        """With `doubt`, an earlier request under this id may have been committed. If none was, `refusal` answers.
+
+        `seen` has the rows that the approval was given for. One from before those were kept has only counts.
+        """
+        self._seen, self._denials = seen, denials
         self._checker, self._proposal, self._approval, self._clock = checker, proposal, approval, clock
         self._doubt = doubt
         self._refusal = refusal or approvals.refusal(approval)
@@ -62,6 +70,7 @@ class Execution:
         self._keys = receipt_keys(replace(proposal, request_id=self._request_id))
         self._sent: set[str] = set()  # the decisions that it has tried to commit
         self._started = 0.0
+        self._tally: Tally = ()  # the caller's, with this write, if that adds to it
 
     @property
     def how_to_find_out(self) -> str:
@@ -120,7 +129,8 @@ class Execution:
             if proposal.dry_run:
                 return Tried(held)
             proposed = ProposedChanges(*excerpts.within(MOST_PROPOSED_BYTES, listed(change.rows)))
-            return Tried(held, attempt.sample(), change, proposed)
+            seen = Fingerprinter(change, time.time()).seen() if change.rows or change.unseen else None
+            return Tried(held, attempt.sample(), seen, proposed)
         if proposal.dry_run:
             return Tried(self._decision(check))
 
@@ -172,8 +182,11 @@ class Execution:
             keys.append(decision_key(self._approval.decision.decision_id))
         if total(change.effects):  # one that changed nothing may be tried again at once
             keys.append(write_key(self._proposal))
+        if self._tally:
+            keys.append(tally_key(self._proposal))
         self._sent.add(decision.decision_id)
-        receipt = FirstUse(action_digest(self._proposal.action), self._clock(), decision, team=self._proposal.team)
+        digest, team = action_digest(self._proposal.action), self._proposal.team
+        receipt = FirstUse(digest, self._clock(), decision, team=team, tally=self._tally)
         try:
             attempt.commit(keys, encode(receipt).decode())
         except InDoubt:
@@ -183,7 +196,17 @@ class Execution:
 
     def _why_ask(self, attempt: Attempt, check: Check) -> str | None:
         """Say why a person must see a change that came with no approval, if one must."""
-        return self._checker.why_ask(self._proposal.action, check) or self._proposal.ask
+        change, limit = check.change, self._checker.system.approve_above
+        assert change
+        reasons = [self._checker.why_ask(self._proposal.action, check)]
+        self._tally = ()
+        if change.bulk and limit is not None:
+            last = _receipt(attempt, tally_key(self._proposal))
+            self._tally = tallied(last.tally if last else (), change.bulk, self._clock())
+            reasons.append(added_up(self._tally, change.bulk, limit))
+        if self._denials and self._denials.refused:
+            reasons.append(self._denials.touched_by(Fingerprinter(change, time.time()).ids()))
+        return "; ".join(filter(None, reasons)) or self._proposal.ask
 
     def _not_approved(self, change: Change) -> str | None:
         """Say how a change goes beyond what the person approved, if it does."""
@@ -191,7 +214,7 @@ class Execution:
         effects, seen = change.effects, self._approval.decision.effects or {}
         if any(n > seen.get(part, {}).get(how, 0) for part, counts in effects.items() for how, n in counts.items()):
             return f"it would now change {in_words(effects)}, where {in_words(seen)} were approved"
-        return None
+        return Fingerprinter(change, time.time()).beyond(self._seen) if self._seen else None
 
     def _for_good(self, check: Check) -> str | None:
         """Ask for a person if a write loses what no undo could bring back, unless one approved it knowing that."""

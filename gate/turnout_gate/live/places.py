@@ -14,8 +14,19 @@ from turnout_gate.checking.in_place_checker import InPlaceChecker
 from turnout_gate.live.approvals import Approvals
 from turnout_gate.live.decision import Begun, Decision, Entry, ProposedAction
 from turnout_gate.live.execution import PATIENCE_S, Execution, Tried
+from turnout_gate.live.fingerprints import SeenRows
 from turnout_gate.live.journal import KEEP_S, Journal
-from turnout_gate.live.records import Storage, Transactions, begun_key, changes_key, decision_key
+from turnout_gate.live.recent import Denials
+from turnout_gate.live.records import (
+    Storage,
+    Transaction,
+    Transactions,
+    begun_key,
+    changes_key,
+    decision_key,
+    denials_key,
+    seen_key,
+)
 from turnout_gate.live.system import System
 from turnout_gate.protocol.errors import Conflict, NotFound, NotOwner
 from turnout_gate.protocol.in_place import InPlace
@@ -34,6 +45,8 @@ class _History(NamedTuple):
     answer: Decision | None = None  # the one that it already has
     approval: Entry | None = None
     may_have_committed: bool = False
+    seen: SeenRows | None = None  # the approval's rows
+    denials: Denials | None = None
 
 
 class Place:
@@ -74,7 +87,7 @@ class Place:
     async def _decide(self, proposal: ProposedAction, execute: Callable[..., Execution]) -> Entry | Decision:
         begun = Begun(secrets.token_hex(8))
         try:
-            history = await self._begin(proposal, begun)
+            history = await self._with_answers(proposal, await self._begin(proposal, begun))
         except (Conflict, NotFound, NotOwner):
             raise
         except Exception as error:
@@ -82,10 +95,10 @@ class Place:
                 raise
             # Nothing new is committed without the store. The system's receipts still say if this request was before.
             fault = Check("error", "fault", f"the gate can't tell: {error}")
-            return (await self._try(execute, proposal, None, doubt=True, refusal=fault)).decision
+            return (await self._try(execute, proposal, _History(may_have_committed=True), fault)).decision
         if history.answer:
             return history.answer
-        tried = await self._try(execute, proposal, history.approval, doubt=history.may_have_committed)
+        tried = await self._try(execute, proposal, history)
         try:
             return await self._record(proposal, tried, None if history.may_have_committed else begun)
         except Exception as error:
@@ -114,17 +127,35 @@ class Place:
                 change.write(begun_key(proposal), begun, KEEP_S)
         return history
 
+    async def _with_answers(self, proposal: ProposedAction, history: _History) -> _History:
+        """Add what people have said of rows: those of the approval, or else those that this caller was refused."""
+        read = Transaction(self._storage).read
+        if history.answer:
+            return history
+        if history.approval:
+            return history._replace(seen=await read(SeenRows, seen_key(history.approval.decision.decision_id)))
+        denials = await read(Denials, denials_key(proposal))
+        return history._replace(denials=denials and denials.recent(self._journal.clock()))
+
     async def _try(
         self,
         execute: Callable[..., Execution],
         proposal: ProposedAction,
-        approval: Entry | None,
-        *,
-        doubt: bool,
+        history: _History,
         refusal: Check | None = None,
     ) -> Tried:
         check = Check("error", "busy", f"earlier actions have kept it waiting for {QUEUE_S:g} s; try again")
-        execution = execute(self._checker, proposal, approval, self._journal.clock, doubt=doubt, refusal=refusal)
+        doubt = history.may_have_committed
+        execution = execute(
+            self._checker,
+            proposal,
+            history.approval,
+            self._journal.clock,
+            doubt=doubt,
+            refusal=refusal,
+            seen=history.seen,
+            denials=history.denials,
+        )
         queue = self._readers if proposal.dry_run or self.system.only_reads(proposal.action) else self._writer
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(QUEUE_S) as limit, queue:
@@ -165,4 +196,6 @@ class Place:
             answer = await self._journal.write(change, proposal, decision, tried.sample)
             if answer.review and tried.proposed:
                 change.write(changes_key(decision.decision_id), tried.proposed, KEEP_S + self._journal.approval_s)
+            if answer.review and tried.seen:  # for the wait, and then for the approval
+                change.write(seen_key(decision.decision_id), tried.seen, KEEP_S + 2 * self._journal.approval_s)
         return answer

@@ -86,6 +86,19 @@ def write_key(proposal: ProposedAction) -> str:
     return _keys("write", proposal, exact_text(Action(tool, arguments)), _callers(proposal))[0]
 
 
+def tally_key(proposal: ProposedAction) -> str:
+    """Return where a system's receipts keep this owner's last write of several rows."""
+    return _keys("tally", proposal, None, _callers(proposal))[0]
+
+
+def denials_key(proposal: ProposedAction) -> str:
+    return _keys("denials", proposal, None, _callers(proposal))[0]
+
+
+def seen_key(decision_id: str) -> str:
+    return f"gate:seen:{decision_id}"
+
+
 def _callers(proposal: ProposedAction) -> list[list[str | None]]:
     """List how a key may name the caller: as it is written now, then without the team, as it once was.
 

@@ -1,5 +1,6 @@
 """A changed row, as it was before and after, and the net of many changes."""
 
+import json
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -11,6 +12,8 @@ from turnout_gate.protocol.simulator import Json
 Row = Mapping[str, Any]
 Operation = Literal["inserted", "updated", "deleted"]
 OPERATIONS = ("inserted", "updated", "deleted")
+MOST_KEY_LETTERS = 100  # in a reason
+_WORDS = {"inserted": "the insert into", "updated": "the update of", "deleted": "the delete from"}
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,14 @@ class RowChange:
         if self.before is None or self.after is None:
             return list(self.row)
         return [name for name, old in self.before.items() if (new := self.after[name]) != old or _retyped(old, new)]
+
+    def in_words(self) -> str:
+        """Name the change for an agent, as in "the update of invoices (id 7) by statement 2"."""
+        table = self.table
+        key = {} if table.row_security else table.shown(self.row, table.key)
+        named = ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in key.items())
+        text = f"{_WORDS[self.operation]} {table.name}" + (f" ({named[:MOST_KEY_LETTERS]})" if key else "")
+        return f"{text} by statement {self.statement}" if self.statement else text
 
     def json(self) -> Json:
         """Give `{table, key, before, after}`, with values as in a result. A table with no key has None for it."""

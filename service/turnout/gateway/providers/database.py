@@ -66,14 +66,17 @@ class DatabaseServer(Provider):
     async def call(self, name: str, arguments: dict[str, Any], exchange: Exchange, *, repeatable: bool) -> Reply:
         if name == DESCRIBE:
             return _result(_narrowed(await self._read(self._database.describe), arguments.get("tables")))
-        statement, parameters = arguments["statement"], arguments.get("parameters") or []
-        if doubted := doubt_about(parameters):
+        statement, parameters = arguments.get("statement"), arguments.get("parameters") or []
+        if doubted := doubt_about([parameters, arguments.get("statements")]):
             raise Failure("bad_arguments", doubted, started=False)
         if name == QUERY:
-            rows = await self._read(partial(self._database.query, statement, parameters))
+            rows = await self._read(partial(self._database.query, arguments["statement"], parameters))
             return _result(rows | {"note": _how_to_read_on(rows)} if rows["truncated"] else rows)
         assert exchange.execute
-        action = Action("sql", {"statement": statement, "parameters": parameters})
+        sql = {"statement": statement, "parameters": parameters}
+        if several := arguments.get("statements"):
+            sql = {name: given for name, given in sql.items() if given} | {"statements": several}
+        action = Action("sql", sql)
         request_id = arguments.get("request_id") or None
         return _written(await exchange.execute(self.name, action, request_id, bool(arguments.get("dry_run"))))
 
@@ -151,6 +154,8 @@ def _written(decision: Decision) -> types.CallToolResult:
     reply: dict[str, Any] = {"committed": decision.executed, "effects": decision.effects}
     if decision.result and decision.result["columns"]:
         reply |= decision.result
+    if decision.results:
+        reply["results"] = decision.results
     if decision.dry_run:
         reply["note"] = "A dry run: it would be committed." if decision.admitted else f"A dry run: {decision.reason}"
     elif decision.replayed:

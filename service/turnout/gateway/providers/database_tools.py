@@ -5,6 +5,8 @@ from typing import Any
 
 from mcp import types
 
+from turnout_gate.databases.transaction import LAST_KEY, MOST_STATEMENTS
+
 DESCRIBE, QUERY, EXECUTE = "describe_schema", "query", "execute"
 _NAMED_TABLES = 60  # in a description, where they let a search for "orders" find the database that has them
 _ENGINES = {"postgresql": ("PostgreSQL", "$1, $2"), "sqlite": ("SQLite", "?")}
@@ -17,7 +19,7 @@ def tools_of(name: str, kind: str, tables: Sequence[str] = ()) -> dict[str, type
     database = f"the {engine} database {name}"
     more = ", and more" if len(tables) > _NAMED_TABLES else ""
     has = f" Its tables: {', '.join(tables[:_NAMED_TABLES])}{more}." if tables else ""
-    sql = {
+    sql: dict[str, dict[str, Any]] = {
         "statement": {"type": "string", "description": f"One SQL statement. Mark each value's place with {marks}"},
         "parameters": {
             "type": ["array", "null"],
@@ -27,6 +29,14 @@ def tools_of(name: str, kind: str, tables: Sequence[str] = ()) -> dict[str, type
     }
     only = {"type": ["array", "null"], "items": {"type": "string"}, "description": "Only these; by default, all"}
     write = {
+        "statement": sql["statement"] | {"type": ["string", "null"]},
+        "statements": {
+            "type": ["array", "null"],
+            "items": _object(sql, "statement"),
+            "maxItems": MOST_STATEMENTS,
+            "description": "In place of `statement`: a transaction, judged at its end and committed whole or not at "
+            f"all. A later statement gets the key that an earlier one made from {LAST_KEY[kind]}",
+        },
         "request_id": {
             "type": ["string", "null"],
             "maxLength": 200,
@@ -52,7 +62,7 @@ def tools_of(name: str, kind: str, tables: Sequence[str] = ()) -> dict[str, type
             name=EXECUTE,
             description=f"Write to {database} with a SQL INSERT, UPDATE or DELETE: add, change or remove its records. "
             f"It is committed unless it would break a business rule or change too many rows.{has}",
-            input_schema=_object(sql | write, "statement"),
+            input_schema=_object(sql | write),
             annotations=_WRITES,
         ),
     ]

@@ -1,0 +1,186 @@
+"""Fingerprints of the rows that a person was shown, so that their answer holds for those rows and values.
+
+A second try is never quite the first: the clock has moved on, and new rows get other keys. So a value is compared
+without its times, which must have moved as the clock has, and with the first try's keys in place of the second's.
+"""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import product
+from typing import Any
+
+from pydantic import SkipValidation
+
+from turnout_gate.live.encoding import Stored
+from turnout_gate.protocol.in_place import Change
+from turnout_gate.protocol.rows import Column, Row, RowChange
+
+SLACK_S = 60.0  # for a time that is cut to the minute, and for the clocks of two replicas
+NEAR_S = 400 * 86_400  # a number is taken for a time only this close to the present
+MOST_KEYS_IN_A_TEXT = 6  # each may be a key or just an equal number, and every combination is tried
+_TIME = re.compile(
+    r"""(?P<day>\d{4}-\d\d-\d\d[ T])? (?P<clock>\d\d:\d\d:\d\d) (\.\d+)?
+    | (?<![\w.]) ((?P<unix>\d{10}) (\d{3}|\d{6})? (\.\d+)? | (?P<julian>24\d{5}\.\d+)) (?![\w.])""",
+    re.VERBOSE,
+)
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_KEY = re.compile(rf"({_UUID}|[0-9a-fA-F]{{16,}}|[1-9]\d*)")
+_RANDOM = re.compile(rf"{_UUID}|(?=[\w./+$=]*\d)[\w./+$=]{{16,}}|(?<![\w.])[0-9a-fA-F]{{6,}}(?![\w.])")
+_NAMES_A_KEY = re.compile(r"(id|key|pk|ref|no|number)$", re.IGNORECASE)
+_JULIAN_DAY_OF_1970 = 2_440_587.5
+
+Cell = list[Any]  # a value's digest without its times, and then those times
+
+
+@dataclass(frozen=True)
+class SeenRows(Stored):
+    """What a decision that waits would change. It holds no value but times and new keys."""
+
+    at: float
+    # Each row is `{table, operation, id, changed, before, after}`. The last two have a cell for each column.
+    rows: SkipValidation[list[dict[str, Any]]]
+    new_keys: SkipValidation[dict[str, list[str]]]  # by table
+    unseen: SkipValidation[list[str]]  # the tables of which the person saw only counts
+
+
+class Fingerprinter:
+    """Takes the fingerprints of one try's change. `at` is when it was made, by the real clock."""
+
+    def __init__(self, change: Change, at: float) -> None:
+        self._change, self._at = change, at
+        self._new_keys: dict[str, list[str]] = defaultdict(list)
+        for row in change.rows:
+            columns = row.table.columns
+            self._new_keys[row.table.name] += [
+                str(row.row[name]) for name in columns if row.before is None and self._is_new_key(row, columns[name])
+            ]
+
+    def seen(self) -> SeenRows:
+        rows = [
+            {"table": row.table.name, "operation": row.operation, "id": self._id(row), "changed": row.changed_columns}
+            | {side: self._cells(row, side) for side in ("before", "after")}
+            for row in self._change.rows
+        ]
+        return SeenRows(self._at, rows, dict(self._new_keys), list(self._change.unseen))
+
+    def ids(self) -> dict[str, RowChange]:
+        """Give each row that is changed by its id, which is the same in any write that touches it."""
+        return {self._id(row): row for row in self._change.rows if row.changed_columns}
+
+    def beyond(self, seen: SeenRows) -> str | None:
+        """Say how this change differs from the one that was seen, if it does. It may have fewer rows."""
+        if lost := set(self._change.unseen) - set(seen.unseen):
+            return f"the gate can no longer see which rows of {min(lost)} it changes"
+        old_keys = {
+            new: old
+            for table, keys in self._new_keys.items()
+            for new, old in zip(keys, seen.new_keys.get(table, ()), strict=False)
+            if new != old
+        }
+        unmatched = defaultdict(list)
+        for each in seen.rows:
+            unmatched[each["table"], each["operation"], None if each["before"] is None else each["id"]].append(each)
+        for row in self._change.rows:
+            if row.table.name in seen.unseen:
+                continue
+            candidates = unmatched[row.table.name, row.operation, None if row.before is None else self._id(row)]
+            match = next((each for each in candidates if self._matches(row, each, seen.at, old_keys)), None)
+            if match:
+                candidates.remove(match)
+            elif row.changed_columns:
+                what = "has other values than were approved" if candidates else "is not among the rows approved"
+                return f"{row.in_words()} {what}"
+        return None
+
+    def _matches(self, row: RowChange, seen: Mapping[str, Any], then: float, old_keys: Mapping[str, str]) -> bool:
+        for side, name in product(("before", "after"), {*row.changed_columns, *seen["changed"]}):
+            values: Row | None = getattr(row, side)
+            if values is None:
+                continue
+            if name not in values or name not in seen[side]:
+                return False
+            cells = (self._cell(row, side, name, value) for value in _readings(row, name, values[name], old_keys))
+            if not any(self._agree(cell, seen[side][name], then, side) for cell in cells):
+                return False
+        return True
+
+    def _agree(self, cell: Cell, seen: Cell, then: float, side: str) -> bool:
+        if cell[0] != seen[0]:
+            return False
+        return all(
+            new == old
+            or abs((new - self._at) - (old - then)) <= SLACK_S
+            or (side == "before" and then - SLACK_S <= new <= self._at + SLACK_S)  # another writer's stamp
+            for new, old in zip(cell[1:], seen[1:], strict=True)
+        )
+
+    def _id(self, row: RowChange) -> str:
+        """Identify a row by its key. A new one may get any key, so it goes by its values."""
+        if row.before is not None:
+            return _digest(row.table.identity(row.before))
+        return _digest([row.table.name, *(cell[0] for cell in (self._cells(row, "after") or {}).values())])
+
+    def _cells(self, row: RowChange, side: str) -> dict[str, Cell] | None:
+        values: Row | None = getattr(row, side)
+        return None if values is None else {name: self._cell(row, side, name, values[name]) for name in values}
+
+    def _cell(self, row: RowChange, side: str, name: str, value: Any) -> Cell:
+        column, made_up = row.table.columns[name], self._change.made_up
+        if row.before is None and (self._is_new_key(row, column) or (row.by_trigger and "audit" in made_up)):
+            return [""]
+        is_number = column.numeric or isinstance(value, int | float)
+        text, times = value.hex() if isinstance(value, bytes) else str(value), []
+
+        def without_time(found: re.Match[str]) -> str:
+            if (seconds := _seconds(found, self._at)) is None:
+                return found[0]
+            times.append(seconds)
+            return "\0"
+
+        text = _TIME.sub(without_time, text)
+        if side == "after" and (column.fresh or "text" in made_up) and not (is_number or column.references):
+            text = _RANDOM.sub("\1", text)
+        return [_digest([type(value).__name__, text, len(times)]), *times]
+
+    def _is_new_key(self, row: RowChange, column: Column) -> bool:
+        is_drawn = "keys" in self._change.made_up and column.name in row.table.key
+        return (column.fresh or is_drawn) and not column.references
+
+
+def _readings(row: RowChange, name: str, value: Any, old_keys: Mapping[str, str]) -> Iterator[Any]:
+    """Yield a value, and then what it was in the first try if it holds the key of a new row."""
+    yield value
+    column = row.table.columns[name]
+    if not old_keys or not isinstance(value, str | int):
+        return
+    if column.numeric or isinstance(value, int) or value in old_keys:
+        may_refer = column.references or column.generated or _NAMES_A_KEY.search(name)
+        if may_refer and (old := old_keys.get(str(value))):
+            yield int(old) if isinstance(value, int) and old.lstrip("-").isdigit() else old
+        return
+    parts = _KEY.split(value)
+    places = [at for at, part in enumerate(parts) if part in old_keys][:MOST_KEYS_IN_A_TEXT]
+    for choice in product(*((old_keys[parts[at]], parts[at]) for at in places)) if places else ():
+        chosen = dict(zip(places, choice, strict=True))
+        yield "".join(chosen.get(at, part) for at, part in enumerate(parts))
+
+
+def _seconds(found: re.Match[str], now: float) -> float | None:
+    """Read a time as seconds since 1970. Its zone doesn't matter, as only differences are used."""
+    if found["clock"]:
+        try:
+            return (
+                datetime.fromisoformat((found["day"] or "1970-01-01 ") + found["clock"]).replace(tzinfo=UTC).timestamp()
+            )
+        except ValueError:
+            return None
+    seconds = float(found["unix"]) if found["unix"] else (float(found["julian"]) - _JULIAN_DAY_OF_1970) * 86_400
+    return seconds if abs(seconds - now) <= NEAR_S else None
+
+
+def _digest(values: Sequence[Any]) -> str:
+    return hashlib.blake2b(ascii(list(values)).encode(), digest_size=10).hexdigest()

@@ -1,0 +1,103 @@
+"""An approval covers the rows and values that the person saw, whatever keys and times a second try makes up."""
+
+import time
+
+from tests.support.banks import Bank, transaction
+from tests.support.shops import LAST_INVOICE, send
+from turnout_gate.live.fingerprints import Fingerprinter
+from turnout_gate.live.records import seen_key
+from turnout_gate.protocol.in_place import Change
+from turnout_gate.protocol.rows import Column, RowChange, Table
+
+AUDIT = {
+    "sqlite": """create table audit (id integer primary key, row_id integer, entry text, at real,
+            token text default (hex(randomblob(8))));
+        create trigger audit after insert on invoices begin insert into audit (row_id, entry, at)
+            values (new.id, json_object('id', new.id, 'total', new.total, 'at', new.made), julianday()); end;""",
+    "postgresql": """create table audit (id uuid primary key default gen_random_uuid(), row_id integer, entry jsonb,
+            at bigint, xid bigint default txid_current());
+        create function audit() returns trigger language plpgsql as $$ begin insert into audit (row_id, entry, at)
+            values (new.id, to_jsonb(new), extract(epoch from now()) * 1000); return new; end $$;
+        create trigger audit after insert on invoices for each row execute function audit();""",
+}
+
+
+async def after_approval(gate, action, meanwhile):
+    asked = await send(gate, action)
+    await gate.approvals.answer(asked.decision_id, True)
+    meanwhile()
+    return await send(gate, action, approval=asked.decision_id)
+
+
+async def test_other_rows_or_values_are_asked_about_again(open_shop, open_gate):
+    shop = open_shop()
+    gate = open_gate(shop.database(approve_above=0))
+    shop.run("update customers set seen = 1 where id in (1, 2)")
+    bonus = "(select credit from customers where id = 9)"
+    for text, meanwhile, words in (
+        ("delete from customers where seen = 1", "update customers set seen = id / 20 where id < 22", "(id 20) is not"),
+        (
+            f"update accounts set balance = balance + {bonus} where id = 1",
+            "update customers set credit = 1e6",
+            "(id 1)",
+        ),
+        (f"insert into lines (invoice, amount) values (3, {bonus})", "update customers set credit = 5", "other values"),
+        ("update customers set credit = 0 where id = 3", "update customers set credit = 900", "other values"),
+        ("delete from invoices where id = 3", "update invoices set status = 'paid'", "other values"),
+    ):
+        again = await after_approval(gate, text, lambda meanwhile=meanwhile: shop.run(meanwhile))
+        assert again.approval == "waiting" and words in again.reason, text
+    await gate.approvals.answer(again.decision_id, True)
+    assert (await send(gate, text, approval=again.decision_id)).executed
+    unshown = "update customers set phone = 'new'"
+    assert (
+        await after_approval(gate, "update customers set credit = 1 where id = 4", lambda: shop.run(unshown))
+    ).executed
+
+
+async def test_new_keys_times_and_random_text_may_differ(open_shop, open_gate):
+    shop = open_shop(**AUDIT)
+    gate = open_gate(shop.database(approve_above=0))
+    token = "hex(randomblob(8))" if shop.engine == "sqlite" else "gen_random_uuid()"
+    sale = transaction(
+        "insert into invoices (status, total) values ('open', 4)",  # as its first key is
+        f"insert into lines (invoice, amount) values ({LAST_INVOICE[shop.engine]}, 4)",
+        f"update invoices set made = current_timestamp, note = {token} where id = 2",
+        "insert into notes select max(id) + 1, 1, 'sold' from notes",
+    )
+
+    def meanwhile():
+        shop.run("insert into invoices (total) values (0)")
+        shop.run("insert into notes values (50, 1, '')")
+        time.sleep(1.01 if shop.engine == "sqlite" else 0)  # its times are in whole seconds
+
+    done = await after_approval(gate, sale, meanwhile)
+    assert done.executed, done.reason
+
+
+def test_a_time_may_move_only_as_the_clock_has():
+    table = Table("t", "t", {"due": Column("due", "text", str)}, ())
+    start = 1_800_000_000  # 2027-01-15 08:00:00
+
+    def insert(due, at):
+        return Fingerprinter(Change({}, rows=[RowChange(table, None, {"due": due})]), at)
+
+    for first, an_hour_later, other in (
+        ("2027-02-14 08:00:00.25+00", "2027-02-14 09:00:01+00", "2027-02-14 08:30:00+00"),
+        (start, start + 3600, start + 86_400),
+        (start * 1000, (start + 3601) * 1000, 5),
+        ("at 08:00:00", "at 09:00:00", "on 09:00:00"),
+        (1000, 1000, 4600),
+    ):
+        seen = insert(first, start).seen()
+        covered = [insert(due, start + 3600).beyond(seen) is None for due in (first, an_hour_later, other)]
+        assert covered == [True, True, False], first
+
+
+async def test_an_approval_from_before_rows_were_kept_covers_its_counts(tmp_path, open_gate):
+    bank = Bank("sqlite", tmp_path)
+    gate = open_gate(bank.database(approve_above=0))
+    asked = await send(gate, "delete from notes where account = 1")
+    await open_gate.store.swap({}, {seen_key(asked.decision_id): None})
+    await gate.approvals.answer(asked.decision_id, True)
+    assert (await send(gate, "delete from notes where account = 1", approval=asked.decision_id)).executed
