@@ -96,10 +96,14 @@ class Inspection:
 
     def _eased_by_deleting(self, eased: Collection[str]) -> str | None:
         deleted = [row for row in self._rows if row.after is None]
-        for rule in sorted(eased) if deleted else ():
-            rows = [row for row in deleted if self._reads(self._options.rules[rule], row.table)]
-            if rows := self._not_allowed(rows):
-                return f"{_worded(rows)} would ease the rule {rule} by taking away what it measures"
+        counted = [name for name in self._change.unseen if self._change.effects[name]["deleted"]]
+        for rule in sorted(eased) if deleted or counted else ():
+            query = self._options.rules[rule]
+            rows = self._not_allowed([row for row in deleted if self._reads(query, row.table)])
+            tables = [name for name in counted if _bare(name) in self._names_in(query)]
+            if rows or tables:
+                what = _worded(rows) if rows else f"the delete from {tables[0]}"
+                return f"{what} would ease the rule {rule} by taking away what it measures"
         return None
 
     def _unseen_rows(self) -> str | None:
@@ -138,7 +142,11 @@ class Inspection:
 
     def _reads(self, query: str, table: Table) -> bool:
         names = self._names_in(query)
-        return any(name.rpartition(".")[2].lower() in names for name in (table.name, *table.ancestors))
+        return any(_bare(name) in names for name in (table.name, *table.ancestors))
+
+
+def _bare(table: str) -> str:
+    return table.rpartition(".")[2].lower()
 
 
 def _worded(rows: Sequence[RowChange]) -> str:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
-from turnout_gate.databases.connection import Rows
+from turnout_gate.databases.connection import LEDGER, Rows
 from turnout_gate.protocol.rows import Column, Row, Table
 
 # The name of the table `r` in a decision.
 NAME = "case when pg_table_is_visible(r.oid) then '' else r.relnamespace::regnamespace || '.' end || r.relname"
 # Finds tables by their names in a decision, or else as SQL would.
 NAMED = f"""
-    select r.oid, {NAME}, r.relkind in ('r', 'p') and not r.relispartition
+    select r.oid, {NAME}, r.relkind in ('r', 'p') and not r.relispartition and r.relname <> '{LEDGER}'
     from unnest(%s::text[]) with ordinality as given(name, place) left join pg_class r on r.oid = coalesce(
         (select r.oid from pg_class r where r.relname in (name::name, substring(name from '[^.]*$')::name)
             and {NAME} = name),

@@ -124,7 +124,8 @@ def test_sqlites_values_are_exact_in_a_table_of_any_shape(tmp_path):
 
 
 def test_the_rows_that_replace_deletes_are_found_by_any_unique_index(tmp_path):
-    more = """create table users (name text collate nocase primary key, mail text, seat integer, live integer) without rowid;
+    more = """create table users (name text collate nocase primary key, mail text, seat integer, live integer)
+            without rowid;
         create unique index by_mail on users (lower(mail) desc);
         create unique index by_seat on users (seat) where live;
         insert into users values ('a', 'A@x', 1, 1), ('b', 'b@x', 2, 1), ('c', 'c@x', 2, 0), ('d', 'd@x', 4, 1);"""
@@ -210,7 +211,8 @@ async def test_no_statement_reaches_the_ledger(bank, open_gate):
 
 async def test_other_writers_hear_nothing_and_a_role_sees_only_its_columns(postgres, open_gate):
     bank = Bank("postgresql", postgres)
-    bank.run(f"""drop role if exists clerk; create role clerk login password '{PASSWORD}'; grant update on notes to clerk;
+    bank.run(f"""drop role if exists clerk; create role clerk login password '{PASSWORD}';
+        grant update on notes to clerk;
         revoke select on notes from agent; grant select (id, account) on notes to agent""")
     heard = []
     with psycopg.connect(postgres.url(bank.name, "clerk")) as clerk:

@@ -28,7 +28,9 @@ async def test_they_are_judged_at_their_end_and_a_later_one_has_an_earlier_ones_
 
 
 async def test_a_refusal_names_the_statement_and_leaves_nothing(bank, open_gate):
-    gate, before = open_gate(bank.database(max_rows=3)), bank.contents()
+    gate = open_gate(database := bank.database(max_rows=3))
+    database.start()
+    before = bank.contents()
     note = "insert into notes values (9, 1, '')"
     for statements, code, start in (
         ([note, (TAKE, 500), (GIVE, 500)], "worsens", "statement 2: overdrawn:1 would"),
