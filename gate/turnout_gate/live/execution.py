@@ -20,7 +20,15 @@ from turnout_gate.live.encoding import decode, encode
 from turnout_gate.live.fingerprints import Fingerprinter, SeenRows
 from turnout_gate.live.journal import replay
 from turnout_gate.live.recent import Denials, Tally, added_up, tallied
-from turnout_gate.live.records import action_digest, changes_key, decision_key, receipt_keys, tally_key, write_key
+from turnout_gate.live.records import (
+    action_digest,
+    changes_key,
+    decision_key,
+    receipt_keys,
+    tally_key,
+    undone_key,
+    write_key,
+)
 from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
 from turnout_gate.protocol.in_place import Attempt, Change, in_words, total
 from turnout_gate.protocol.numbers import doubt_about
@@ -159,6 +167,8 @@ class Execution:
         last = _receipt(attempt, write_key(self._proposal)) if self._proposal.unless_repeated else None
         if last is None or (age_s := self._clock() - last.decided_at) >= REPEAT_S:
             return None
+        if self._checker.system.undo and attempt.recall(undone_key(last.decision.decision_id)):
+            return None  # whoever undid it knew of the commit, so this is no retry
         reason = (
             f"the same write was committed {max(0.0, age_s):.0f} s ago, as decision {last.decision.decision_id}, "
             "so this one was not run; to make it a second time, send it with a new request_id"
@@ -204,9 +214,13 @@ class Execution:
             last = _receipt(attempt, tally_key(self._proposal))
             self._tally = tallied(last.tally if last else (), change.bulk, self._clock())
             reasons.append(added_up(self._tally, change.bulk, limit))
-        if self._denials and self._denials.refused:
-            reasons.append(self._denials.touched_by(Fingerprinter(change, time.time()).ids()))
+        reasons.append(self._touches_refused_rows(change))
         return "; ".join(filter(None, reasons)) or self._proposal.ask
+
+    def _touches_refused_rows(self, change: Change) -> str | None:
+        if self._denials and self._denials.refused:
+            return self._denials.touched_by(Fingerprinter(change, time.time()).ids())
+        return None
 
     def _not_approved(self, change: Change) -> str | None:
         """Say how a change goes beyond what the person approved, if it does."""

@@ -62,8 +62,10 @@ class Undoing(Execution):
         return check._replace(verdict="pass", code=None, reason=reason, reward=None, applied=action, change=change)
 
     def _why_ask(self, attempt: Attempt, check: Check) -> str | None:
-        """Skip the default questions: the rows get only values that they have had."""
-        return "; ".join(filter(None, [self._objections(), self._proposal.ask])) or None
+        """Skip the default questions about counts and values: the rows get only values that they have had."""
+        assert check.change
+        reasons = [self._objections(), self._touches_refused_rows(check.change), self._proposal.ask]
+        return "; ".join(filter(None, reasons)) or None
 
     def _not_approved(self, change: Change) -> str | None:
         """The rows are those that the person saw, or this would be a conflict. What they break may have grown."""
