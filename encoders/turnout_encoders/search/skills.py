@@ -12,8 +12,8 @@ from turnout_encoders.search.ranking import FLOOR
 from turnout_encoders.search.terms import Terms
 from turnout_encoders.types import Mask, Rows
 
-USUAL_QUERY = 8  # distinct stems: for a query this long, a skill's BM25 weighs as much as a tool's
-FLOOR_RISE = 0.049  # for each unit of ln(skills): under 1 in 10 ordinary prompts then passes, from 1 skill to 221
+LONG_QUERY = 8  # distinct stems; past this, BM25 is divided by the query's norm
+FLOOR_RISE = 0.049  # for each unit of ln(skills): about 1 in 20 ordinary prompts then passes, from 1 skill to 221
 CATCH_UP = 1.5  # the slope at which a score above the floor regains what it was lowered by
 
 Scores = NDArray[np.float32]
@@ -23,7 +23,7 @@ class SkillIndex:
     """The words of an index's skills. They are counted apart, so that neither skills nor tools change the other's IDF.
 
     A body is so long that any prompt shares words with it, and a long prompt many. Two things keep that from passing
-    for a match: BM25 is divided by the query's norm, as a cosine is, and a skill has a higher floor than a tool.
+    for a match: a long query's BM25 is divided by its norm, as a cosine is, and a skill has a higher floor than a tool.
     """
 
     def __init__(self, tools: Sequence[IndexedTool], is_skill: Mask, shared: Mask) -> None:
@@ -37,8 +37,8 @@ class SkillIndex:
 
     def lexical(self, query: Terms) -> Scores:
         """Score each skill by its words, in the order of `rows`."""
-        stems = max(len({*query.tolist()} - {0}), 1)
-        return (self._descriptions.sums(query) + self._bodies.sums(query)) * math.sqrt(USUAL_QUERY / stems)
+        stems = max(len({*query.tolist()} - {0}), LONG_QUERY)
+        return (self._descriptions.sums(query) + self._bodies.sums(query)) * math.sqrt(LONG_QUERY / stems)
 
     def rescaled(self, scores: Scores, rows: Rows) -> Scores:
         """Lower the skills among these rows' scores, so that their floor falls on the tools'. Their order stays."""

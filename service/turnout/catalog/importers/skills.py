@@ -17,11 +17,12 @@ MAX_DESCRIPTION = 4_000  # characters. The format allows 1,024, which not every 
 LeftOut = Callable[[str], None]
 """Called with a sentence that names a file, and says why it is no skill."""
 
-_OPENING = re.compile(r"\s*---+[ \t]*\n")
+_OPENING = re.compile(r"[\s\ufeff]*---+[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$", re.MULTILINE)
-_KEY = re.compile(r"^([\w-]+)[ \t]*:(?!//)", re.MULTILINE)
+_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
 _BLOCK_STYLE = re.compile(r"\A[ \t]*[|>][-+\d]*[ \t]*\n")
-_PARAGRAPH = re.compile(r"^[ \t]*[^\s#].*(?:\n[ \t]*[^\s#].*)*", re.MULTILINE)
+_COMMENT = re.compile(r"^#.*|[ \t]#[ \t].*", re.MULTILINE)  # to YAML "post to #general" has one too
+_PARAGRAPH = re.compile(r"^(?=.*\w)[ \t]*[^\s#].*(?:\n[ \t]*[^\s#].*)*", re.MULTILINE)
 
 
 def read_skills(files: Iterable[Any], source: str, left_out: LeftOut) -> Iterator[tuple[str, Tool]]:
@@ -106,9 +107,7 @@ def _fields(front_matter: str) -> dict[str, Any]:
     for key, end in zip(keys, [*(later.start() for later in keys[1:]), None], strict=True):
         [name] = folded({key[1]: ""})
         if name in ("description", "whentouse", "disablemodelinvocation") and name not in fields:
-            written = front_matter[key.end() : end]
-            value = mapping(_yaml(f"value: {written}")).get("value")
-            fields[name] = value if isinstance(value, str | bool) else _as_plain_text(written)
+            fields[name] = _value(front_matter[key.end() : end].strip())
     return fields
 
 
@@ -120,7 +119,10 @@ def _yaml(written: str) -> Any:
         return None
 
 
-def _as_plain_text(written: str) -> str:
-    words = " ".join(_BLOCK_STYLE.sub("", written).split())
+def _value(written: str) -> str:
+    """Read a quoted or a block value as YAML does, if it is valid. Any other is plain text."""
+    if written.startswith(tuple("\"'|>")) and isinstance(value := mapping(_yaml(f"a: {written}")).get("a"), str):
+        return value
+    words = " ".join(_COMMENT.sub("", _BLOCK_STYLE.sub("", written)).split())
     is_quoted = len(words) > 1 and words[0] == words[-1] and words[0] in "\"'"
     return words[1:-1] if is_quoted else words

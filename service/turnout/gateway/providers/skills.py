@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -144,9 +145,6 @@ def _readable(folder: Path, start: str) -> Iterator[str]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(files):
             relative = Path(here, name).relative_to(top).as_posix()
-            try:
-                within(folder, relative)
-            except Unreadable:
-                continue
-            if relative.isprintable():
-                yield relative
+            with suppress(Unreadable, OSError):
+                if relative.isprintable() and within(folder, relative).is_file():
+                    yield relative
