@@ -60,6 +60,15 @@ class ScriptedAgent:
             self.missed.append(line)
 
 
+def line_of(given: Any) -> Line:
+    """Read a line from JSON, where a step is a call with a query."""
+    if isinstance(given, list):
+        return [Call(**call) for call in given]
+    if isinstance(given, str):
+        return given
+    return Step(**given) if "query" in given else Call(**given)
+
+
 def call_of(step: Step, prompt: Prompt) -> Call | None:
     """Return the call that takes a step, or None if its tool has not been shown."""
     if step.tool in prompt.tools:

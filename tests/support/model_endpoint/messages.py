@@ -68,6 +68,7 @@ class _Reader:
     def read(self) -> None:
         prompt, body = self._prompt, self._prompt.body
         prompt.require("max_tokens" in body, "max_tokens is required")
+        prompt.require("betas" not in body, "betas belong in the header anthropic-beta")
         for tool in body.get("tools", []):
             self._declare(tool)
         prompt.require(prompt.tools or not self._declared, "At least one tool must not be deferred")

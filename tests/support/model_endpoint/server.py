@@ -3,11 +3,11 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
-from tests.support.model_endpoint.agent import Fault, Line, ScriptedAgent
+from tests.support.model_endpoint.agent import Fault, Line, ScriptedAgent, line_of
 from tests.support.model_endpoint.chat import ChatCompletions
 from tests.support.model_endpoint.messages import Messages
 from tests.support.model_endpoint.prompts import Json, Prompt
@@ -63,13 +63,33 @@ class ModelEndpoint(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: ModelEndpoint
 
+    def do_PUT(self) -> None:
+        """`play`, for a test in another language."""
+        self.server.play(*map(line_of, self._body()))
+        self._send(200, b"{}")
+
+    def do_GET(self) -> None:
+        """What came of that, and what the last request held."""
+        model, last = self.server, self.server.prompts[-1]
+        seen = {
+            "refusals": model.refusals,
+            "changes": model.changes,
+            "searched": [step.tool for step in model.agent.searched],
+            "missed": [step.tool for step in model.agent.missed],
+            "tools": list(last.tools),
+            "texts": last.texts,
+            "results": last.results,
+            "last": last.body,
+        }
+        self._send(200, orjson.dumps(seen))
+
     def do_POST(self) -> None:
-        body = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self._body()
         prompt = Prompt(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         api = self.server.apis[self.path.partition("?")[0].rpartition("/")[2]]
         try:
             api.read(prompt)
-        except (LookupError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             prompt.refusals.append(f"The request is malformed: {error!r}")
         self.server.prompts.append(prompt)
         if prompt.refusals and not self.server.lenient:
@@ -83,6 +103,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, events + end, "text/event-stream")
         else:
             self._send(200, orjson.dumps(api.write(prompt, reply)))
+
+    def _body(self) -> Any:
+        return orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
 
     def _fail(self, fault: Fault) -> None:
         if fault.status == "hang":
