@@ -7,6 +7,8 @@ client-types: client-modules  ## Write the TypeScript client's types again, afte
 
 client-modules: $(CLIENT_MODULES)
 
+bench-tasks: client-modules
+
 test: $(if $(shell command -v npm),client-modules)
 
 $(CLIENT_MODULES): client/typescript/package-lock.json

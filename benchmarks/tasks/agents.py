@@ -6,15 +6,19 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from benchmarks.tasks.catalogs import Definition
+from tests.support.machine import ROOT
 
 MODELS = {"openai": "gpt-5.5", "openai-responses": "gpt-5.5", "anthropic": "claude-sonnet-5-5"}
 INSTRUCTIONS = "You are a careful assistant. Use your tools to do what the user asks, and then answer briefly."
 MAX_REQUESTS = 30  # in a turn
+_TYPESCRIPT = ROOT / "client/typescript"
 
 Say = Callable[[list[Any], str], list[Any]]  # takes a history and the user's words, and returns the history after them
 
@@ -142,8 +146,10 @@ def python_loop(setup: Setup) -> Iterator[Say]:
 @contextmanager
 def in_node(kind: str, setup: Setup) -> Iterator[Say]:
     """Run agents.mjs, which asks this process for each tool's result. They talk in lines of JSON."""
-    command = ["node", str(Path(__file__).with_name("agents.mjs"))]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as child:
+    _compile_client()
+    script = Path(__file__).with_name("agents.mjs").read_text(encoding="utf-8")
+    command = ["node", "--input-type=module", "--eval", script]  # its imports are then found from the folder
+    with subprocess.Popen(command, cwd=_TYPESCRIPT, stdin=PIPE, stdout=PIPE, encoding="utf-8") as child:
 
         def send(**message: Any) -> None:
             print(json.dumps(message), file=child.stdin, flush=True)
@@ -154,9 +160,14 @@ def in_node(kind: str, setup: Setup) -> Iterator[Say]:
                 send(result=setup.execute(answer["call"], answer["arguments"]))
             return answer["history"]
 
-        model = MODELS[setup.api]
-        send(kind=kind, api=setup.api, model=model, instructions=INSTRUCTIONS, tools=setup.tools, **vars(setup.routing))
+        agent = {"kind": kind, "api": setup.api, "model": MODELS[setup.api], "tools": setup.tools}
+        send(**agent, **vars(setup.routing), instructions=INSTRUCTIONS, maxRequests=MAX_REQUESTS)
         yield say
+
+
+@cache
+def _compile_client() -> None:
+    subprocess.run(["node", "node_modules/typescript/bin/tsc"], cwd=_TYPESCRIPT, check=True)
 
 
 def _function(setup: Setup, tool: Definition) -> Callable[..., str]:

@@ -12,10 +12,13 @@ from contextlib import closing
 import pytest
 
 from tests.support.machine import ROOT, missing, program
+from tests.support.model_endpoint import ModelEndpoint, Step
+from tests.support.pages import blocks
 from tests.support.server import Server
 from turnout.demo import systems
 
 PACKAGE = ROOT / "client/typescript"
+STRICTLY = ["--strict", "--module", "nodenext", "--target", "es2022"]
 
 
 def run(*command, cwd, env=None):
@@ -40,16 +43,24 @@ def project(modules, tmp_path_factory):
     folder = tmp_path_factory.mktemp("typescript")
     clone = shutil.copytree(PACKAGE, folder / "clone", ignore=shutil.ignore_patterns("node_modules", "dist"))
     (clone / "node_modules").symlink_to(modules)
+    (folder / "node_modules").symlink_to(modules)  # for the models' SDKs, which Node looks for above the project too
     project = shutil.copytree(ROOT / "tests/client/typescript", folder / "project")
     (project / "package.json").write_text("{}")
     run("npm", "install", "--install-links", "--offline", "--no-audit", clone, cwd=project)
     return project
 
 
+@pytest.fixture(scope="module")
+def model():
+    with ModelEndpoint() as model:
+        yield model
+
+
 @pytest.fixture
-def env(client_server):
+def env(client_server, model):
     state = json.dumps(systems()["grid"].state)
     return {
+        **model.environment,
         "TURNOUT_URL": client_server.url,
         "TURNOUT_TOKEN": client_server.tokens["operator"],
         "GRID_STATE": state,
@@ -70,7 +81,7 @@ def test_it_brings_no_other_package_and_names_no_registry(project):
 
 
 @pytest.mark.parametrize(
-    "tests", ["calls.mjs", "gating.mjs", "approvals.mjs", "exchange.mjs", "traffic.mjs", "integers.mjs"]
+    "tests", ["calls.mjs", "gating.mjs", "approvals.mjs", "exchange.mjs", "traffic.mjs", "integers.mjs", "agents.mjs"]
 )
 def test_from_javascript(project, env, tests):
     assert re.search(r"^# pass [1-9]", run("node", "--test-reporter=tap", tests, cwd=project, env=env), re.MULTILINE)
@@ -85,10 +96,9 @@ def test_without_tokens_the_approvers_key_answers(project, tmp_path):
 
 
 def test_the_manuals_example_compiles_and_runs(project, modules, env, client_server):
-    [example] = re.findall(r"```ts\n(.*?)```", (ROOT / "docs/typescript.md").read_text(), re.DOTALL)
+    [example] = [block for block in blocks("typescript.md", "ts") if "gated" in block]
     (project / "example.mts").write_text(example)
-    strictly = ["--strict", "--module", "nodenext", "--target", "es2022", "--skipDefaultLibCheck"]
-    run(modules / ".bin/tsc", *strictly, "example.mts", "typed.mts", cwd=project)
+    run(modules / ".bin/tsc", *STRICTLY, "--skipDefaultLibCheck", "example.mts", "typed.mts", cwd=project)
     client_server.http.put("/systems/grid", json={"simulator": "anm6", "state": systems()["grid"].state})
     try:
         selected, reason = run("node", "example.mjs", cwd=project, env=env).splitlines()
@@ -97,3 +107,18 @@ def test_the_manuals_example_compiles_and_runs(project, modules, env, client_ser
         client_server.http.delete("/catalogs/billing")
     assert selected == "billing/refund_order"
     assert "line:" in reason
+
+
+def test_the_manuals_agents_compile_and_run(project, modules, env, client_server, model):
+    examples = [block for block in blocks("typescript.md", "ts") if '"shop"' in block]
+    names = ["anthropic", "openai", "ai-sdk"]
+    for name, example in zip(names, examples, strict=True):
+        (project / f"{name}.mts").write_text(example)
+    run(modules / ".bin/tsc", *STRICTLY, "--skipLibCheck", *(f"{name}.mts" for name in names), cwd=project)
+    try:
+        for name in names:
+            model.play(Step("refund_order", arguments={"order_id": 1182}), "It is refunded.")
+            assert "It is refunded." in run("node", f"{name}.mjs", cwd=project, env=env)
+            assert "refunded" in model.prompts[-1].results[0]
+    finally:
+        client_server.http.delete("/catalogs/shop")

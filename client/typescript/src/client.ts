@@ -52,6 +52,11 @@ export class Client {
     };
   }
 
+  /** For a request and its retries together. */
+  get timeoutMs(): number {
+    return this.#link.timeoutMs;
+  }
+
   /** The `k` best tools for a query, among those that work. */
   async route(query: string, { team, ...options }: api.RouteOptions = {}): Promise<Route> {
     const reply = await exchange<api.Schemas["RouteReply"]>(this.#link, {
