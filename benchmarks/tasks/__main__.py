@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import groupby
@@ -17,12 +18,13 @@ from benchmarks.gateway.tokens import REVISION, TOKENIZER
 from benchmarks.tasks import agents, baselines
 from benchmarks.tasks.catalogs import Definition, read_tools
 from benchmarks.tasks.conversations import LONG_TURNS, Conversation, joined, read_conversations
-from benchmarks.tasks.playing import Player, Tally
+from benchmarks.tasks.playing import Player, Tally, input_cost
 from tests.support.model_endpoint import ModelEndpoint
 from tests.support.server import Server
 
 OPENAI = ("openai", "openai-responses")
-ARMS = ("earlier", "every", "bm25", "turnout")
+BM25 = {"bm25-5": 5, "bm25-10": 10}  # the tools that a search returns
+ARMS = ("earlier", "every", *BM25, "turnout")
 # How each agent is made, its APIs, and its arms. A loop without Turnout sends what a framework without it does.
 AGENTS = {
     "langchain": (agents.langchain, OPENAI, ARMS),
@@ -58,6 +60,7 @@ class Run:
 class Bench:
     url: str
     player: Player
+    count_tokens: Callable[[str], int]
     tools: dict[str, list[Definition]]  # by catalog
     conversations: list[Conversation]
 
@@ -68,19 +71,20 @@ class Bench:
             setup = agents.Setup(run.api, self.tools[catalog], self.player.execute)
             if run.arm in PACKAGES:
                 setup = replace(setup, routing=agents.Routing(PACKAGES[run.arm], self.url, run.token, catalog))
-            elif run.arm == "bm25":
-                setup = baselines.behind_bm25(setup)
+            elif run.arm in BM25:
+                setup = baselines.behind_bm25(setup, BM25[run.arm])
             with AGENTS[run.agent][0](setup) as say:
                 for conversation in own:
-                    self.player.play(conversation, say, tally)
+                    prompts = self.player.play(conversation, say, tally)
+                    if run.is_long:
+                        tally.costs.append(input_cost(prompts, self.count_tokens))
         return tally
 
 
 def main() -> None:
     options = _options()
     rows = [
-        # With every tool shown no step can be missed, so that arm is played only for its cost.
-        [Run(agent, api, arm, is_long) for is_long in ([True] if arm == "every" else [False, True])]
+        [Run(agent, api, arm, is_long) for is_long in _passes(arm, options.no_cost)]
         for agent, (_, apis, arms) in AGENTS.items()
         for api in apis
         for arm in arms
@@ -95,7 +99,7 @@ def main() -> None:
         if "earlier" in options.arms:
             baselines.install_earlier_client(Path(scratch))
         os.environ.update(model.environment)
-        bench = Bench(server.url, Player(model, count_tokens), tools, conversations)
+        bench = Bench(server.url, Player(model), count_tokens, tools, conversations)
         print(
             f"The {options.split} tasks. Searches are for a task. Costs are in input tokens, the last per step reached."
         )
@@ -114,11 +118,19 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS)
     parser.add_argument("--apis", nargs="+", choices=agents.MODELS, default=agents.MODELS)
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
+    parser.add_argument("--no-cost", action="store_true", help="skip the long conversations, which take the most time")
     parser.add_argument("--misses", action="store_true", help="list the steps whose tool was not reached")
     options = parser.parse_args()
     if not (options.shared / "catalogs").is_dir():
         sys.exit(f"there is no {options.shared / 'catalogs'}")
     return options
+
+
+def _passes(arm: str, no_cost: bool) -> list[bool]:
+    """Say of each pass whether it is over the long conversations. With every tool shown, no step can be missed."""
+    if no_cost:
+        return [False]
+    return [True] if arm == "every" else [False, True]
 
 
 def _token_entry(run: Run, sources: list[str]) -> str:
@@ -129,15 +141,16 @@ def _figures(tallies: list[Tally]) -> str:
     """Tasks are scored in the conversations as written, and the cost in the long ones. Faults count in both."""
     tasks = tallies[0].reached.values()
     requests = sum(tally.requests for tally in tallies)
-    cells = (
+    cells = [
         f"{fmean(step for task in tasks for step in task):.1%}",
         f"{fmean(map(all, tasks)):.1%}",
         f"{tallies[0].searches / len(tasks):.2f}",
         f"{sum(tally.changed for tally in tallies)}/{requests}",
         f"{sum(tally.refused for tally in tallies)}/{requests}",
-        f"{fmean(tallies[-1].costs):,.0f}",
-        f"{sum(tallies[-1].costs) / sum(map(sum, tallies[-1].reached.values())):,.0f}",
-    )
+    ]
+    if costs := tallies[-1].costs:
+        reached = sum(map(sum, tallies[-1].reached.values()))
+        cells += [f"{fmean(costs):,.0f}", f"{sum(costs) / reached:,.0f}"]
     return "".join(f"{cell:>11}" for cell in cells)
 
 

@@ -19,7 +19,6 @@ from turnout_encoders.search.terms import terms
 EARLIER_COMMIT = "65adfcc"  # the last whose adapters had no search
 EARLIER_PACKAGE = "earlier_client"
 
-_K = 5  # tools that a search returns, as in the adapters
 _K1, _B = 1.2, 0.75
 _NAME_WEIGHT, _PARAMETER_WEIGHT = 5.0, 0.3  # beside 1 for the description; the best on the dev tasks
 
@@ -51,22 +50,22 @@ class Bm25:
             for term, times in count.items():
                 self._postings[term][index] = times / (times + _K1 * (1 - _B + _B * count.total() / mean_length))
 
-    def search(self, query: str) -> list[Definition]:
+    def search(self, query: str, k: int) -> list[Definition]:
         scores: Counter[int] = Counter()
         for term in set(_terms(query)):
             posting = self._postings[term]
             rarity = math.log(1 + (len(self._tools) - len(posting) + 0.5) / (len(posting) + 0.5))
             scores.update({index: rarity * weight for index, weight in posting.items()})
-        return [self._tools[index] for index, _ in scores.most_common(_K)]
+        return [self._tools[index] for index, _ in scores.most_common(k)]
 
 
-def behind_bm25(setup: Setup) -> Setup:
+def behind_bm25(setup: Setup, k: int) -> Setup:
     """Give an agent only a search and a way to call what it finds. That works with any model, and keeps the cache."""
     index = Bm25(setup.tools)
 
     def execute(name: str, arguments: dict[str, Any]) -> str:
         if name == _SEARCH["name"]:
-            return json.dumps(index.search(arguments["query"]), ensure_ascii=False, separators=(",", ":"))
+            return json.dumps(index.search(arguments["query"], k), ensure_ascii=False, separators=(",", ":"))
         return setup.execute(arguments["name"], arguments["arguments"])
 
     return replace(setup, tools=[_SEARCH, _CALL], execute=execute)

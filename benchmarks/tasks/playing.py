@@ -26,8 +26,8 @@ class Tally:
 class Player:
     """Is the user and the tools of a conversation, and gives the model its script. The agent knows none of that."""
 
-    def __init__(self, model: ModelEndpoint, count_tokens: Callable[[str], int]) -> None:
-        self._model, self._count_tokens = model, count_tokens
+    def __init__(self, model: ModelEndpoint) -> None:
+        self._model = model
         self._steps: tuple[Step, ...] = ()  # of this turn
         self._ran: list[int] = []
 
@@ -37,7 +37,8 @@ class Player:
         self._ran.append([step.tool for step in self._steps].index(name, start))
         return self._steps[self._ran[-1]].result
 
-    def play(self, conversation: Conversation, say: Say, tally: Tally) -> None:
+    def play(self, conversation: Conversation, say: Say, tally: Tally) -> list[Prompt]:
+        """Add a conversation to the tally, but for its cost, and return its requests."""
         script = []
         for turn in conversation.turns:
             script += [*(model_endpoint.Step(step.tool, step.query) for step in turn.steps), turn.reply]
@@ -55,7 +56,7 @@ class Player:
         tally.requests += len(prompts)
         tally.changed += len(self._model.changes)
         tally.refused += sum(bool(prompt.refusals) for prompt in prompts)
-        tally.costs.append(input_cost(prompts, self._count_tokens))
+        return prompts
 
 
 def input_cost(prompts: list[Prompt], count_tokens: Callable[[str], int]) -> float:

@@ -49,8 +49,8 @@ def test_a_step_counts_only_if_its_tool_ran(monkeypatch):
     with ModelEndpoint() as model:
         for name, value in model.environment.items():
             monkeypatch.setenv(name, value)
-        player = Player(model, len)
-        with langchain(behind_bm25(Setup("openai", tools, player.execute))) as say:
+        player = Player(model)
+        with langchain(behind_bm25(Setup("openai", tools, player.execute), k=5)) as say:
             player.play(conversation, say, tally)
     assert tally.reached == {"refund": [True, True], "rain": [False, True]}
     assert (tally.searches, tally.requests, tally.changed, tally.refused) == (2, 7, 0, 0)
