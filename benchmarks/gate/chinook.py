@@ -1,4 +1,4 @@
-"""The Chinook music shop on either engine, with four business rules, a trigger, cascades and some old bad rows."""
+"""The Chinook music shop on either engine, with business rules, a trigger, cascades and some old bad rows."""
 
 import re
 import shutil
@@ -24,7 +24,15 @@ RULES = {
     "underpriced": "select track_id, 0.5 - unit_price from track where unit_price < 0.5",
     "overdrawn": "select customer_id, -sum(amount) from credit group by customer_id having sum(amount) < -0.005",
 }
+CHANGES = {
+    "paid_is_final": {"table": "invoice", "when": "old.status = 'paid'", "then": "refuse"},
+    "large_refund": {"table": "refund", "when": "new.amount > 6", "then": "ask"},
+    "doubled_price": {"table": "track", "when": "new.unit_price > 2 * old.unit_price + 0.005", "then": "ask"},
+    "void_small_refund": {"table": "refund", "when": "new.id is null and old.amount <= 2", "then": "allow"},
+}
 _MORE = """
+    alter table invoice add status text not null default 'open';
+    update invoice set status = 'paid' where invoice_id % 7 = 0;
     create table refund (id integer primary key, invoice_id integer references invoice on delete cascade,
         amount numeric(10, 2) not null);
     create table campaign (id integer primary key);
@@ -39,9 +47,12 @@ _MORE = """
     update track set unit_price = 0.2 where track_id % 200 = 0;
 """
 _SPEND = "insert into credit values (new.id, new.customer_id, null, -new.amount);"
-_TRIGGER = {
-    "sqlite": f"create trigger spend after insert on gift begin {_SPEND} end;",
-    "postgresql": f"""create function spend() returns trigger language plpgsql as $$ begin {_SPEND} return new; end $$;
+_TICKETS = """create table ticket (id {} primary key, number integer not null);
+    create table message (id integer primary key, ticket integer not null references ticket);""".format
+_OWN = {
+    "sqlite": f"{_TICKETS('integer')} create trigger spend after insert on gift begin {_SPEND} end;",
+    "postgresql": f"""{_TICKETS("serial")}
+        create function spend() returns trigger language plpgsql as $$ begin {_SPEND} return new; end $$;
         create trigger spend after insert on gift for each row execute function spend(); analyze;""",
 }
 
@@ -52,12 +63,13 @@ class Shop:
     def __init__(self, engine: str, url: str, connection: Any) -> None:
         self.engine, self.url, self.connection = engine, url, connection
         self.rules = {name: self.spelt(query) for name, query in RULES.items()}
+        self.changes = {name: rule | {"when": self.spelt(rule["when"])} for name, rule in CHANGES.items()}
 
     def spelt(self, text: str) -> str:
         """Chinook's `invoice_line` is `InvoiceLine` in SQLite, which ignores case."""
         if self.engine == "postgresql":
             return text
-        return re.sub(r"\w+_(id|line|price|city)\b", lambda name: name.group().replace("_", ""), text)
+        return re.sub(r"\w+_(id|line|price|city|date)\b", lambda name: name.group().replace("_", ""), text)
 
     def run(self, text: str, parameters: Sequence[Any] = ()) -> Any:
         if self.engine == "postgresql":
@@ -77,12 +89,12 @@ def shops(engine: str, shared: Path, *settings: str) -> Iterator[tuple[Shop, Sho
                 file = shutil.copyfile(shared / "databases/chinook.sqlite", folder / name)
                 made.append(Shop(engine, f"sqlite:///{file}", sqlite3.connect(file, isolation_level=None)))
                 pragmas = "pragma journal_mode = wal; pragma foreign_keys = on;"
-                made[-1].connection.executescript(made[-1].spelt(pragmas + _MORE + _TRIGGER[engine]))
+                made[-1].connection.executescript(made[-1].spelt(pragmas + _MORE + _OWN[engine]))
         else:
             script = (shared / "databases/chinook_postgresql.sql").read_text("utf-8-sig").partition("\\c chinook;")[2]
             server = stack.enter_context(PostgresServer(*settings))
             for name in ("gated", "twin"):
-                server.create(script + _MORE + _TRIGGER[engine], name)
+                server.create(script + _MORE + _OWN[engine], name)
                 made.append(Shop(engine, server.url(name), server.connect(name)))
         for shop in made:
             stack.callback(shop.connection.close)

@@ -1,17 +1,20 @@
-"""The benchmark on Chinook, cut short."""
+"""The benchmarks on Chinook, cut short."""
 
 from argparse import Namespace
 
-from benchmarks.gate import sql
-from benchmarks.gate.chinook import RULES
+import pytest
+
+from benchmarks.gate import sql, sql_transactions
+from benchmarks.gate.chinook import CHANGES, RULES
 
 
 def test_the_gate_agrees_with_the_judge_on_both_engines(shared):
-    targets = sql.run(Namespace(shared=shared), count=80)
-    assert len(targets) == 6 and all(targets.values())
+    targets = sql_transactions.run(Namespace(shared=shared), count=50)
+    assert len(targets) == 8 and all(targets.values())
 
 
-def test_the_judge_catches_a_gate_that_lacks_a_rule(shared, monkeypatch):
+@pytest.mark.parametrize(("rules", "rule"), [(RULES, "unbalanced"), (CHANGES, "paid_is_final")])
+def test_the_judge_catches_a_gate_that_lacks_a_rule(shared, monkeypatch, rules, rule):
     monkeypatch.setattr(sql, "ENGINES", ["sqlite"])
-    monkeypatch.delitem(RULES, "unbalanced")
-    assert not sql.run(Namespace(shared=shared), count=40)["sqlite: no unsafe statement admitted"]
+    monkeypatch.delitem(rules, rule)
+    assert not sql.run(Namespace(shared=shared), count=40)["sqlite, statements: none unsafe admitted"]
