@@ -3,6 +3,7 @@
 from turnout_client.blocks import Call, Lease
 from turnout_client.clients import AsyncClient, Client
 from turnout_client.errors import Refused, TurnoutError, Unavailable
+from turnout_client.loop.toolbox import AsyncToolbox, Toolbox
 from turnout_client.replies import (
     Action,
     AuditRecord,
@@ -25,6 +26,7 @@ from turnout_client.replies import (
 __all__ = [
     "Action",
     "AsyncClient",
+    "AsyncToolbox",
     "AuditRecord",
     "Call",
     "Catalog",
@@ -44,6 +46,7 @@ __all__ = [
     "System",
     "Tool",
     "ToolPage",
+    "Toolbox",
     "TurnoutError",
     "Unavailable",
 ]

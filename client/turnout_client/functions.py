@@ -2,13 +2,13 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
@@ -18,16 +18,11 @@ _SECTION = re.compile(r"^(?:(?:Arg(?:ument)?s|Parameters|Returns|Yields|Raises|E
 
 def definition_of(function: Callable[..., Any]) -> dict[str, Any]:
     """What a `functools.partial` has bound is left out: it is no business of a model's, and may be a secret."""
-    parameters = inspect.signature(function).parameters
-    bound: set[str] = set()
-    while isinstance(function, partial):
-        bound, function = bound | function.keywords.keys(), function.func
+    function, taken, namespace = _unwrapped(function)
     name = getattr(function, "__name__", type(function).__name__)
     if name == "<lambda>":
         raise ValueError("a lambda has no name to be a tool's: define it with def")
     doc = inspect.getdoc(function) or ""
-    namespace = vars(inspect.getmodule(function) or inspect) | getattr(inspect.unwrap(function), "__globals__", {})
-    taken = [p for p in parameters.values() if p.name not in bound and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     schemas, shared = TypeAdapter.json_schemas([(p.name, "validation", _adapter(p, namespace)) for p in taken])
     properties, required = {}, []
     for parameter in taken:
@@ -45,6 +40,41 @@ def definition_of(function: Callable[..., Any]) -> dict[str, Any]:
         "description": _SECTION.split(doc)[0].strip(),
         "input_schema": {"type": "object", "properties": properties, "required": required, **shared},
     }
+
+
+def checked(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a model's arguments as the types that the function declares. Raise ValueError if they don't fit.
+
+    A model can't give what a `functools.partial` has bound.
+    """
+    _, taken, namespace = _unwrapped(function)
+    if unknown := arguments.keys() - {parameter.name for parameter in taken}:
+        raise ValueError(f"there is no argument named {min(unknown)!r}")
+    values = {}
+    for parameter in taken:
+        name, default = parameter.name, parameter.default
+        if name in arguments:
+            try:
+                values[name] = _adapter(parameter, namespace).validate_python(arguments[name])
+            except ValidationError as error:
+                [first, *_] = error.errors()
+                raise ValueError(f"{'.'.join(map(str, [name, *first['loc']]))}: {first['msg']}") from error
+        elif default is parameter.empty or (isinstance(default, FieldInfo) and default.is_required()):
+            raise ValueError(f"the argument {name!r} is missing")
+        elif isinstance(default, FieldInfo):
+            values[name] = default.get_default(call_default_factory=True, validated_data=values)
+    return values
+
+
+def _unwrapped(function: Callable[..., Any]) -> tuple[Callable[..., Any], list[inspect.Parameter], dict[str, Any]]:
+    """Return the function inside any partials, the parameters that a model gives, and the names in their types."""
+    parameters = inspect.signature(function).parameters
+    bound: set[str] = set()
+    while isinstance(function, partial):
+        bound, function = bound | function.keywords.keys(), function.func
+    namespace = vars(inspect.getmodule(function) or inspect) | getattr(inspect.unwrap(function), "__globals__", {})
+    taken = [p for p in parameters.values() if p.name not in bound and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    return function, taken, namespace
 
 
 def _adapter(parameter: inspect.Parameter, namespace: dict[str, Any]) -> TypeAdapter[Any]:

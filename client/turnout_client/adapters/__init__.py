@@ -1,5 +1,5 @@
-"""Turnout inside an agent that already has its tools: one module for each framework.
+"""Turnout inside an agent that already has its tools.
 
-`langchain`, `openai_agents` and `pydantic_ai` each upload the agent's tools, show the model a few on each turn, and
-report how each call went. Without an answer from Turnout, the model sees every tool.
+`langchain`, `openai_agents` and `pydantic_ai` each upload the agent's tools, reveal them to the model as they are
+needed, and report how each call went. `turnout_client.disclosure` decides; these only translate.
 """

@@ -1,56 +1,89 @@
 """Turnout in LangChain's `create_agent`, or in a LangGraph graph of your own."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from turnout_client.adapters.either_client import EitherClient
 from turnout_client.adapters.installed import needs
-from turnout_client.adapters.shortlists import Definition, Listing, Shortlist, Shortlister, Turn
 from turnout_client.blocks import Call
 from turnout_client.clients import AsyncClient, Client
+from turnout_client.disclosure.conversation import KEY, CallRecord
+from turnout_client.disclosure.definitions import Definition
+from turnout_client.disclosure.discloser import Discloser
+from turnout_client.disclosure.finder import FEW
+from turnout_client.disclosure.step import Step
 from turnout_client.exchange import Flow
 
 with needs("langchain>=1.7"):
+    from langchain.agents import create_agent
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain_core.language_models import BaseChatModel, LanguageModelInput
-    from langchain_core.messages import (
-        AIMessage,
-        BaseMessage,
-        HumanMessage,
-        SystemMessage,
-        ToolMessage,
-        convert_to_messages,
-    )
+    from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
     from langchain_core.prompt_values import PromptValue
     from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
-    from langchain_core.tools import BaseTool
+    from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.tools import tool as as_tool
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.errors import GraphBubbleUp
     from langgraph.prebuilt.tool_node import TOOL_INVOCATION_ERROR_TEMPLATE, ToolCallRequest, ToolNode
     from langgraph.types import Command
 
+    from turnout_client.adapters.langchain_messages import calls_of, turns_of, way_of, with_calls, written
+
 __all__ = ["TurnoutMiddleware"]
 
 _Result = ToolMessage | Command[Any]
-_LISTING = "turnout"  # its key in a reply's response_metadata, which a checkpoint keeps and no model is sent
 _BAD_ARGUMENTS = TOOL_INVOCATION_ERROR_TEMPLATE.partition("{")[0]
 
 
+@dataclass(frozen=True, slots=True)
+class _Request:
+    step: Step
+    tools: list[Any]
+    messages: list[Any]
+
+
 class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Shows the model the best few of an agent's tools on each turn, and reports how each call went.
+    """Reveals an agent's tools to its model as they are needed, and reports how each call went.
 
     Args:
         turnout: A client, or what `turnout.open()` returns. An async one serves only `ainvoke` and `astream`.
         catalog: The name under which the tools are uploaded. Give each agent its own.
-        k: How many tools to pick.
-        always: Tools to show on every turn, beside those.
+        k: The most tools to pick for a message or a search.
+        always: Tools to show from the start, beside those.
+        native: Whether to use the provider's own way to reveal a tool, where the model has one.
     """
 
-    def __init__(self, turnout: Client | AsyncClient, catalog: str, *, k: int = 5, always: Iterable[str] = ()) -> None:
-        self._turnout = EitherClient(turnout, pauses=(GraphBubbleUp,))
-        self._shortlister = Shortlister(catalog, k, always)
-        self._definitions: dict[str, tuple[BaseTool, Definition]] = {}
+    def __init__(
+        self,
+        turnout: Client | AsyncClient,
+        catalog: str,
+        *,
+        k: int = 10,
+        always: Iterable[str] = (),
+        native: bool = True,
+    ) -> None:
+        self._discloser = Discloser(turnout, catalog, k, always, pauses=(GraphBubbleUp,))
+        self._native = native
+        self._definitions: dict[str, tuple[BaseTool, Definition | None]] = {}
+        self._of_agent: set[str] = set()  # the names of the tools that `create_agent` was given
+        self._of_middleware: set[str] = set()  # and of those that other middleware registered
+
+    @property
+    def tools(self) -> list[BaseTool]:  # type: ignore[override]
+        """Register no tool, but note whose the others are.
+
+        `create_agent` asks each middleware for its tools, and then mixes them with the agent's beyond telling apart.
+        """
+        frame = inspect.currentframe()
+        while frame and frame.f_code is not inspect.unwrap(create_agent).__code__:
+            frame = frame.f_back
+        if frame:
+            others = [each for each in frame.f_locals["middleware"] if not isinstance(each, TurnoutMiddleware)]
+            self._of_middleware |= {tool.name for each in others for tool in getattr(each, "tools", ())}
+            self._of_agent |= {_name_of(tool) or getattr(tool, "__name__", "") for tool in frame.f_locals["tools"]}
+        return []
 
     def bind_tools(
         self, model: BaseChatModel, tools: Sequence[Any], **options: Any
@@ -58,21 +91,15 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
         """For a graph of your own, in place of `model.bind_tools(tools, **options)`."""
         tools = [as_tool(tool) if _is_function(tool) else tool for tool in tools]
 
-        def choose(given: LanguageModelInput) -> Flow[Shortlist]:
-            return self._shortlist(tools, _messages(given), options.get("tool_choice"))
-
-        def bound(shortlist: Shortlist) -> Runnable[LanguageModelInput, AIMessage]:
-            return model.bind_tools(shown, **options) if (shown := _shown(tools, shortlist)) else model
-
         def invoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
-            shortlist = self._turnout.run(choose(given))
-            _mark([reply := bound(shortlist).invoke(_with_note(given, shortlist), config)], shortlist)
-            return reply
+            request = self._discloser.run(self._request(model, tools, _messages(given), options))
+            reply = model.bind_tools(request.tools, **options).invoke(request.messages, config)
+            return self._discloser.run(_resolved(reply, request.step))
 
         async def ainvoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
-            shortlist = await self._turnout.arun(choose(given))
-            _mark([reply := await bound(shortlist).ainvoke(_with_note(given, shortlist), config)], shortlist)
-            return reply
+            request = await self._discloser.arun(self._request(model, tools, _messages(given), options))
+            reply = await model.bind_tools(request.tools, **options).ainvoke(request.messages, config)
+            return await self._discloser.arun(_resolved(reply, request.step))
 
         return RunnableLambda(invoke, ainvoke, name="turnout")
 
@@ -83,56 +110,96 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        shortlist = self._turnout.run(self._shortlist(request.tools, request.messages, request.tool_choice))
-        response = handler(_narrowed(request, shortlist))
-        _mark(response.result, shortlist)
-        return response
+        sent = self._discloser.run(self._agents_request(request))
+        response = handler(request.override(tools=sent.tools, messages=sent.messages))
+        return self._discloser.run(_resolved_response(response, sent.step))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        shortlist = await self._turnout.arun(self._shortlist(request.tools, request.messages, request.tool_choice))
-        response = await handler(_narrowed(request, shortlist))
-        _mark(response.result, shortlist)
-        return response
+        sent = await self._discloser.arun(self._agents_request(request))
+        response = await handler(request.override(tools=sent.tools, messages=sent.messages))
+        return await self._discloser.arun(_resolved_response(response, sent.step))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
-        with self._turnout.reporting(_listing(request), request.tool_call["name"]) as call:
-            return _judged(handler(request), call)
+        record = self._record_of(request)
+        with self._discloser.reporting(request.tool_call["name"], record) as call:
+            return _judged(handler(_answering(request, record)), call)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
-        async with self._turnout.areporting(_listing(request), request.tool_call["name"]) as call:
-            return _judged(await handler(request), call)
+        record = self._record_of(request)
+        async with self._discloser.areporting(request.tool_call["name"], record) as call:
+            return _judged(await handler(_answering(request, record)), call)
 
-    def _shortlist(self, tools: Sequence[Any], messages: Sequence[BaseMessage], choice: Any) -> Flow[Shortlist]:
-        offered = {tool.name: self._definition(tool) for tool in tools if isinstance(tool, BaseTool)}
-        turns = [
-            Turn("assistant", message.text, [call["name"] for call in message.tool_calls])
-            if isinstance(message, AIMessage)
-            else Turn("user", message.text)
-            for message in messages
-            if isinstance(message, AIMessage | HumanMessage)
+    def _agents_request(self, request: ModelRequest[Any]) -> Flow[_Request]:
+        names = {tool.name for tool in request.tools if isinstance(tool, BaseTool)}
+        added = names - self._of_agent - self._of_middleware  # to this request, by middleware
+        # More than a few are a catalog that some middleware loads.
+        pinned = [name for group in (names & self._of_middleware, added) if len(group) <= FEW for name in sorted(group)]
+        options = {"tool_choice": request.tool_choice, "response_format": request.response_format}
+        return self._request(request.model, request.tools, request.messages, options | request.model_settings, pinned)
+
+    def _request(
+        self,
+        model: BaseChatModel,
+        tools: Sequence[Any],
+        messages: Sequence[BaseMessage],
+        options: dict[str, Any],
+        pinned: Iterable[str] = (),
+    ) -> Flow[_Request]:
+        way = way_of(model) if self._native else "text"
+        routed = {definition.name: definition for tool in tools if (definition := self._definition(tool))}
+        step = self._discloser.step(
+            routed,
+            turns_of(messages, self._discloser.record_in),
+            way,
+            others=[name for tool in tools if (name := _name_of(tool))],
+            pinned=pinned,
+            strict=bool(options.get("strict") or options.get("response_format")),
+        )
+        yield from step.reveal([_name_of(options.get("tool_choice"))])
+        hidden = step.hidden
+        shown = [tool for tool in tools if not (isinstance(tool, BaseTool) and tool.name in hidden)]
+        if way == "tool_reference":
+            shown += [tool.as_anthropic() | {"defer_loading": True} for tool in routed.values() if tool.name in hidden]
+        shown += [
+            StructuredTool(name=tool.name, description=tool.description, args_schema=tool.input_schema)
+            for tool in step.own_tools
         ]
-        forced = choice.get("function", choice).get("name") if isinstance(choice, dict) else choice
-        return self._shortlister.shortlist(self._turnout.channel, offered, turns, [forced] if forced else [])
+        return _Request(step, shown, written(messages, step, way, self._discloser.record_in))
 
-    def _definition(self, tool: BaseTool) -> Definition:
-        """Kept, because LangChain builds a tool's schema anew each time."""
+    def _definition(self, tool: Any) -> Definition | None:
+        """Define a tool, unless it is deferred or a provider's own. It is kept: LangChain builds each schema anew."""
+        if not isinstance(tool, BaseTool) or (tool.extras or {}).keys() & {"defer_loading", "provider_tool_definition"}:
+            return None
         known = self._definitions.get(tool.name)
         if known is None or known[0] is not tool:
-            schema = convert_to_openai_tool(tool).get("function", {}).get("parameters", {})
-            known = self._definitions[tool.name] = tool, Definition(tool.description, schema)
+            function = convert_to_openai_tool(tool).get("function")
+            definition = Definition(tool.name, tool.description, function.get("parameters", {})) if function else None
+            known = self._definitions[tool.name] = tool, definition
         return known[1]
+
+    def _record_of(self, request: ToolCallRequest) -> CallRecord:
+        """Find a call's record in the reply that made it. A graph's state is a list, a dict or an object."""
+        state, call_id = request.state, request.tool_call["id"] or ""
+        values = [state] if isinstance(state, list) else (state if isinstance(state, dict) else vars(state)).values()
+        for message in (message for value in values if isinstance(value, list) for message in reversed(value)):
+            if isinstance(message, AIMessage) and any(call.id == call_id for call in calls_of(message)):
+                return self._discloser.record_in(message.response_metadata).get("calls", {}).get(call_id, {})
+        return {}
 
 
 def _is_function(tool: Any) -> bool:
     return callable(tool) and not isinstance(tool, BaseTool | type)
 
 
-def _shown(tools: Sequence[Any], shortlist: Shortlist) -> list[Any]:
-    return [tool for tool in tools if not (isinstance(tool, BaseTool) and tool.name in shortlist.hidden)]
+def _name_of(given: Any) -> str:
+    """Return the name in a tool or a `tool_choice`, or "" if there is none."""
+    if isinstance(given, dict):
+        return str(given.get("function", given).get("name", ""))
+    return given if isinstance(given, str) else getattr(given, "name", "")
 
 
 def _messages(given: LanguageModelInput) -> list[BaseMessage]:
@@ -140,45 +207,27 @@ def _messages(given: LanguageModelInput) -> list[BaseMessage]:
     return convert_to_messages([listed] if isinstance(listed, str) else listed)
 
 
-def _narrowed(request: ModelRequest[Any], shortlist: Shortlist) -> ModelRequest[Any]:
-    request = request.override(tools=_shown(request.tools, shortlist))
-    if not shortlist.note:
+def _resolved(reply: AIMessage, step: Step) -> Flow[AIMessage]:
+    """Return the reply as the graph should have it: with its real calls, and the step's record."""
+    reply = with_calls(reply, (yield from step.resolve(calls_of(reply))))
+    return reply.model_copy(update={"response_metadata": reply.response_metadata | {KEY: step.record}})
+
+
+def _resolved_response(response: ModelResponse[Any], step: Step) -> Flow[ModelResponse[Any]]:
+    result = list(response.result)
+    for index, message in enumerate(result):
+        if isinstance(message, AIMessage):
+            result[index] = yield from _resolved(message, step)
+            break
+    return ModelResponse(result, response.structured_response)
+
+
+def _answering(request: ToolCallRequest, record: CallRecord) -> ToolCallRequest:
+    """Give a call of one of Turnout's own tools a tool that returns its answer, so that it is traced like any other."""
+    if "answer" not in record:
         return request
-    return request.override(system_message=_extended(request.system_message, shortlist.note))
-
-
-def _with_note(given: LanguageModelInput, shortlist: Shortlist) -> LanguageModelInput:
-    if not shortlist.note:
-        return given
-    first, *rest = _messages(given)
-    if isinstance(first, SystemMessage):
-        return [_extended(first, shortlist.note), *rest]
-    return [_extended(None, shortlist.note), first, *rest]
-
-
-def _extended(system: SystemMessage | None, note: str) -> SystemMessage:
-    """Return the system message with the note at its end. Some providers take only one such message."""
-    if system is None:
-        return SystemMessage(note)
-    if isinstance(system.content, str):
-        return system.model_copy(update={"content": f"{system.content}\n\n{note}"})
-    return system.model_copy(update={"content": [*system.content, {"type": "text", "text": note}]})
-
-
-def _mark(replies: Iterable[BaseMessage], shortlist: Shortlist) -> None:
-    for reply in replies:
-        if isinstance(reply, AIMessage) and reply.tool_calls and shortlist.listing:
-            reply.response_metadata[_LISTING] = shortlist.listing
-
-
-def _listing(request: ToolCallRequest) -> Listing | None:
-    """That of the reply which made this call. A graph's state is a list, a dict or an object, with any keys."""
-    state = request.state
-    values = [state] if isinstance(state, list) else (state if isinstance(state, dict) else vars(state)).values()
-    for message in (message for value in values if isinstance(value, list) for message in reversed(value)):
-        if isinstance(message, AIMessage) and any(call["id"] == request.tool_call["id"] for call in message.tool_calls):
-            return message.response_metadata.get(_LISTING)
-    return None
+    name, answer = request.tool_call["name"], record["answer"]
+    return request.override(tool=StructuredTool(name=name, args_schema={"type": "object"}, func=lambda **_: answer))
 
 
 def _judged(result: _Result, call: Call) -> _Result:

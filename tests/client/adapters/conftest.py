@@ -2,6 +2,7 @@ import uuid
 
 import pytest
 
+from tests.support.model_endpoint import ModelEndpoint
 from turnout_client import Call, Client
 
 
@@ -32,3 +33,15 @@ def messages(monkeypatch):
     calls = []
     monkeypatch.setattr("turnout_client.blocks.Call", lambda: calls.append(Call()) or calls[-1])
     return lambda: [call.message for call in calls if call.message]
+
+
+@pytest.fixture(scope="session")
+def endpoint():
+    with ModelEndpoint() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def make(endpoint, turnout, catalog):
+    """Make an agent of a rig, with this test's client and catalog."""
+    return lambda rig, tools, *model, **options: rig(endpoint, turnout, catalog, tools, *model, **options)

@@ -1,6 +1,7 @@
-"""What every adapter does, with its real framework and the real server."""
+"""What every adapter and the plain loop do, with the real framework, the real SDK and the real server."""
 
 import importlib
+import json
 import re
 import sys
 from contextlib import suppress
@@ -9,120 +10,58 @@ import httpx
 import pytest
 
 import turnout as library
-from tests.support import frameworks
-from tests.support.frameworks import NAMES, REFUND, TOOLS, AsyncLangChain, LangChain, OpenAIAgents, PydanticAI
+from tests.support import frameworks as f
+from tests.support.frameworks import (
+    MORE_TOOLS,
+    NAMES,
+    REFUND,
+    TOOLS,
+    AsyncLangChain,
+    AsyncLoop,
+    LangChain,
+    LangGraph,
+    Loop,
+    OpenAIAgents,
+    PydanticAI,
+    shown,
+    spares,
+)
 from tests.support.machine import ROOT, free_port
+from tests.support.model_endpoint import Call, Step
 from turnout_client import AsyncClient, Client
 
+RIGS = [LangChain, OpenAIAgents, PydanticAI, Loop]
+# Each with what its last request must hold: the provider's own way to reveal a tool, or the way for any model.
+WAYS = [
+    (LangChain, f.CHAT, False, "<tools>"),
+    (LangChain, f.RESPONSES, True, "additional_tools"),
+    (LangChain, f.OTHER_RESPONSES, False, "<tools>"),
+    (LangChain, f.CLAUDE, True, "tool_addition"),
+    (LangChain, f.OLD_CLAUDE, False, "tool_reference"),
+    (LangChain, f.OTHER_CLAUDE, True, "<tools>"),
+    (AsyncLangChain, f.RESPONSES, False, "additional_tools"),
+    (LangGraph, f.CHAT, True, "<tools>"),
+    (OpenAIAgents, f.CHAT, True, "<tools>"),
+    (OpenAIAgents, f.RESPONSES, False, "additional_tools"),
+    (OpenAIAgents, f.RESPONSES, True, "additional_tools"),
+    (OpenAIAgents, f.OTHER_RESPONSES, False, "<tools>"),
+    (PydanticAI, f.CHAT, True, "<tools>"),
+    (PydanticAI, f.RESPONSES, False, "additional_tools"),
+    (PydanticAI, f.CLAUDE, True, "tool_addition"),
+    (PydanticAI, f.OLD_CLAUDE, False, "tool_reference"),
+    (Loop, f.CHAT, True, "<tools>"),
+    (Loop, f.RESPONSES, True, "tool_search_output"),
+    (Loop, f.OLD_RESPONSES, False, "additional_tools"),
+    (Loop, f.OTHER_RESPONSES, False, "<tools>"),
+    (Loop, f.CLAUDE, True, "tool_addition"),
+    (Loop, f.OLD_CLAUDE, False, "tool_reference"),
+    (AsyncLoop, f.OTHER_CLAUDE, False, "<tools>"),
+]
 
-@pytest.fixture(params=[LangChain, AsyncLangChain, frameworks.LangGraph, OpenAIAgents, PydanticAI])
+
+@pytest.fixture(params=RIGS)
 def rig(request):
     return request.param
-
-
-def test_each_turn_is_narrowed_and_each_call_reported(rig, turnout, catalog, counts, wire):
-    agent = rig(turnout, catalog, TOOLS, k=1)
-    assert agent.ask("I want my money back", REFUND) == [["refund_order"]] * 2
-    assert counts(f"{catalog}/refund_order") == {"success": 1}
-    assert agent.ask("What is the weather forecast for Oslo?") == [["refund_order", "forecast"]]  # it stays callable
-    context = wire.bodies[-1]["context"]
-    assert context[0]["content"] == "I want my money back"
-    assert "refund_order" in str(context) and "refunded" not in str(context)
-    assert sum(isinstance(body, list) for body in wire.bodies) == 1  # one upload
-
-
-def test_a_tools_failure_and_the_models_are_told_apart(rig, turnout, catalog, counts):
-    agent = rig(turnout, catalog, TOOLS, k=2, always="refund_order")
-    with suppress(ConnectionError):  # as the framework has it
-        agent.ask("Where is my parcel?", ("refund_order", {"order_id": "x"}), ("track_parcel", {"order_id": 1}))
-    assert counts(f"{catalog}/refund_order") == {"bad_arguments": 1}
-    assert counts(f"{catalog}/track_parcel") == {"failure": 1}
-
-
-def test_the_model_is_told_that_its_tool_is_down_for_as_long_as_it_is(rig, turnout, catalog):
-    agent = rig(turnout, catalog, TOOLS, k=1)
-    agent.ask("Where is my parcel?")
-    assert agent.instructions == frameworks.RULE
-    route = turnout.route("Where is my parcel?", sources=[catalog])
-    turnout.feedback(route.route_id, route.selected, "rate_limited", retry_after_s=600)
-    assert agent.ask("Where is my parcel?") != [["track_parcel"]]
-    assert agent.instructions.startswith(f"{frameworks.RULE}\n\ntrack_parcel, the best match, is down. No other tool")
-    turnout.feedback(route.route_id, route.selected, "success", call_id="later")
-    agent.ask("Where is my parcel?")
-    assert agent.instructions == frameworks.RULE
-
-
-def test_without_turnout_the_model_sees_every_tool(rig, caplog):
-    with Client(f"http://127.0.0.1:{free_port()}", retries=0) as down:
-        assert rig(down, "support", TOOLS, k=1).ask("I want my money back", REFUND) == [NAMES] * 2
-    assert caplog.text.count("did not answer") == 1  # the second turn didn't wait for it
-
-
-def test_a_lost_report_does_not_reach_the_agent(rig, turnout, catalog, wire, caplog):
-    def refund_order(order_id: int) -> str:
-        """Give a customer their money back."""
-        wire.faults.append(httpx.Response(500))
-        return "refunded"
-
-    agent = rig(turnout, catalog, [refund_order])
-    agent.ask("I want my money back", REFUND)
-    assert "refunded" in str(agent.history)
-    assert "Could not report" in caplog.text
-
-
-@pytest.mark.parametrize("same_name", [False, True])
-def test_two_agents_see_only_their_own_tools(turnout, catalog, same_name):
-    shop = LangChain(turnout, catalog, TOOLS[:2], k=1)
-    other = PydanticAI(turnout, catalog if same_name else f"{catalog} 2", TOOLS[2:], k=1)
-    for _ in range(2):
-        shop.history = other.history = []
-        assert shop.ask("Track my parcel, and forecast the weather") == [["track_parcel"]]
-        assert other.ask("Track my parcel, and forecast the weather") == [["forecast"]]
-    turnout.delete_catalog(catalog if same_name else f"{catalog} 2")
-
-
-def test_a_catalog_that_was_lost_is_uploaded_again(turnout, catalog):
-    agent = LangChain(turnout, catalog, TOOLS, k=1)
-    agent.ask("I want my money back")
-    turnout.delete_catalog(catalog)
-    assert agent.ask("I want my money back") == [["refund_order"]]
-
-
-def test_tools_that_come_and_go_are_uploaded_once_and_never_take_a_place(turnout, catalog, wire):
-    from pydantic_ai import FunctionToolset
-
-    agent = PydanticAI(turnout, catalog, TOOLS[1:], k=1)
-    for toolsets in ([], [FunctionToolset(TOOLS[:1])], [], [FunctionToolset(TOOLS[:1])]):
-        with agent.agent.override(toolsets=toolsets):
-            [[shown]] = agent.ask("I want my money back")
-        assert (shown == "refund_order") == bool(toolsets)
-    assert [len(body) for body in wire.bodies if isinstance(body, list)] == [3, 4]
-
-
-def test_an_agents_token_routes_in_what_an_operator_uploaded(client_server, turnout, catalog, caplog):
-    with Client(client_server.url, client_server.tokens["agent"], timeout_s=60) as limited:
-        agent = LangChain(limited, catalog, TOOLS, k=1)
-        assert agent.ask("I want my money back") == [NAMES]
-        turnout.put_catalog(catalog, TOOLS[1:2])
-        assert agent.ask("I want my money back") == [NAMES]  # those that it lacks stay shown
-        turnout.put_catalog(catalog, TOOLS)
-        assert agent.ask("I want my money back") == [["refund_order"]]
-    assert caplog.text.count("can't upload") == 1
-
-
-def test_a_message_without_text_or_with_too_much(turnout, catalog):
-    assert LangChain(turnout, catalog, TOOLS, k=1).ask(" ") == [NAMES]
-    assert LangChain(turnout, catalog, TOOLS, k=1).ask("refund " * 20_000) == [["refund_order"]]
-
-
-def test_a_schema_that_json_cant_carry_and_a_typo_are_warnings(turnout, catalog, caplog):
-    def limit(most: float = float("inf")):
-        """Set a limit."""
-
-    assert LangChain(turnout, catalog, [limit, *TOOLS], k=1).ask("Set a limit") == [["limit", *NAMES]]
-    assert "sees all the tools" in caplog.text
-    LangChain(turnout, catalog, TOOLS, always=["forecast", "refund"]).ask("I want my money back", REFUND)
-    assert caplog.text.count("lacks: refund\n") == 1
 
 
 @pytest.fixture(scope="module")
@@ -131,35 +70,236 @@ def local():
         yield local
 
 
-def test_in_a_process(rig, local):
-    assert rig(local, "support", TOOLS, k=1).ask("I want my money back", REFUND) == [["refund_order"]] * 2
+@pytest.mark.parametrize(
+    ("rig", "model", "stream", "way"), WAYS, ids=[f"{rig.__name__}-{'-'.join(model)}" for rig, model, *_ in WAYS]
+)
+def test_a_task_of_many_steps_only_adds_to_what_was_sent(rig, model, stream, way, endpoint, make, reports):
+    """`ask` fails on a request that is refused, or that changes the one before."""
+    agent = make(rig, MORE_TOOLS, model, stream=stream, k=1)
+
+    def searches(question, *steps):
+        prompts = agent.ask(question, *steps)
+        assert not endpoint.agent.missed
+        return [step.tool for step in endpoint.agent.searched], prompts[-1]
+
+    refund, translate = Step("refund_order", "", {"order_id": 7}), Step("translate", "say it in French", {"text": "é"})
+    searched, last = searches("I want my money back", refund, translate)
+    assert (searched, shown(last)) == (["translate"], {"refund_order", "translate"})
+    assert "refunded 7" in last.results[0]
+    assert shown(searches("thanks")[1]) == shown(searches(None)[1]) == shown(last)
+    named_by_a_result = Step("create_collection", "", {"name": "a"})
+    assert searches("Store these embeddings", Step("add_vectors", "", {"collection": "a"}), named_by_a_result)[0] == []
+    searched, last = searches("Reserve a meeting room", Step("floor_plan"), translate)
+    assert searched == []
+    assert way in json.dumps(last.body)
+    assert "turnout" not in json.dumps(last.body)
+    ran = ["refund_order", "translate", "add_vectors", "create_collection", "floor_plan", "translate"]
+    assert reports() == [(name, "success") for name in ran]
 
 
-@pytest.mark.parametrize("rig", [AsyncLangChain, OpenAIAgents, PydanticAI])
-def test_with_an_async_client(rig, client_server, wire, catalog, reports):
+@pytest.mark.parametrize("model", [f.CHAT, f.RESPONSES], ids=["text", "native"])
+def test_searches_and_calls_side_by_side(rig, model, make, reports):
+    agent = make(rig, TOOLS, model, k=1)
+    search = "tool_search" if (rig, model) == (Loop, f.RESPONSES) else "search_tools"
+    searches = [Call(search, {"query": query}) for query in ("weather forecast", "translate to French", "the weather")]
+    calls = [Call("forecast", {"city": "Oslo"}), Call("translate", {"text": "rain"})]
+    if model == f.CHAT:
+        calls = [Call("call_tool", {"name": call.tool, "arguments": call.arguments}) for call in calls]
+    _, found, last = agent.ask("I want my money back", [*searches, REFUND], calls)
+    assert shown(found) >= {"refund_order", "forecast", "translate"}
+    assert last.results[-2:] == ["rain", "oui"]
+    assert sorted(reports()) == [("forecast", "success"), ("refund_order", "success"), ("translate", "success")]
+
+
+def test_each_call_is_reported_to_the_first_route_of_its_turn_that_listed_it(rig, make, wire):
+    agent = make(rig, TOOLS, k=1)
+    agent.ask("I want my money back", REFUND)
+    agent.ask(
+        "Forecast the weather", REFUND, Step("translate", "translate", {"text": ""}), Call("forecast", {"city": ""})
+    )
+    first, again, searched, routed = (body["route_id"] for body in wire.bodies if "outcome" in (body or ()))
+    assert again == routed
+    assert len({first, searched, routed}) == 3
+    routes = [body for body in wire.bodies if "query" in (body or ())]
+    assert [route["query"] for route in routes] == ["I want my money back", "Forecast the weather", "translate"]
+    assert [turn["content"] for turn in routes[1]["context"]] == ["Done."]
+    assert "refunded" not in str(wire.bodies)
+    assert sum(isinstance(body, list) for body in wire.bodies) == 1  # one upload
+
+
+def test_a_tools_failure_and_the_models_are_told_apart(rig, make, catalog, counts):
+    agent = make(rig, TOOLS, k=1, always="refund_order")
+    wrapped = Call("call_tool", {"name": "translate", "arguments": {"words": 1}})
+    with suppress(ConnectionError):  # as the framework has it
+        agent.ask(
+            "Where is my parcel?",
+            Call("refund_order", {"order_id": "x"}),
+            wrapped,
+            Call("track_parcel", {"order_id": 1}),
+        )
+    assert counts(f"{catalog}/refund_order") == counts(f"{catalog}/translate") == {"bad_arguments": 1}
+    assert counts(f"{catalog}/track_parcel") == {"failure": 1}
+
+
+def test_a_models_mistakes_with_our_own_tools_are_told_to_it(rig, make, reports):
+    mistakes = [
+        Call("search_tools", {}),
+        Call("search_tools", {"query": 7, "steps": [None]}),
+        Call("call_tool", {"name": "made_up", "arguments": {}}),
+        Call("call_tool", {"name": "forecast", "city": "Oslo"}),
+        Call("call_tool", {"name": "forecast", "arguments": "[1"}),
+    ]
+    as_text = Call("call_tool", {"name": "forecast", "arguments": '{"city": "Oslo"}'})
+    *errors, result = make(rig, TOOLS, k=1).ask("I want my money back", mistakes, as_text)[-1].results
+    assert [error.partition(":")[0] for error in errors] == ["Error"] * len(mistakes)
+    assert result.startswith("rain")
+    assert reports() == [("forecast", "success")]
+
+
+def test_the_model_is_told_that_its_tool_is_down(rig, make, turnout, catalog):
+    agent = make(rig, TOOLS, f.RESPONSES, k=1)
+    agent.ask("I want my money back")
+    route = turnout.route("Where is my parcel?", sources=[catalog])
+    turnout.feedback(route.route_id, route.selected, "rate_limited", retry_after_s=600)
+    asked, searched = agent.ask("Where is my parcel?", Step("track_parcel", "find an order's parcel"))
+    assert asked.texts[-1].startswith("Where is my parcel?\n\ntrack_parcel, the best match, is down. No other tool")
+    assert "track_parcel, the best match, is down" in searched.texts[-1]
+    assert "track_parcel" not in shown(searched)  # although the note names it
+    turnout.feedback(route.route_id, route.selected, "success", call_id="later")
+    [recovered] = agent.ask("Where is my parcel?")
+    assert recovered.texts[-1] == "Where is my parcel?"
+    assert "track_parcel" in shown(recovered)
+
+
+def test_without_turnout_an_agent_of_many_tools_goes_on(rig, endpoint, caplog):
+    with Client(f"http://127.0.0.1:{free_port()}", retries=0) as down:
+        agent = rig(endpoint, down, "support", [*spares(130), *TOOLS], k=1)
+        assert shown(agent.ask(None)[0]) == set()
+        last = agent.ask(
+            "Give me my money back",
+            Step("refund_order", "", {"order_id": 7}),
+            Step("forecast", "weather", {"city": ""}),
+        )[-1]
+    assert shown(last) == {"refund_order", "forecast"}
+    assert last.results[-1] == "rain"
+    assert caplog.text.count("did not answer") == 1  # the search didn't wait for it
+
+
+def test_conversations_share_nothing(rig, make):
+    agent = make(rig, TOOLS, k=1)
+    agent.ask("I want my money back", Step("forecast", "the weather", {"city": "Oslo"}))
+    agent.forget()
+    assert shown(agent.ask("Translate this into French")[0]) == {"translate"}
+
+
+def test_an_agents_own_tools_keep_their_names(rig, make):
+    def search_tools(query: str) -> str:
+        """Look for hammers and saws in the shop."""
+        return "a hammer"
+
+    agent = make(rig, [*TOOLS, search_tools], k=1)
+    last = agent.ask(
+        "Look for a hammer", *(Call(name, {"query": "weather"}) for name in ("search_tools", "turnout_search_tools"))
+    )[-1]
+    assert last.results[0] == "a hammer"
+    assert "forecast" in shown(last)
+
+
+def test_the_providers_way_can_be_switched_off(rig, make):
+    agent = make(rig, TOOLS, f.RESPONSES, k=1, native=False)
+    last = agent.ask("I want my money back", Step("forecast", "the weather", {"city": "Oslo"}))[-1]
+    assert list(last.tools) == ["refund_order", "search_tools", "call_tool"]
+    assert last.results[-1] == "rain"
+
+
+def test_a_lost_report_does_not_reach_the_agent(rig, make, wire, caplog):
+    def refund_order(order_id: int) -> str:
+        """Give a customer their money back."""
+        wire.faults.append(httpx.Response(500))
+        return "refunded"
+
+    assert make(rig, [refund_order]).ask("I want my money back", REFUND)[-1].results == ["refunded"]
+    assert "Could not report" in caplog.text
+
+
+def first_shown(agent, question):
+    agent.forget()
+    return shown(agent.ask(question)[0])
+
+
+@pytest.mark.parametrize("same_name", [False, True])
+def test_two_agents_see_only_their_own_tools(endpoint, turnout, catalog, same_name):
+    shop = Loop(endpoint, turnout, catalog, TOOLS[:2], k=1)
+    other = Loop(endpoint, turnout, catalog if same_name else f"{catalog} 2", TOOLS[2:], k=1)
+    for _ in range(2):
+        assert first_shown(shop, "Track my parcel, and forecast the weather") == {"track_parcel"}
+        assert first_shown(other, "Track my parcel, and forecast the weather") == {"forecast"}
+    turnout.delete_catalog(catalog if same_name else f"{catalog} 2")
+
+
+def test_a_catalog_that_was_lost_is_uploaded_again(make, turnout, catalog):
+    agent = make(Loop, TOOLS, k=1)
+    agent.ask("I want my money back")
+    turnout.delete_catalog(catalog)
+    assert first_shown(agent, "I want my money back") == {"refund_order"}
+
+
+def test_an_agents_token_routes_in_what_an_operator_uploaded(endpoint, client_server, turnout, catalog, caplog):
+    with Client(client_server.url, client_server.tokens["agent"], timeout_s=60) as limited:
+        agent = Loop(endpoint, limited, catalog, TOOLS, k=1)
+        assert first_shown(agent, "I want my money back") == NAMES
+        turnout.put_catalog(catalog, TOOLS[1:2])
+        assert first_shown(agent, "Where is my parcel?") == NAMES  # those that it lacks are shown
+        turnout.put_catalog(catalog, TOOLS)
+        assert first_shown(agent, "I want my money back") == {"refund_order"}
+    assert caplog.text.count("can't upload") == 1
+
+
+def test_a_message_without_words_or_with_too_many(make):
+    agent = make(Loop, TOOLS, k=1)
+    assert first_shown(agent, " ") == set()
+    assert first_shown(agent, "refund " * 20_000) == {"refund_order"}
+
+
+def test_a_schema_that_json_cant_carry_and_a_typo_are_warnings(make, caplog):
+    def limit(most: float = float("inf")):
+        """Set a limit."""
+
+    agent = make(LangChain, [limit, *spares(20), *TOOLS], k=1, always=["forecast", "refund"])
+    assert shown(agent.ask("Give me my money back", REFUND)[0]) == {"forecast", "refund_order"}
+    assert "picked by their words" in caplog.text
+    assert caplog.text.count("lacks: refund\n") == 1
+
+
+def test_in_a_process(rig, endpoint, local):
+    last = rig(endpoint, local, "support", TOOLS, k=1).ask("I want my money back", REFUND)[-1]
+    assert (shown(last), last.results) == ({"refund_order"}, ["refunded 1182"])
+
+
+@pytest.mark.parametrize("rig", [AsyncLangChain, OpenAIAgents, PydanticAI, AsyncLoop])
+def test_with_an_async_client(rig, endpoint, client_server, wire, catalog, reports):
     client = AsyncClient(client_server.url, client_server.tokens["operator"], transport=wire, timeout_s=60)
-    assert rig(client, catalog, TOOLS, k=1).ask("I want my money back", REFUND) == [["refund_order"]] * 2
+    assert shown(rig(endpoint, client, catalog, TOOLS, k=1).ask("I want my money back", REFUND)[0]) == {"refund_order"}
     assert reports() == [("refund_order", "success")]
 
 
 @pytest.mark.parametrize(("index", "rig"), list(enumerate([LangChain, LangChain, OpenAIAgents, PydanticAI])))
-def test_the_manuals_examples(index, rig, local, monkeypatch):
+def test_the_manuals_examples(index, rig, endpoint, local, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/frameworks.md").read_text(), re.DOTALL)
     monkeypatch.setattr(library, "open", lambda: local)
-    scripted = rig(local, "unused", TOOLS)
-    spare = [lambda: "spare" for _ in range(4)]
-    for number, function in enumerate(spare):
-        function.__name__, function.__doc__ = f"spare_{number}", "Nothing of use"
-    tools = [sys.modules["agents"].function_tool(f) for f in TOOLS + spare] if rig is OpenAIAgents else TOOLS + spare
-    scope = {"model": scripted.model(), "tools": tools}
+    tools = [*TOOLS, *spares(8)]
+    scope = {"model": rig(endpoint, local, "unused", []).model(), "tools": tools}
+    if rig is OpenAIAgents:
+        scope["tools"] = list(map(sys.modules["agents"].function_tool, tools))
     for example in examples[: index + 1] if rig is LangChain else [examples[index]]:
-        scripted.script[:], scripted.seen[:] = [REFUND], []
+        endpoint.play(REFUND)
         exec(example, scope)
-    assert [len(shown) for shown in scripted.seen] == [5, 5]
-    assert "refund_order" in scripted.seen[0]
+    assert "refund_order" in endpoint.prompts[0].tools
+    assert len(shown(endpoint.prompts[0])) == 5
+    assert endpoint.prompts[-1].results == ["refunded 1182"]
 
 
-def test_mistakes_are_named(turnout):
+def test_mistakes_are_named(endpoint, turnout):
     for arguments, options, message in [
         ((turnout, "a/b"), {}, "no slash"),
         ((turnout, TOOLS), {}, "needs a name"),
@@ -167,9 +307,9 @@ def test_mistakes_are_named(turnout):
         (("http://localhost:8700", "a"), {}, "a Client"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
-            LangChain(*arguments, TOOLS, **options)
+            LangChain(endpoint, *arguments, TOOLS, **options)
     with pytest.raises(TypeError, match="without await"):
-        LangChain(AsyncClient(), "a", TOOLS).ask("hello")
+        LangChain(endpoint, AsyncClient(), "a", TOOLS).ask("hello")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Turnout in a loop of your own, on Anthropic's or OpenAI's API."""
