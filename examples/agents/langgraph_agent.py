@@ -1,4 +1,4 @@
-"""A LangGraph agent with Turnout's middleware, which picks its tools on each turn and reports how they did.
+"""A LangGraph agent with Turnout's middleware, which reveals its tools as they are needed and reports how they did.
 
 Needs `pip install langchain langchain-openai`, OPENAI_API_KEY, and `turnout serve`. Any chat model with tools will do.
 """
@@ -10,24 +10,19 @@ import sys
 import shop
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
-from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 
 from turnout_client import AsyncClient
 from turnout_client.adapters.langchain import TurnoutMiddleware
 
 MODEL = os.environ.get("MODEL", "gpt-5.4-mini")
-TOOLS = [
-    tool(shop.FUNCTIONS[each["function"]["name"]], description=each["function"]["description"])
-    for each in shop.DEFINITIONS
-]
 
 
 async def main(question: str) -> None:
     async with AsyncClient() as turnout:
         # The first hands a tool's exception to the model. Turnout's comes after it, and so sees the exception itself.
         middleware = [ToolRetryMiddleware(max_retries=0), TurnoutMiddleware(turnout, shop.CATALOG, k=2)]
-        agent = create_agent(ChatOpenAI(model=MODEL), TOOLS, middleware=middleware)
+        agent = create_agent(ChatOpenAI(model=MODEL), shop.TOOLS, middleware=middleware)
         state = await agent.ainvoke({"messages": question}, {"recursion_limit": 30})
     print(state["messages"][-1].text)
 
