@@ -1,23 +1,23 @@
-"""What the PostgreSQL and SQLite connections share: running a transaction, measuring the rules, and the ledger."""
+"""What the PostgreSQL and SQLite connections share: running a transaction, judging it, and committing it."""
 
 import contextlib
 import json
-import math
 import re
 import time
 from abc import abstractmethod
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from decimal import Decimal
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from turnout_gate.databases.concerns import Inspection
+from turnout_gate.databases.ledger import LEDGER, OWN_TABLE, Ledger
 from turnout_gate.databases.options import Options
 from turnout_gate.databases.recording import OVERRUN_ROWS, Recording
 from turnout_gate.databases.results import MOST_BYTES, sample_of
-from turnout_gate.databases.statement import Statement
+from turnout_gate.databases.statement import POSTGRESQL, Statement
 from turnout_gate.databases.transaction import bulk_rows, made_up_by, naming, statements_of
+from turnout_gate.databases.violations import Amounts, amounts_of, limited, severities
 from turnout_gate.protocol.errors import GateError, InDoubt, InvalidAction, NotARead, SimulatorFault, TooManyRows
 from turnout_gate.protocol.in_place import Attempt, Change, Concerns, in_words, total
 from turnout_gate.protocol.rows import RowChange, Table, net
@@ -31,18 +31,8 @@ if TYPE_CHECKING:
 Mode = Literal["read", "view", "try", "write"]
 Rows = list[tuple[Any, ...]]
 
-LEDGER = "turnout_ledger"
-CREATE_LEDGER = (
-    f"create table {LEDGER} (id text primary key, committed_at bigint not null, receipt text not null, "
-    "unique (committed_at, id))"  # an index, for deleting old receipts
-)
-OWN_TABLE = f"{LEDGER} is the gate's own table"
-RECEIPT_LIFETIME_S = 30 * 86_400
-MOST_VIOLATIONS = 100_000  # for each rule
 MOST_RESULTS_BYTES = 4 * MOST_BYTES  # of a transaction; later statements' rows are left out
 LOCK_WAIT_FACTOR = 1.5  # times `timeout_s`: the wait for another gate must outlast a runaway statement there
-LEAST_SEVERITY = 1e-9  # of a row whose amount is zero: every row that a rule returns breaks it
-FLOAT_DIGITS = 6  # after the point: a sum of floats depends on the order of its rows, which a write can change
 
 
 class Unreachable(SimulatorFault):
@@ -55,10 +45,6 @@ class Unreachable(SimulatorFault):
 
 class TooSlow(InvalidAction):
     """A statement ran past its time limit."""
-
-
-class NoLedger(SimulatorFault):
-    """The ledger table is missing, or the role may not use it."""
 
 
 class Ran(NamedTuple):
@@ -80,7 +66,7 @@ class DatabaseConnection(Attempt):
 
     def __init__(self, options: Options) -> None:
         self.options, self._rules, self._timeout_s = options, options.rules, options.timeout_s
-        self._cleared_at = 0
+        self._ledger = Ledger(self.ask, self.placeholder, writes_in_ctes=self.dialect is POSTGRESQL)
         self._reset("read")
 
     @abstractmethod
@@ -147,13 +133,14 @@ class DatabaseConnection(Attempt):
         self._mode, self._only_read = mode, False
         self._more_follow = False  # the statement that runs is not the last of its transaction
         self._reading = mode in ("read", "view")
-        self._measured: dict[str, float] | None = None
+        self._severities: dict[str, dict[str, float]] = {}  # by rule, as they were last measured
+        self._written: set[str] | None = None  # the tables changed since then; None if it may be any
         self._kept: dict[str, tuple[str, float]] = {}  # for each key, its text and its lifetime
         self._recording = Recording()
 
     def start_recording(self, most_rows: int | None = None) -> None:
         """Forget the changes so far, and record those that follow, whether `run` or `ask` makes them."""
-        self._recording = Recording()
+        self._recording, self._written = Recording(), None
         self._start_capture(None if most_rows is None else most_rows + OVERRUN_ROWS)
 
     def steps(self, *, settle: bool = True) -> list[RowChange]:
@@ -183,6 +170,7 @@ class DatabaseConnection(Attempt):
         statements, several = statements_of(action.arguments, self.dialect), bool(action.arguments.get("statements"))
         most, deadline = self.options.max_rows, time.monotonic() + self._timeout_s
         results, functions, bulk = [], set[str](), Counter[str]()
+        written = self._written
         self.start_recording(most)
         for place, statement in enumerate(statements, 1):
             with naming(f"statement {place}" if several else None):
@@ -202,6 +190,7 @@ class DatabaseConnection(Attempt):
         change = self._recording.change()._replace(bulk=dict(bulk), made_up=made_up_by(functions))
         if any(table.rpartition(".")[2] == LEDGER for table in change.effects):
             raise InvalidAction(OWN_TABLE)
+        self._written = None if written is None else written | set(change.effects)
         self._only_read = all(statement.is_query for statement in statements) and not change.effects
         return change._replace(results=_within_limit(results)) if several else change._replace(result=results[0])
 
@@ -226,32 +215,22 @@ class DatabaseConnection(Attempt):
         return sample_of(net(self._recording.steps))
 
     def violations(self) -> dict[str, float]:
-        if self._measured is None or self._mode != "view":  # nothing changes in a view
-            broken = self.broken_rows().items()
-            self._measured = {branch: max(LEAST_SEVERITY, math.fsum(map(abs, amounts))) for branch, amounts in broken}
-        return self._measured
+        """Run the rules' queries. After a write, those that read none of its tables would give the same again."""
+        if self._written is None:
+            stale = list(self._rules)
+        else:
+            stale = [rule for rule in self._rules if self._written and self._may_read(rule, self._written)]
+        self._severities |= {rule: severities(amounts) for rule, amounts in self.amounts(stale).items()}
+        self._written = set()
+        return {branch: severity for rule in self._rules for branch, severity in self._severities[rule].items()}
 
-    def broken_rows(self) -> dict[str, list[float]]:
-        """Run the rules' queries, and list the amounts of the rows that they return, by branch."""
-        results = self._measure([limited(query, MOST_VIOLATIONS + 1) for query in self._rules.values()])
-        amounts = defaultdict(list)
-        for rule in self._rules:
-            try:
-                rows = next(results)
-            except InvalidAction as error:
-                raise SimulatorFault(f"the rule {rule} can't be measured: {error}") from None
-            if len(rows) > MOST_VIOLATIONS:
-                raise SimulatorFault(f"the rule {rule} returns more than {MOST_VIOLATIONS:,} rows")
-            for row in rows:
-                amount = _amount(rule, row)
-                amounts[f"{rule}:{row[0]}"].append(amount)
-        return amounts
+    def amounts(self, rules: Sequence[str]) -> dict[str, Amounts]:
+        return amounts_of(rules, self._measure([limited(self._rules[rule]) for rule in rules]))
 
     def recall(self, key: str) -> str | None:
         if self._mode != "write" and not self.has_ledger():  # which the first write makes
             return None
-        rows = self._ask_ledger(f"select receipt from {LEDGER} where id = {self.placeholder}", key)
-        return str(rows[0][0]) if rows else None
+        return self._ledger.recall(key)
 
     def keep(self, key: str, text: str, lifetime_s: float) -> None:
         """Have the commit add this to the ledger too, under a new key."""
@@ -259,27 +238,19 @@ class DatabaseConnection(Attempt):
 
     def commit(self, keys: Sequence[str], receipt: str) -> None:
         if not self._only_read:  # a query can safely run twice, and its rows would swell the ledger
-            now, mark = int(time.time()), self.placeholder
-            # No upsert: a role with the least privileges may not update the ledger.
-            self._ask_ledger(f"delete from {LEDGER} where id in ({', '.join(mark for _ in keys)})", *keys)
-            texts = dict.fromkeys(keys, (receipt, RECEIPT_LIFETIME_S)) | self._kept
-            rows = ", ".join(f"({mark}, {mark}, {mark})" for _ in texts)
-            values: list[Any] = []
-            for key, (text, lifetime_s) in texts.items():  # one that must go sooner than a receipt is dated back
-                values += [key, now + math.ceil(lifetime_s) - RECEIPT_LIFETIME_S, text]
-            self._ask_ledger(f"insert into {LEDGER} values {rows}", *values)
-            if now != self._cleared_at:  # delete a few old receipts, at most once a second
-                old = f"select id from {LEDGER} where committed_at < {mark} order by committed_at limit 1000"
-                self._ask_ledger(f"delete from {LEDGER} where id in ({old})", now - RECEIPT_LIFETIME_S)
-                self._cleared_at = now
+            self._ledger.write(keys, receipt, self._kept)
         self._commit_transaction()
 
     def make_ledger(self) -> None:
         """Create the ledger if it is missing, and commit, so that it stays whatever becomes of the action."""
         if not self.has_ledger():
-            self._ask_ledger(CREATE_LEDGER)
+            self._ledger.create()
         self.recall("")  # raises if the role can't read it
         self._commit_transaction()
+
+    @abstractmethod
+    def _may_read(self, rule: str, tables: Collection[str]) -> bool:
+        """Tell whether a rule that was measured in this transaction may read any of these tables."""
 
     @abstractmethod
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
@@ -290,15 +261,6 @@ class DatabaseConnection(Attempt):
             self.ask("commit")
         except SimulatorFault as error:
             raise InDoubt(str(error)) from None
-
-    def _ask_ledger(self, query: str, *values: Any) -> Rows:
-        try:
-            return self.ask(query, *values)
-        except InvalidAction as error:
-            raise NoLedger(
-                f"nothing can be executed without the gate's ledger ({error}); have the database's owner run "
-                f"`{CREATE_LEDGER}`, and grant select, insert and delete on it"
-            ) from None
 
     def _refuse_write(self, message: str) -> GateError:
         """Make the error for a statement that the engine stopped because this transaction can't write."""
@@ -314,19 +276,3 @@ def _within_limit(results: list[Json]) -> list[Json]:
         result if size <= MOST_RESULTS_BYTES or not result["rows"] else result | {"rows": [], "truncated": True}
         for result, size in zip(results, sizes, strict=True)
     ]
-
-
-def limited(rule_query: str, rows: int) -> str:
-    return f"select * from (\n{rule_query}\n) as broken limit {rows}"
-
-
-def _amount(rule: str, row: tuple[Any, ...]) -> float:
-    """Read by how much a row breaks its rule. A null counts as 1."""
-    if len(row) != 2 or not isinstance(row[1], int | float | Decimal | None):
-        raise SimulatorFault(f"the rule {rule} must return two columns: a key, and a number")
-    key, amount = row
-    if amount is None:
-        return 1.0
-    if not math.isfinite(amount):
-        raise SimulatorFault(f"the rule {rule} gives {amount} for {key}, which is not a finite number")
-    return round(amount, FLOAT_DIGITS) if isinstance(amount, float) else float(amount)

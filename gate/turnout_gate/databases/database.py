@@ -10,12 +10,14 @@ from typing import Any
 
 from turnout_gate.databases.change_rules import ChangeRule, checked_rule, wrong_rule
 from turnout_gate.databases.concerns import change_rule_tables
-from turnout_gate.databases.connection import DatabaseConnection, Mode, NoLedger, Unreachable, limited
+from turnout_gate.databases.connection import DatabaseConnection, Mode, Unreachable
+from turnout_gate.databases.ledger import NoLedger
 from turnout_gate.databases.options import Options
 from turnout_gate.databases.statement import POSTGRESQL, SQLITE, Statement, looks_like_a_read
 from turnout_gate.databases.transaction import action_schema, texts_of
 from turnout_gate.databases.undo.database_undo import DatabaseUndo
 from turnout_gate.databases.urls import engine_of, sqlite_file
+from turnout_gate.databases.violations import limited
 from turnout_gate.protocol.errors import Busy, GateError, InvalidAction, InvalidState, Overtaken, SimulatorFault
 from turnout_gate.protocol.in_place import InPlace
 from turnout_gate.protocol.simulator import Action, Family, Json
@@ -183,13 +185,13 @@ class Database(InPlace):
                 connection.check_rule(query)
             except InvalidAction as error:
                 raise InvalidState(f"the rule {rule} is wrong: {error}") from None
-        for branch, amounts in connection.broken_rows().items():
-            if min(amounts) < 0:
-                rule, _, key = branch.partition(":")
-                raise InvalidState(
-                    f"the rule {rule} gives {min(amounts):g} for {key}: it must return only the rows that break it, "
-                    "with amounts above zero"
-                )
+        for rule, broken in connection.amounts(list(self.rules)).items():
+            for branch, amounts in broken.items():
+                if min(amounts) < 0:
+                    raise InvalidState(
+                        f"the rule {rule} gives {min(amounts):g} for {branch.partition(':')[2]}: it must return only "
+                        "the rows that break it, with amounts above zero"
+                    )
 
     def _check_change_rules(self, connection: DatabaseConnection) -> None:
         for name, table in change_rule_tables(connection).items():

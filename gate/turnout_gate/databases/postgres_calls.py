@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from turnout_gate.databases.connection import LEDGER, OWN_TABLE, Rows
+from turnout_gate.databases.connection import Rows
+from turnout_gate.databases.ledger import LEDGER, OWN_TABLE
 from turnout_gate.databases.postgres_capture import TRIGGER
 from turnout_gate.databases.statement import POSTGRESQL, SqlToken, Statement, tokens
 from turnout_gate.protocol.errors import InvalidAction

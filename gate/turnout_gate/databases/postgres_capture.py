@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from psycopg.errors import Diagnostic
 
-from turnout_gate.databases.connection import LEDGER, Rows
+from turnout_gate.databases.connection import Rows
+from turnout_gate.databases.ledger import LEDGER
 from turnout_gate.databases.postgres_counts import changes_between
 from turnout_gate.databases.postgres_tables import StoredTable
 from turnout_gate.databases.recording import MOST_RECORDED_BYTES, NO_TRIGGER, TOO_LARGE, TRIGGERS_OFF, Recording

@@ -45,6 +45,7 @@ class ConnInfo:
             given = None
         if given is None or _is_garbled(given):
             raise InvalidState(UNREADABLE)
+        self.is_pooled = False  # set once a connection turns out to be shared, although it looked direct
         self.user, self.password = (str(given[part]) if given.get(part) else None for part in ("user", "password"))
         defaults: dict[str, Any] = {"connect_timeout": CONNECT_S, "application_name": "turnout"}
         self._conninfo = make_conninfo("", **{**defaults, **given, "client_encoding": "utf8"})

@@ -9,7 +9,7 @@ import hmac
 import secrets
 import unicodedata
 
-from turnout_gate.databases.connection import CREATE_LEDGER, LEDGER
+from turnout_gate.databases.ledger import CREATE_LEDGER, LEDGER
 from turnout_gate.databases.postgres_capture import FUNCTIONS, TRIGGER, WHEN
 from turnout_gate.databases.postgres_driver import ConnInfo
 from turnout_gate.databases.statement import quoted

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
-from turnout_gate.databases.connection import LEDGER, Rows
+from turnout_gate.databases.connection import Rows
+from turnout_gate.databases.ledger import LEDGER
 from turnout_gate.protocol.rows import Column, Row, Table
 
 # The name of the table `r` in a decision.
@@ -91,7 +92,7 @@ def row_text(row: Row | None, columns: Iterable[str]) -> str | None:
     """Write a row as PostgreSQL reads one."""
     if row is None:
         return None
-    return "(" + ",".join("" if row[name] is None else _quoted(row[name]) for name in columns) + ")"
+    return "(" + ",".join("" if row[name] is None else quoted_field(row[name]) for name in columns) + ")"
 
 
 def _field(found: re.Match[str]) -> str | None:
@@ -99,7 +100,8 @@ def _field(found: re.Match[str]) -> str | None:
     return (bare or None) if quoted is None else _DOUBLED.sub(r"\1", quoted)
 
 
-def _quoted(value: str) -> str:
+def quoted_field(value: str) -> str:
+    """Quote a value for its place in the text of a row or an array."""
     return '"' + value.replace("\\", "\\\\").replace('"', '""') + '"'
 
 

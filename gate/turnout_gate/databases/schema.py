@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from turnout_gate.databases.connection import LEDGER
+from turnout_gate.databases.ledger import LEDGER
 from turnout_gate.protocol.simulator import Json
 
 OWN_TABLES = frozenset({LEDGER})  # the gate's, which no description shows

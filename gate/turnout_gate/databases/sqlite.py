@@ -6,13 +6,14 @@ import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from turnout_gate.databases.connection import LEDGER, LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Ran, Rows, TooSlow
+from turnout_gate.databases.connection import LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Ran, Rows, TooSlow
+from turnout_gate.databases.ledger import LEDGER
 from turnout_gate.databases.options import Options
 from turnout_gate.databases.recording import VIRTUAL, Recording
 from turnout_gate.databases.results import MOST_BYTES, MOST_ROW_BYTES, LongText, Result
@@ -67,6 +68,7 @@ class Sqlite(DatabaseConnection):
             self._db.execute("pragma foreign_keys = on")
             # Or a power cut could bring the journal back, and undo a commit. On macOS that takes fullfsync too.
             self._db.executescript("pragma synchronous = extra; pragma fullfsync = on")
+        self._names: dict[str, set[str]] = {}  # that each query reaches, in the schema as it is
         self._monitor = StatementMonitor(self._db, self._capture)
 
     def begin(self, mode: Mode) -> None:
@@ -88,6 +90,7 @@ class Sqlite(DatabaseConnection):
                 if self.ask("pragma application_id") == [(STORE_ID,)]:
                     raise InvalidState(OWN_STORE)
                 self._capture.install()
+                self._names.clear()
 
     def ask(self, query: str, *values: Any) -> Rows:
         with self._engine_call():
@@ -135,13 +138,19 @@ class Sqlite(DatabaseConnection):
         return [table.name if table else None for table in map(self.table, names)]
 
     def names_reached(self, query: str) -> set[str]:
-        return names_reached(query, self.ask)
+        if query not in self._names:
+            self._names[query] = names_reached(query, self.ask)
+        return self._names[query]
 
     def rows_where(self, when: str, table: str, rows: Sequence[RowChange]) -> list[RowChange]:
         return rows_where(when, self._capture.tables[table].table, rows, self.ask)
 
     def row_writer(self) -> SqliteWriter:
         return SqliteWriter(self, self._db, self._capture)
+
+    def _may_read(self, rule: str, tables: Collection[str]) -> bool:
+        changed = {*(table.lower() for table in tables), *self._capture.unwatched}
+        return not changed.isdisjoint(self.names_reached(self._rules[rule]))
 
     def _start_capture(self, rows_left: int | None) -> None:
         self._capture.start(rows_left)

@@ -10,7 +10,8 @@ import sqlite3
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from turnout_gate.databases.connection import LEDGER, Rows
+from turnout_gate.databases.connection import Rows
+from turnout_gate.databases.ledger import LEDGER
 from turnout_gate.databases.recording import MOST_RECORDED_BYTES, TOO_LARGE, Recording, stopped
 from turnout_gate.databases.sqlite_tables import StoredTable, bound, read_table
 from turnout_gate.databases.statement import SQLITE, quoted, tokens
@@ -31,6 +32,7 @@ class Capture:
         self.tables: dict[str, StoredTable] = {}
         self.kinds: dict[str, str] = {}  # of all that has a name: table, view, virtual or shadow
         self.deferring: list[str] = []  # tables with a foreign key that is checked only at the commit
+        self.unwatched: set[str] = set()  # in lower case, the tables whose changes fire no trigger of ours
         self._numbered: list[StoredTable] = []
         self._encoding = "utf-8"
         self.start(None)
@@ -59,6 +61,7 @@ class Capture:
             elif kind == "virtual":  # connect its module now, so that it prepares nothing under the authoriser
                 with contextlib.suppress(sqlite3.OperationalError):
                     self._rows(f"select * from {quoted(name)} limit 0")
+        self.unwatched = {name.lower() for name, kind, _ in listed if kind != "view" and name not in self.tables}
         self._numbered = list(self.tables.values())
         for number, stored in enumerate(self._numbered):
             for trigger in _triggers(number, stored):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from turnout_gate.databases.connection import LEDGER, OWN_TABLE
+from turnout_gate.databases.ledger import LEDGER, OWN_TABLE
 from turnout_gate.databases.sqlite_capture import OURS, Capture
 from turnout_gate.databases.statement import Statement
 from turnout_gate.protocol.errors import InvalidAction, NotARead

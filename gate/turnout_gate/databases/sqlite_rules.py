@@ -55,7 +55,8 @@ def names_reached(query: str, ask: Ask) -> set[str]:
     names: set[str] = set()
     unread = [query]
     while unread:
-        found = {token.value.lower() for token in tokens(unread.pop(), SQLITE) if token.kind in ("word", "quoted")}
+        # SQLite takes a string for a name where it needs one.
+        found = {token.value.lower().strip("'") for token in tokens(unread.pop(), SQLITE) if token.kind}
         unread += [views[name] for name in found - names if name in views]
         names |= found
     return names

@@ -15,7 +15,7 @@ from tests.support.banks import RULES, Bank, rows, sql
 from tests.support.machine import free_port
 from tests.support.postgres_server import PASSWORD
 from turnout_gate import Action, Conflict, Database, InvalidAction, InvalidState
-from turnout_gate.databases.connection import CREATE_LEDGER
+from turnout_gate.databases.ledger import CREATE_LEDGER
 
 ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n)"
 
@@ -82,6 +82,37 @@ async def test_every_row_of_a_rule_counts_whatever_its_amount(bank, open_gate):
     gate = open_gate(bank.database(rules=rules))
     assert (await gate.admit("bank", sql("update accounts set balance = 0 where id = 1"))).worsened == ["empty:1"]
     assert (await gate.admit("bank", sql("insert into fees values (1, 1), (1, 2)"))).after == {"unset:all": 2}
+
+
+async def test_a_rule_is_measured_again_however_it_reaches_the_table(bank, open_gate):
+    """One that reads no changed table is not run a second time."""
+    if bank.engine == "sqlite":
+        bank.run("create virtual table search using fts5(body)")
+        bank.run("create trigger learn after insert on notes begin insert into search values (new.body); end")
+        ways = ["'notes' where id = 9", "NOTES where id = 9", "search"]
+    else:
+        bank.run("""create table more_notes (); alter table notes inherit more_notes; grant all on more_notes to agent;
+            create function noted(integer) returns boolean stable language sql
+                as 'select exists (select from notes where id = $1)';
+            create operator ### (rightarg = integer, function = noted)""")
+        ways = ["shifts where ### 9", "shifts where noted(9)", "more_notes offset 3", "public.notes where id = 9"]
+    bank.run("create view ninth as select * from notes where id = 9")
+    for place, way in enumerate([*ways, "ninth"]):
+        if bank.engine == "postgresql" and place == 1:
+            bank.run("drop operator ### (none, integer); grant all on ninth to agent")
+        gate = open_gate(bank.database(rules={"mine": f"select 'found', 1 from {way}"}))
+        assert (await gate.admit("bank", sql("insert into notes values (9, 1, '')"))).worsened == ["mine:found"], way
+
+
+async def test_statements_stay_prepared_only_while_the_connection_is_the_gates_alone(postgres, open_gate):
+    bank = Bank("postgresql", postgres)
+    gate = open_gate(database := bank.database())
+    with database.attempt(exclusive=True) as attempt:
+        attempt.violations()
+        assert attempt.ask("select from pg_prepared_statements")
+        attempt.ask("deallocate all")  # as when a pool that passes for the server hands over another connection
+    assert (await gate.admit("bank", sql("delete from notes"), execute=True)).executed
+    assert database.query("select name from pg_prepared_statements")["rows"] == []
 
 
 async def test_the_passing_of_time_makes_no_rule_worse(bank, open_gate):

@@ -19,7 +19,7 @@ from tests.support.postgres_server import PostgresServer
 from tests.support.simulators import Clock, Flaky
 from turnout_bandit import open_store
 from turnout_gate import Conflict
-from turnout_gate.databases import connection
+from turnout_gate.databases import ledger
 from turnout_gate.databases.postgres import LOCK
 
 DEPOSIT = sql("update accounts set balance = balance + 1 where id = 1 returning balance")
@@ -167,7 +167,7 @@ async def test_a_caller_that_goes_away_leaves_a_logged_commit(tmp_path, open_gat
 async def test_a_connection_cut_at_each_step(wired, open_gate, monkeypatch, how, stay_down):
     bank, wire, url = wired
     # Clearing out the ledger is a step of only the first commit in each second, so each commit gets its own second.
-    monkeypatch.setattr(connection, "time", SimpleNamespace(time=itertools.count(time.time()).__next__))
+    monkeypatch.setattr(ledger, "time", SimpleNamespace(time=itertools.count(time.time()).__next__))
     gate, codes = open_gate(bank.database(url)), set()
     for turn in range(2):  # once it is connected, each request takes the same steps
         wire.plan(None)

@@ -106,7 +106,7 @@ async def test_so_does_an_agents_undo_of_an_approved_write_but_not_an_operators(
 
 async def test_changes_outlast_the_store_and_are_kept_for_the_stated_time(bank, open_gate, monkeypatch):
     clock = Clock()
-    monkeypatch.setattr("turnout_gate.databases.connection.time.time", clock)
+    monkeypatch.setattr("turnout_gate.databases.ledger.time.time", clock)
     gate = open_gate(bank.database(undo_days=2), clock=clock)
     decision_id, until = await commit(gate, DEPOSIT, owner="bot", team="sales"), clock() + 2 * DAY_S
     async with store_at("sqlite:///:memory:") as empty:
