@@ -1,14 +1,12 @@
 """The gate's pages, run as they are written."""
 
 import threading
-from contextlib import closing
 
-from tests.support.banks import RULES, sql
 from tests.support.machine import program, wait_for
 from tests.support.pages import blocks, follow
+from tests.support.postgres_server import programs
 from tests.support.server import Server, turnout
 from turnout_client import Client
-from turnout_gate import Database
 
 
 def test_the_pages_commands(tmp_path):
@@ -29,20 +27,22 @@ def test_the_pages_commands(tmp_path):
         assert names["decision"].effects["orders"]["updated"] == 19 and names["decision"].executed
 
     (tmp_path / "turnout.toml").write_text(config.replace("///", f"///{tmp_path}/"))
-    (tmp_path / "actions.json").write_text('[{"tool": "sql", "arguments": {"statement": "delete from accounts"}}]')
+    (tmp_path / "actions.json").write_text('[{"tool": "sql", "arguments": {"statement": "delete from refunds"}}]')
     options = ["--actions", tmp_path / "actions.json", "--config", tmp_path / "turnout.toml"]
-    assert turnout("check-system", "bank", *options).stdout.endswith("bank is fit for the gate.\n")
-    assert "did you mean bank" in turnout("check-system", "bnak", *options).stderr
+    assert turnout("check-system", "billing", *options).stdout.endswith("billing is fit for the gate.\n")
+    assert "did you mean billing" in turnout("check-system", "biling", *options).stderr
 
 
-async def test_the_guides_role_is_enough(postgres, open_gate):
-    [grants], name = blocks("guard-a-database.md", "sql"), postgres.create("select")
+def test_the_guides_rules_and_refund_hold_on_postgresql(postgres, tmp_path):
+    program("curl")
+    (making, *steps), [config] = blocks("guard-a-database.md", "sh"), blocks("guard-a-database.md", "toml")
+    tables = making.split('"""')[1].replace('"', "'").replace("refunds (id integer", "refunds (id serial")
+    name = postgres.create("select", "guide", triggers=False)
     with postgres.connect(name) as owner:
-        owner.execute("drop table turnout_ledger; create table accounts (id serial, balance integer)")
-        owner.execute(grants.partition("\n")[2].replace("to turnout", "to agent"))  # that role is there already
-    with closing(Database(postgres.url(name), {"overdrawn": RULES["overdrawn"]}, approve_above=1)) as database:
-        assert database.start() == []
-        gate, opening = open_gate(database), "insert into accounts (balance) values (1)"
-        assert (await gate.admit("bank", sql(opening), execute=True)).executed
-        await gate.admit("bank", sql(f"{opening}, (2)"), execute=True)
-        assert len((await gate.approvals.waiting())[0].review.sample["accounts"]["after"]) == 2
+        owner.execute(f"drop table turnout_ledger; {tables}")
+    config = config.replace("sqlite:///billing.db", f"postgresql://turnout:a-password@127.0.0.1:{postgres.port}/{name}")
+    (tmp_path / "turnout.toml").write_text(config)
+    [setup] = blocks("guard-a-database.md", "console")
+    follow(f"PATH=$PATH:{programs()} OWNER={postgres.url(name, 'postgres')}\n{setup}", 8700, tmp_path)
+    with Server(config=config, cwd=tmp_path) as server:
+        follow("".join(steps), server.port, tmp_path)

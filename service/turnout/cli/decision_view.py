@@ -24,7 +24,7 @@ def print_decision(decision: Json, rows: Json, *, most_rows: int | None) -> None
     asker = f", asked by {decision['owner']}" if decision["owner"] else ""
     asker += f" of the team {decision['team']}" if decision.get("team") else ""
     _print(console, plain(f"{decision['decision_id']}  {decision['system']}{asker}, {state}{until}"), style="bold")
-    _print_arguments(console, decision["action"]["tool"], decision["action"]["arguments"])
+    _print_action(console, decision["action"]["tool"], decision["action"]["arguments"])
     if decision["applied"] not in (None, decision["action"]):
         _print_arguments(console, "would run with", decision["applied"]["arguments"])
     _print(console, plain(decision["reason"]))
@@ -47,6 +47,18 @@ def print_undo(undone_id: str, decision: Json, rows: Json) -> None:
     _print_outcome(console, decision, rows, None)
     if decision["approval"] == "waiting":
         print(f"Approve it with: turnout approvals approve {own_id}\nThen run again:  turnout undo {undone_id}")
+
+
+def _print_action(console: Console, tool: str, arguments: Any) -> None:
+    """Print an action. A transaction's statements are numbered, as a reason names them."""
+    statements = arguments.get("statements") if isinstance(arguments, dict) and len(arguments) == 1 else None
+    if tool != "sql" or not isinstance(statements, list):
+        _print_arguments(console, tool, arguments)
+        return
+    _print(console, Text("sql, in one transaction:"))
+    for place, statement in enumerate(statements, 1):
+        parts = statement.values() if isinstance(statement, dict) else [statement]
+        _print(console, Text(f"{place}. {', '.join(map(_written, parts))}"), indent=2)
 
 
 def _print_arguments(console: Console, lead: str, arguments: Any) -> None:
@@ -117,7 +129,7 @@ def _row(change: Json, width: int) -> Iterator[tuple[int, Text]]:
         same = {column: value for column, value in before.items() if column not in differing}
         heading.append("" if key or not same else f" {_columns(same)}")
         lines = [line for column in differing for line in _column(column, before[column], after[column], width)]
-        lines = lines or [(4, Text("(no value differs)"))]
+        lines = lines or [(4, Text("(no visible value differs)"))]
     if len(lines) == 1 and 2 + heading.cell_len + 2 + lines[0][1].cell_len <= width:
         yield 2, Text.assemble(heading, "  ", lines[0][1])
     else:

@@ -15,12 +15,12 @@ from turnout.cli.server_or_store import OwnStore, ServerUrl, on_server_or_store
 if TYPE_CHECKING:
     from turnout_client import AsyncClient
 
-Replies = tuple[dict[str, Any], dict[str, Any]]  # the undo's decision, and its changes
+Replies = tuple[dict[str, Any], dict[str, Any]]  # the undo's decision, and its changes; after a dry run, the write's
 
 
 def undo(
     decision: Annotated[str, typer.Argument(help="The id of the decision that committed the write.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say whether it would be undone.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it would put back.")] = False,
     url: ServerUrl = None,
     token: Annotated[
         str | None, typer.Option(help="An operator's, or the writer's own; or the key, from another machine.")
@@ -42,17 +42,23 @@ def undo(
     if as_json:
         print(json.dumps(reply, indent=2))
     else:
-        print_undo(decision, reply, rows)
+        print_undo(decision, reply, _opposite(rows) if dry_run else rows)
     if not reply["admitted"]:
         raise typer.Exit(1)
+
+
+def _opposite(rows: dict[str, Any]) -> dict[str, Any]:
+    """Turn a write's changes into those that its undo would make."""
+    return {"changes": [row | {"before": row["after"], "after": row["before"]} for row in rows.get("changes", ())]}
 
 
 async def _on_server(decision_id: str, dry_run: bool, client: "AsyncClient") -> Replies:
     from turnout_client import TurnoutError
 
     reply, rows = await client.undo(decision_id, dry_run=dry_run), {}
-    with contextlib.suppress(TurnoutError):  # a dry run has none, and the undo stands without them
-        rows = (await client.changes(reply.decision_id or "", brief=True)).model_dump(mode="json")
+    with contextlib.suppress(TurnoutError):  # the undo stands without its rows
+        changes = await client.changes(decision_id if dry_run else reply.decision_id or "", brief=True)
+        rows = changes.model_dump(mode="json")
     return reply.model_dump(mode="json", exclude_unset=True), rows
 
 
@@ -74,5 +80,5 @@ async def _in_store(config: Path, store_url: str | None, decision_id: str, dry_r
         changes, rows = await gate.undos.changes(decision_id), {}
         reply = await gate.undos.undo(changes, by_agent=False, dry_run=dry_run)
         with contextlib.suppress(GateError):
-            rows = change_list(await gate.undos.changes(reply.decision_id), brief=True)
+            rows = change_list(changes if dry_run else await gate.undos.changes(reply.decision_id), brief=True)
     return decision_reply(reply), rows

@@ -466,6 +466,7 @@ def test_a_commit_shows_its_rows_and_is_undone_at_the_second_press(visit, server
     expect(card).to_contain_text("customers: 1 row updated")
     button(card, "Undo").dblclick()
     expect(card.locator("del, ins")).to_have_text([f'"…{19 * "x"} old"', f'"…{19 * "x"} new"'])
+    expect(card.locator("u")).to_have_text(["old", "new"])
     assert server.http.get(f"/decisions/{made['decision_id']}/changes").json()["undone_by"] is None
     button(card, "Undo this write").click()
     expect(card.locator("h2")).to_contain_text("undone")

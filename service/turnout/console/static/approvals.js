@@ -13,13 +13,15 @@ const POLL_MS = 2000;
 export const APPROVAL_TONES = { waiting: "warn", approved: "good", denied: "bad", expired: "plain" };
 
 const waits = (decision) => decision.approval === "waiting";
+const undoes = (decision) => decision.action.tool === "undo" && decision.effects;
 
 function footer(decision, answer) {
   const { approval, answered_by, note, owner } = decision;
   if (approval === "expired") return "Nobody answered in time, or the approval went unused.";
   if (!waits(decision)) {
     return h("p", {}, approval === "approved" ? "Approved" : "Denied", answered_by && ` by ${answered_by}`,
-      note ? [": ", h("q", { dir: "auto" }, note)] : ".");
+      note ? [": ", h("q", { dir: "auto" }, note)] : ".",
+      approval === "approved" && undoes(decision) && " It is undone when it is asked for again.");
   }
   if (owner && owner === me.name) return "This token asked for it, so another must answer.";
   if (me.needs_key) return notice("warn", "To answer, open the link that this server printed when it last started: it ",
@@ -38,10 +40,9 @@ function card(decision, listed, answer, showWhole) {
   const { decision_id, approval, system, owner, team, decided_at, expires_at, reason } = decision;
   const left = waits(decision) && `expires in ${span((Date.parse(expires_at) - Date.now()) / 1000)}`;
   const changesViolations = JSON.stringify(decision.before) !== JSON.stringify(decision.after);
-  const undoes = decision.action.tool === "undo" && decision.effects;
   return h("li", { class: "approval card", "data-key": decision_id },
     h("h2", {}, badge(APPROVAL_TONES[approval], approval),
-      h("span", {}, owner ?? "An agent", undoes ? " asks to undo a write on " : " asks to act on ", code(system)), team && badge("plain", `team ${team}`)),
+      h("span", {}, owner ?? "An agent", undoes(decision) ? " asks to undo a write on " : " asks to act on ", code(system)), team && badge("plain", `team ${team}`)),
     why([moment(decided_at), left].filter(Boolean).join(" · ")),
     actions(decision),
     h("p", { class: "reason" }, reason),

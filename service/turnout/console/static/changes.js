@@ -6,6 +6,7 @@ import { evident } from "./exact.js";
 import { code, count, counted, why } from "./parts.js";
 
 const ROWS_SHOWN = 10; // of a table, before the rest is folded
+const LONG = 24; // characters, past which the eye may miss a difference
 const VERBS = { inserted: "insert", updated: "update", deleted: "delete" };
 
 export const decisionPath = (decision) => `decisions/${encodeURIComponent(decision.decision_id)}`;
@@ -20,10 +21,23 @@ const written = (value) => evident(JSON.stringify(value ?? null));
 const cell = (column, ...values) => h("div", { class: "cell" }, h("dt", {}, evident(column)), h("dd", {}, values));
 const plainCells = (row) => Object.entries(row).map(([column, value]) => cell(column, code(written(value))));
 
+// In a long value, the part between what it shares with the other at both ends is underlined.
+function marked(text, other) {
+  if (Math.min(text.length, other.length) < LONG) return text;
+  const [own, others] = [[...text], [...other]];
+  const shared = (these, those) => {
+    const at = these.findIndex((letter, place) => letter !== those[place]);
+    return at < 0 ? these.length : at;
+  };
+  const start = shared(own, others);
+  const end = own.length - shared(own.slice(start).reverse(), others.slice(start).reverse());
+  return [own.slice(0, start).join(""), h("u", {}, own.slice(start, end).join("")), own.slice(end).join("")];
+}
+
 function updatedCell(column, before, after) {
   const [old, now] = [written(before), written(after)];
   return old === now ? cell(column, code(old))
-    : cell(column, h("del", {}, old), h("span", { class: "becomes" }, "→ ", h("ins", {}, now)));
+    : cell(column, h("del", {}, marked(old, now)), h("span", {}, "→ ", h("ins", {}, marked(now, old))));
 }
 
 const row = (verb, key, cells) =>
@@ -38,7 +52,7 @@ function changedRow({ key, before, after }) {
     const columns = Object.keys(before)
       .filter((column) => !Object.keys(key).length || written(before[column]) !== written(after[column]));
     return row("update", key, columns.length
-      ? columns.map((column) => updatedCell(column, before[column], after[column])) : why("No value differs."));
+      ? columns.map((column) => updatedCell(column, before[column], after[column])) : why("No visible value differs."));
   }
   const rest = Object.entries(before ?? after).filter(([column]) => !Object.hasOwn(key, column));
   return row(before ? "delete" : "insert", key, plainCells(Object.fromEntries(rest)));

@@ -13,9 +13,17 @@ const family = (branch) => branch.split(":")[0];
 
 const written = (value) => evident(typeof value === "string" && value ? value : JSON.stringify(value));
 
+// A transaction's statements are numbered, as a reason names them. Any other list stays JSON.
+function listed(given) {
+  const [named, { statements }] = [Object.entries(given), given];
+  const isStatement = (each) => typeof each?.statement === "string";
+  if (named.length !== 1 || !statements?.every?.(isStatement) || !statements.length) return named;
+  return statements.flatMap((each, at) => Object.entries(each).map(([name, value]) => [`${name} ${at + 1}`, value]));
+}
+
 // Nothing is cut short. Text stands in a box of its own, so that it can't pass for another argument or for a number.
 export function action({ tool, arguments: given }) {
-  const named = given?.constructor === Object ? Object.entries(given) : [["arguments", given]];
+  const named = given?.constructor === Object ? listed(given) : [["arguments", given]];
   const argument = ([name, value]) => h("div", {}, h("dt", {}, evident(name)),
     h("dd", {}, h("pre", { class: typeof value === "string" && "text" }, written(value))));
   return h("div", { class: "action" }, h("p", {}, code(evident(tool))), h("dl", {}, named.map(argument)));

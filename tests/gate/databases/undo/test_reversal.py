@@ -117,7 +117,8 @@ async def test_postgresql_values_and_tables_of_every_kind_come_back(postgres, op
             f float8, n numeric, m mood, c code, y bytea, p point, r int4range, v tsvector, "o""k" bool);
         insert into public.line values (1, '{"a": 1,  "a": 2}', 'null', '[2:3]={1,NULL}', 'infinity',
             '-1 day +2 hours', '-0', 1.500, 'sad', 'a', '\x00ff', '(1,2)', '[1,5)', 'a:1', true);
-        insert into public.line ("100%s", t, f, n) values (2, '2020-06-01 12:00:00.000001+02', 0.1::float8 + 0.2, 'NaN');
+        insert into public.line ("100%s", t, f, n)
+            values (2, '2020-06-01 12:00:00.000001+02', 0.1::float8 + 0.2, 'NaN');
         create table events (day int, what text) partition by range (day);
         create table early partition of events for values from (0) to (10);
         create table late (what text, day int); alter table events attach partition late for values from (10) to (20);
