@@ -39,3 +39,16 @@ test("an agent waits for the answer through an outage", async () => {
   assert.equal((await waiting).note, "go on");
   assert.equal((await agent.admit(...BOTH, { execute: true, approval: decision_id })).executed, true);
 });
+
+test("a write's rows are read, and its undo outlasts a lost reply", async () => {
+  const { turnout, wire } = connect();
+  const write = { statement: "update drawers set cash = cash + 7 where id = 1" };
+  const { decision_id, undoable } = await turnout.admit("till", "sql", write, { execute: true });
+  const [{ key, before, after }] = (await turnout.changes(decision_id, { brief: true })).changes;
+  assert.deepEqual([undoable, key, after], [true, { id: 1 }, { cash: before.cash + 7 }]);
+  assert.equal((await turnout.undo(decision_id, { dry_run: true })).executed, false);
+  wire.faults.push("lost");
+  const undone = await turnout.undo(decision_id);
+  assert.deepEqual([undone.executed, undone.replayed], [true, true]);
+  assert.deepEqual((await turnout.admit("till", "sql", CASH, { execute: true })).result.rows, [[before.cash]]);
+});

@@ -51,6 +51,8 @@ class Reversal:
                 return
             if round_ and len(done) == len(earlier):
                 break
+        if self._refusal is None:
+            self._check_the_end()
         cause = self._refusal or "a trigger or a policy keeps it from being written as it was"
         raise RowsChanged(f"{_named(todo[0])} can't be put back: {cause}")
 
