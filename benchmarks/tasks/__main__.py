@@ -24,7 +24,7 @@ from tests.support.server import Server
 
 OPENAI = ("openai", "openai-responses")
 BM25 = {"bm25-5": 5, "bm25-10": 10}  # the tools that a search returns
-ARMS = ("earlier", "every", *BM25, "turnout")
+ARMS = ("earlier", "every", "oracle", *BM25, "turnout")
 # How each agent is made, its APIs, and its arms. A loop without Turnout sends what a framework without it does.
 AGENTS = {
     "langchain": (agents.langchain, OPENAI, ARMS),
@@ -73,6 +73,9 @@ class Bench:
                 setup = replace(setup, routing=agents.Routing(PACKAGES[run.arm], self.url, run.token, catalog))
             elif run.arm in BM25:
                 setup = baselines.behind_bm25(setup, BM25[run.arm])
+            elif run.arm == "oracle":
+                own = [baselines.with_oracle(conversation, setup.tools) for conversation in own]
+                setup = baselines.behind_bm25(setup, k=0)  # for its call_tool
             with AGENTS[run.agent][0](setup) as say:
                 for conversation in own:
                     prompts = self.player.play(conversation, say, tally)
@@ -127,10 +130,10 @@ def _options() -> argparse.Namespace:
 
 
 def _passes(arm: str, no_cost: bool) -> list[bool]:
-    """Say of each pass whether it is over the long conversations. With every tool shown, no step can be missed."""
+    """Say of each pass whether it is over the long conversations. Two arms can miss no step, and have only a cost."""
     if no_cost:
         return [False]
-    return [True] if arm == "every" else [False, True]
+    return [True] if arm in ("every", "oracle") else [False, True]
 
 
 def _token_entry(run: Run, sources: list[str]) -> str:

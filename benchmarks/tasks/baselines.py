@@ -1,4 +1,4 @@
-"""What Turnout's adapters are compared with: a BM25 search tool, and the adapters that chose new tools each turn."""
+"""What Turnout's adapters are compared with: a BM25 search tool, an oracle, and the earlier adapters."""
 
 import io
 import json
@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmarks.tasks.agents import Setup
 from benchmarks.tasks.catalogs import Definition
+from benchmarks.tasks.conversations import Conversation
 from tests.support.machine import ROOT
 from turnout_encoders.search.terms import terms
 
@@ -65,10 +66,20 @@ def behind_bm25(setup: Setup, k: int) -> Setup:
 
     def execute(name: str, arguments: dict[str, Any]) -> str:
         if name == _SEARCH["name"]:
-            return json.dumps(index.search(arguments["query"], k), ensure_ascii=False, separators=(",", ":"))
+            return _as_text(index.search(arguments["query"], k))
         return setup.execute(arguments["name"], arguments["arguments"])
 
     return replace(setup, tools=[_SEARCH, _CALL], execute=execute)
+
+
+def with_oracle(conversation: Conversation, tools: list[Definition]) -> Conversation:
+    """Put the definitions that a turn will need in the user's message, once each. No agent could be sent fewer."""
+    unseen = {tool["name"]: tool for tool in tools}
+    turns = []
+    for turn in conversation.turns:
+        needed = [unseen.pop(step.tool) for step in turn.steps if step.tool in unseen]
+        turns.append(replace(turn, user=f"{turn.user}\n{_as_text(needed)}") if needed else turn)
+    return replace(conversation, turns=tuple(turns))
 
 
 def install_earlier_client(folder: Path) -> None:
@@ -82,6 +93,10 @@ def install_earlier_client(folder: Path) -> None:
                 code = archive.extractfile(member).read()
                 path.write_bytes(code.replace(b"turnout_client", EARLIER_PACKAGE.encode()))
     sys.path.append(str(folder))
+
+
+def _as_text(tools: list[Definition]) -> str:
+    return json.dumps(tools, ensure_ascii=False, separators=(",", ":"))
 
 
 def _weighted_terms(tool: Definition) -> Counter[int]:

@@ -225,6 +225,17 @@ test("a catalog that is lost is uploaded again, and one that can't be is made up
   assert.match(warn.mock.calls[0].arguments[0], /can't upload/);
 });
 
+test("a call that was cut off isn't run, and a paused reply goes on", async () => {
+  await play();
+  const toolbox = new Toolbox(turnout, CATALOG, TOOLS, { api: "anthropic", model: CLAUDE });
+  const messages = [{ role: "user", content: "Refund order 1182" }];
+  const content = [{ type: "tool_use", id: "t1", name: "refund_order", input: { order_id: 11 } }];
+  await toolbox.run(messages, { content, stop_reason: "max_tokens" });
+  assert.match(messages.at(-1).content[0].content, /cut off/);
+  assert.deepEqual(ran, []);
+  assert.equal(await toolbox.run(messages, { content: [], stop_reason: "pause_turn" }), true);
+});
+
 test("a request that is made again is the same, and routes nothing", async () => {
   const toolbox = new Toolbox(turnout, CATALOG, TOOLS, { api: "openai", model: GPT });
   const messages = [{ role: "user", content: "Refund order 7" }];

@@ -81,6 +81,18 @@ export class Conversation {
     return !hasReplies && !this.turns.some((turn) => turn.record);
   }
 
+  /**
+   * The turns that help to route the user's message at this index.
+   *
+   * The tools of earlier messages are still shown, so only the last reply is news. More would pull a new topic toward
+   * the old one.
+   */
+  context(index: number): Turn[] {
+    const spoken = this.turns.slice(0, index).filter((turn) => turn.role === "user" || turn.role === "assistant");
+    if (!this.turns.some((turn) => turn.record)) return spoken;
+    return spoken.filter((turn) => turn.role === "assistant" && turn.text?.trim()).slice(-1);
+  }
+
   /** The tools that the model has called, latest first. */
   get called(): string[] {
     return distinct(this.turns.flatMap((turn) => turn.called ?? []).reverse());

@@ -10,7 +10,7 @@ import { Step } from "./step.js";
 
 /** How an agent's tools are revealed to its model. */
 export interface DisclosureOptions {
-  /** How many tools to pick for a message or a search. Defaults to 5. */
+  /** The most tools to pick for a message or a search. Defaults to 10. */
   k?: number;
   /** Tools to show from the start, beside those. */
   always?: string[];
@@ -30,7 +30,7 @@ export class Discloser {
     private readonly turnout: Client,
     private readonly catalog: string,
     names: Iterable<string>,
-    { k = 5, always = [] }: DisclosureOptions,
+    { k = 10, always = [] }: DisclosureOptions,
   ) {
     if (typeof turnout?.route !== "function") throw new TypeError("the first argument must be a Client");
     if (!Number.isInteger(k) || k < 1 || k > MAX_TOOLS) throw new RangeError(`k must be from 1 to ${MAX_TOOLS}`);

@@ -5,6 +5,7 @@ import { TurnoutError, Unavailable } from "../errors.js";
 import type { Route } from "../messages.js";
 import type { Listing, Turn } from "./conversation.js";
 import type { Definition, Tools } from "./definitions.js";
+import { FAIR_RELEVANCE, FOR_A_SEARCH, pick, type Ranked } from "./picking.js";
 import { bestMatches } from "./words.js";
 
 export const MAX_TOOLS = 100; // the server's limit on `k`, and on `include`
@@ -25,8 +26,7 @@ export interface Query {
 }
 
 export interface Found {
-  /** Best first. */
-  ranked: string[];
+  ranked: Ranked;
   /** Of the tools that Turnout couldn't rank. */
   unrouted: string[];
   /** False if probably none of `ranked` serves the query. */
@@ -72,13 +72,13 @@ export class Finder {
   async #routed(query: Query, tools: Tools): Promise<Found> {
     const route = await this.#route(query, tools);
     const known = this.#mayUpload ? tools : await this.#names(route.catalog_version);
-    const listed = route.tools.map((tool) => tool.name).filter((name) => tools.has(name));
+    const listed = route.tools.filter((tool) => tools.has(tool.name));
     const fits = route.match !== "none";
     return {
-      ranked: listed.slice(0, query.k),
+      ranked: listed.slice(0, query.k).map((tool) => [tool.name, tool.relevance]),
       unrouted: byWords(query, new Map([...tools].filter(([name]) => !known.has(name)))),
       fits,
-      listing: route.route_id ? { route_id: route.route_id, tools: listed } : undefined,
+      listing: route.route_id ? { route_id: route.route_id, tools: listed.map((tool) => tool.name) } : undefined,
       note: fits ? route.note?.replaceAll(`${this.catalog}/`, "") : undefined,
     };
   }
@@ -89,11 +89,10 @@ export class Finder {
       upload = await this.#put(new Map([...upload.tools, ...tools]));
     }
     const ids = (names: string[]) => names.map((name) => `${this.catalog}/${name}`);
-    const spoken = context.filter((turn) => turn.role === "user" || turn.role === "assistant");
     for (let attempt = 0; attempt < 2; attempt++) {
       const route = await this.turnout.route(sendable(text.trim()), {
         k,
-        context: spoken.slice(-CONTEXT_TURNS).map(asMessage),
+        context: context.slice(-CONTEXT_TURNS).map(asMessage),
         steps: steps.map(sendable),
         filters: { sources: [this.catalog], exclude: ids([...upload.tools.keys()].filter((name) => !tools.has(name))) },
         include: ids(include.slice(0, MAX_TOOLS)),
@@ -148,7 +147,9 @@ function isSame(tool: Definition, known: Definition | undefined): boolean {
 
 /** Picks without Turnout. Words find less than meaning does, so a few tools are all picked. */
 function byWords({ text, steps = [], k }: Query, tools: Tools): string[] {
-  return tools.size <= FEW ? [...tools.keys()] : bestMatches([text, ...steps].join(" "), tools, k);
+  if (tools.size <= FEW) return [...tools.keys()];
+  const matches: Ranked = bestMatches([text, ...steps].join(" "), tools, k).map((name) => [name, FAIR_RELEVANCE]);
+  return pick(FOR_A_SEARCH, matches, tools);
 }
 
 function sendable(text: string): string {

@@ -3,11 +3,9 @@
 import { distinct, foundIn, type CallRecord, type Conversation, type Json, type StepRecord } from "./conversation.js";
 import { MAX_STEPS, asObject, toolsBlock, type Definition, type Tools } from "./definitions.js";
 import { MAX_TOOLS, type Finder, type Found, type Query } from "./finder.js";
+import { mentioned } from "./mentions.js";
+import { FOR_A_MESSAGE, FOR_A_SEARCH, pick, raised } from "./picking.js";
 import type { Way } from "./providers.js";
-import { named, spelledOut } from "./words.js";
-
-const MAX_NAMED = 20; // tools that one step reveals because a text names them
-const MAX_SPELLED_OUT = 3; // the same for a name in plain words, which may be chance
 
 export interface ModelCall {
   id: string;
@@ -83,7 +81,9 @@ export class Step {
     if (forced && this.hidden.some((tool) => tool.name === forced)) record.declared = [forced];
     const routed = conversation.question === undefined ? [] : await this.#routeQuestion(conversation.question);
     const fresh = this.#unseen([...routed, ...conversation.found, ...conversation.called]);
-    fresh.push(...this.#mentioned(fresh));
+    // A search's answer also names tools that it didn't reveal.
+    const results = conversation.results.filter((turn) => !turn.called?.includes(this.search.name));
+    fresh.push(...mentioned(results, [...fresh, ...this.pinned], this.tools, new Set([...this.#seen(), ...fresh])));
     // With the other two ways an added tool is as good as a declared one, and all conversations can share `tools`.
     if (conversation.isNew && (this.way === "text" || this.way === "tool_reference")) {
       const room = Math.max(MAX_TOOLS - this.pinned.length, 0); // OpenAI takes 128, with the agent's other tools
@@ -126,51 +126,28 @@ export class Step {
   }
 
   async #routeQuestion(index: number): Promise<string[]> {
-    const { turns, called } = this.conversation;
-    const include = distinct([...called, ...this.#seen()]).filter((name) => this.tools.has(name));
-    const found = await this.#find({
-      text: turns[index]?.text ?? "",
-      k: this.k,
-      context: turns.slice(0, index),
-      include,
-    });
-    if (found.note) this.record.note = found.note;
-    return [...(found.fits ? found.ranked : []), ...found.unrouted];
-  }
-
-  /** The tools that the latest results name, or the description of a tool that is new or was just used. */
-  #mentioned(fresh: string[]): string[] {
-    const { tools, conversation } = this;
-    const results = conversation.results
-      .map(({ text = "", called }) => ({ text, speaker: called?.[0] ?? "" }))
-      .filter(({ speaker }) => speaker !== this.search.name); // its note names a tool that is down
-    const loosely = results.flatMap(({ text, speaker }) => spelledOut(text, speaker, tools));
-    let mentioned = results.flatMap(({ text, speaker }) => named(text, speaker, tools));
-    mentioned.push(...this.#unseen(loosely).slice(0, MAX_SPELLED_OUT));
-    let speakers = [...results.map(({ speaker }) => speaker), ...fresh, ...(conversation.isNew ? this.pinned : [])];
-    const chosen: string[] = [];
-    // A tool that is revealed so may name another.
-    while (mentioned.length || speakers.length) {
-      mentioned.push(...speakers.flatMap((speaker) => named(descriptions(tools.get(speaker)), speaker, tools)));
-      const unseen = this.#unseen(mentioned).filter((name) => !fresh.includes(name) && !chosen.includes(name));
-      [speakers, mentioned] = [unseen.slice(0, MAX_NAMED - chosen.length), []];
-      chosen.push(...speakers);
-    }
-    return chosen;
+    const { conversation, k, tools } = this;
+    const text = conversation.turns[index]?.text ?? "";
+    const include = distinct([...conversation.called, ...this.#seen()]).filter((name) => tools.has(name));
+    const { ranked, unrouted, note } = await this.#find({ text, k, context: conversation.context(index), include });
+    if (note) this.record.note = note;
+    return [...pick(FOR_A_MESSAGE, conversation.isNew ? raised(ranked) : ranked, tools), ...unrouted];
   }
 
   async #search(given: Json): Promise<CallRecord> {
     const steps = texts(given.steps).slice(0, MAX_STEPS);
     const text = texts(given.query).join(" ") || steps.join(" ");
     if (!text) return { answer: 'Error: say what you need to do, as in {"query": "refund an order"}.' };
-    const count = Math.max(this.k, steps.length);
-    const found = await this.#find({ text, k: Math.min(2 * count, MAX_TOOLS), steps });
-    // A model that searches has seen some of the best matches, and wants others.
-    const fresh = this.#unseen(found.ranked).slice(0, count);
-    const names = [...found.ranked.filter((name, rank) => rank < count || fresh.includes(name)), ...found.unrouted];
+    const found = await this.#find({ text, k: Math.max(this.k, steps.length), steps });
+    const thrift = { ...FOR_A_SEARCH, sure: Math.max(FOR_A_SEARCH.sure, steps.length) };
+    const names = [...pick(thrift, found.ranked, this.tools), ...found.unrouted];
     if (!names.length) return { answer: found.note ?? "No tool was found. Try other words." };
+    const leftOut = this.#unseen(found.ranked.map(([name]) => name)).filter((name) => !names.includes(name));
+    const notes = [found.note];
+    if (!found.fits) notes.push("Probably none of them does this. Try other words, or tell the user.");
+    else if (leftOut.length) notes.push(`To load one of these, search for its name: ${leftOut.join(", ")}.`);
     const answer = `You can now use: ${names.join(", ")}.`;
-    const note = found.fits ? found.note : "Probably none of them does this. Try other words, or tell the user.";
+    const note = notes.filter(Boolean).join(" ");
     return note ? { found: names, answer: `${answer} ${note}`, note } : { found: names, answer };
   }
 
@@ -199,10 +176,4 @@ export class Step {
 
 function texts(value: unknown): string[] {
   return [value].flat().filter((text): text is string => typeof text === "string" && text.trim() !== "");
-}
-
-/** A tool's description and those of its parameters, which often say where a value comes from. */
-function descriptions(tool: Definition | undefined): string {
-  const parameters = Object.values<Json | null>(tool?.input_schema.properties ?? {});
-  return texts([tool?.description, ...parameters.map((schema) => schema?.description)]).join("\n");
 }

@@ -5,6 +5,9 @@ import { TOOL_ADDITION_BETA, anthropicWay, type Way } from "../disclosure/provid
 import type { ModelCall, Step } from "../disclosure/step.js";
 import { bare, replayable, type Api, type RecordOf, type Result } from "./api.js";
 
+const CUT_BY = ["max_tokens", "model_context_window_exceeded", "refusal"];
+const CUT_OFF = "{"; // arguments that no tool is run with
+
 export class Messages implements Api {
   readonly way: Way;
 
@@ -37,7 +40,10 @@ export class Messages implements Api {
 
   read(reply: Json) {
     const message = { role: "assistant", content: replayable(reply.content) };
-    return { replied: message.content.length ? [message] : [], calls: callsOf(message) };
+    // The SDK closes an object that was cut short, so the call would look whole.
+    const cutId = CUT_BY.includes(reply.stop_reason) && reply.content.at(-1)?.id;
+    const calls = callsOf(message).map((call) => (call.id === cutId ? { ...call, arguments: CUT_OFF } : call));
+    return { replied: message.content.length ? [message] : [], calls };
   }
 
   answers(results: Result[]): Json[] {

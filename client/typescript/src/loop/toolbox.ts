@@ -65,7 +65,7 @@ export class Toolbox<Name extends keyof ModelRequests> {
     return { model: this.#model, ...request } as ModelRequests[Name];
   }
 
-  /** Appends a reply to `messages`, with the results of its calls, which run side by side. False if it made none. */
+  /** Appends a reply to `messages`, with the results of its calls. Returns whether the model must be asked again. */
   async run(messages: object[], reply: object): Promise<boolean> {
     if (!["content", "output", "choices"].some((field) => Array.isArray((reply as Json)?.[field]))) {
       throw new TypeError("run takes the model's whole reply: await it, or its stream's final one");
@@ -74,7 +74,7 @@ export class Toolbox<Name extends keyof ModelRequests> {
     const { replied, calls } = this.#api.read(reply, step);
     if (!calls.length) {
       messages.push(...replied);
-      return false;
+      return (reply as Json).stop_reason === "pause_turn"; // the provider goes on with its own tools
     }
     const resolved = [];
     for (const call of calls) resolved.push(await step.resolve(call));

@@ -26,7 +26,7 @@ export class GivenTools {
 
   async run(name: string, given: unknown): Promise<unknown> {
     const args = asObject(given);
-    if (!args) throw new BadArguments("the arguments must be a JSON object");
+    if (!args) throw new BadArguments("the arguments are cut off, or are no JSON object");
     return this.#runners.get(name)?.(structuredClone(args)); // the conversation holds them too, and must not change
   }
 
