@@ -19,6 +19,8 @@ const COMPOUND = /[-_./]|[a-z\d][A-Z]/;
 interface Said {
   text: string;
   speaker: string;
+  /** The part in which plain words may name a tool. */
+  advice: string;
 }
 
 /** The names by their words, and the most words that one has. */
@@ -30,9 +32,10 @@ interface Index {
 /** The tools, not yet `seen`, that results name, or the descriptions of their tools and of `described`. */
 export function mentioned(results: Turn[], described: string[], tools: Tools, seen: ReadonlySet<string>): string[] {
   const index = indexOf(tools);
-  const descriptions = (names: string[]) =>
-    names.map((speaker) => ({ text: description(tools.get(speaker)), speaker }));
-  let texts = results.flatMap(({ text = "", called = [] }) => called.map((speaker) => ({ text, speaker })));
+  const descriptions = (names: string[]) => names.flatMap((name) => tools.get(name) ?? []).map(description);
+  let texts = results.flatMap(({ text = "", called = [] }) =>
+    called.map((speaker) => ({ text, speaker, advice: text })),
+  );
   texts.push(...descriptions([...texts.map(({ speaker }) => speaker), ...described]));
   const chosen: string[] = [];
   while (texts.length) {
@@ -47,10 +50,12 @@ export function mentioned(results: Turn[], described: string[], tools: Tools, se
 }
 
 /** A tool's description with those of its parameters, which often say where a value comes from. */
-function description(tool: Definition | undefined): string {
-  const parameters = Object.values<Json | null>(tool?.input_schema.properties ?? {});
-  const texts = [tool?.description, ...parameters.map((schema) => schema?.description)];
-  return texts.filter((text) => typeof text === "string").join("\n");
+function description(tool: Definition): Said {
+  const parameters = Object.values<Json | null>(tool.input_schema.properties ?? {});
+  const texts = [tool.description, ...parameters.map((schema) => schema?.description)];
+  // The first sentence says what this tool does, in words that often spell a sibling's name.
+  const advice = tool.description.split(". ").slice(1).join(". ");
+  return { text: texts.filter((text) => typeof text === "string").join("\n"), speaker: tool.name, advice };
 }
 
 /**
@@ -73,11 +78,13 @@ function named({ text: whole, speaker }: Said, tools: Tools): string[] {
 }
 
 /** The other tools whose names a text has as plain words: "create the collection" for `create_collection`. */
-function spelledOut({ text, speaker }: Said, { byWords, longest }: Index): string[] {
+function spelledOut({ advice, speaker }: Said, { byWords, longest }: Index): string[] {
   const own = words(speaker);
   const prefixCount = Math.max(Math.min(MAX_PREFIX + 1, own.length - 1), 1);
   const prefixes = Array.from({ length: prefixCount }, (_, count) => own.slice(0, count));
-  const spoken = (ends(text, PROSE_ENDS).match(CLAUSE) ?? []).flatMap((clause) => [...phrases(words(clause), longest)]);
+  const spoken = (ends(advice, PROSE_ENDS).match(CLAUSE) ?? []).flatMap((clause) => [
+    ...phrases(words(clause), longest),
+  ]);
   const keys = spoken.flatMap((phrase) => prefixes.map((prefix) => [...prefix, ...phrase].join(" ")));
   return distinct(keys.flatMap((key) => byWords.get(key) ?? [])).filter((name) => name !== speaker);
 }
