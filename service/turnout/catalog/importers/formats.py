@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -27,14 +28,20 @@ _FORMATS = "an MCP, OpenAI or Anthropic tool list, an OpenAPI document, or JSON 
 
 
 def read_catalogs(paths: Iterable[Path]) -> dict[str, list[Tool]]:
-    """Read each file's tools, as a catalog that is named by the file's stem, and each folder's skills, by its name."""
-    catalogs = {}
+    """Read each file as a catalog that is named by its stem. Folders of skills that have one name are one catalog."""
+    by_name: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
-        name = _catalog_name(path.expanduser())
-        if name in catalogs:
+        by_name[_catalog_name(path.expanduser())].append(path)
+    catalogs = {}
+    for name, given in by_name.items():
+        path, whole = given[-1], [each.expanduser() for each in given]
+        are_folders = all(map(os.path.isdir, whole))
+        if len(given) > 1 and not are_folders:
             raise Invalid(f"two files would both be the catalog {name}: rename {path}")
+        if path.name.lower() == "skill.md":
+            raise Invalid(f"{path} is one file of a skill: give its folder, or a folder of skills")
         try:
-            catalogs[name] = _read_path(path.expanduser(), name)
+            catalogs[name] = _read_folders(whole, name) if are_folders else read_catalog(whole[0].read_bytes(), name)
         except OSError as error:
             raise Invalid(f"can't read the catalog {path}: {error.strerror}") from None
         except Problem as error:
@@ -47,12 +54,11 @@ def _catalog_name(path: Path) -> str:
     return Path(os.path.abspath(path)).name if os.path.isdir(path) else path.stem  # noqa: PTH100, PTH112
 
 
-def _read_path(path: Path, name: str) -> list[Tool]:
-    if not path.is_dir():
-        return read_catalog(path.read_bytes(), name)
+def _read_folders(folders: Iterable[Path], name: str) -> list[Tool]:
     from turnout_client.skills import find_skills  # only now, as the client takes a while to import
 
-    return [skill for _, skill in _skills((found.read() for found in find_skills(path)), name, _warn)]
+    files = (found.read() for folder in folders for found in find_skills(folder))
+    return [skill for _, skill in _skills(files, name, _warn)]
 
 
 def _warn(sentence: str) -> None:

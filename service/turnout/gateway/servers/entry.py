@@ -88,8 +88,12 @@ class ServerEntry(_Folded):
 def is_entry(value: Any) -> bool:
     """Check that it is a server's entry, and not a table of them in which one is named "url"."""
     keys = _flattened(folded(value))
-    is_reached = any(isinstance(keys.get(key), str | list) for key in ("command", "openapi", *_URLS))
-    return is_reached or isinstance(keys.get("skills"), str)
+    return any(isinstance(keys.get(key), str | list) for key in ("command", "openapi", *_URLS))
+
+
+def names_skills(value: Any) -> bool:
+    """Check that it may be the entry of a folder of skills. So may a rule about a server that is called "skills"."""
+    return isinstance(folded(value).get("skills"), str)
 
 
 def read_entry(name: str, written: Any, book: Rulebook) -> ServerEntry:
@@ -97,7 +101,7 @@ def read_entry(name: str, written: Any, book: Rulebook) -> ServerEntry:
     if isinstance(written, Repeated):
         raise Unusable("it is there twice, with different values")
     if not isinstance(written, dict):
-        raise Unusable('it is not an object with a "command" or a "url"')
+        raise Unusable('it is not an object with a "command" or a "url", or such as {"skills": "a/folder"}')
     keys = _flattened(folded(written))
     if _is(keys.pop("disabled", False), "disabled") or not _is(keys.pop("enabled", True), "enabled"):
         raise Unusable("it is disabled")

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from turnout.errors import Invalid
-from turnout.gateway.servers.clients import read_rules
+from turnout.gateway.servers.clients import KEYS, read_rules
 from turnout.gateway.servers.document import Repeated, fold, folded, read_document, table_of
-from turnout.gateway.servers.entry import is_entry, read_entry, warn_of_keys
+from turnout.gateway.servers.entry import is_entry, names_skills, read_entry, warn_of_keys
 from turnout.gateway.servers.resolve import resolve
 from turnout.gateway.servers.rulebook import Rulebook
 from turnout.gateway.servers.server import Server, Unusable
@@ -82,9 +82,13 @@ def _tables(scope: Any, *, bare: bool = True) -> Iterator[dict[str, Any]]:
         if fold(key) in _SCOPES and isinstance(value, dict) and not is_entry(value):
             found += _tables(value, bare=fold(key) == "mcp")
     # Beside a table, a key with a "command" or a "url" is another of the client's settings.
-    if bare and not found and any(map(is_entry, scope.values())):
+    if bare and not found and any(_is_server(key, value) for key, value in scope.items()):
         found = [{key: value} for key, value in scope.items() if isinstance(value, dict | Repeated)]
     yield from found
+
+
+def _is_server(key: str, value: Any) -> bool:
+    return is_entry(value) or (names_skills(value) and fold(key) not in (*map(fold, KEYS), *_SCOPES))
 
 
 def _is_table(key: str) -> bool:
@@ -100,7 +104,7 @@ def _settings(scope: Any, within: str = "") -> dict[str, Any]:
     """The client's settings, out of any scopes that hold them. Those under `mcp` keep that before their keys."""
     pairs: list[tuple[str, Any]] = []
     for key, value in scope.items() if isinstance(scope, dict) else ():
-        if isinstance(value, dict) and is_entry(value):
+        if isinstance(value, dict) and _is_server(key, value):
             continue
         if fold(key) in _SCOPES and isinstance(value, dict):
             pairs += _settings(value, "mcp." if fold(key) == "mcp" else "").items()

@@ -129,6 +129,13 @@ def test_a_catalog_has_its_folders_name_as_it_was_given(tmp_path, monkeypatch):
     }
 
 
+def test_folders_of_one_name_are_one_catalog(tmp_path):
+    project = write(tmp_path / "project/skills", {"own/SKILL.md": PLAIN})
+    assert len(read_catalogs([three_skills(tmp_path / "home/skills"), project])["skills"]) == 4
+    with pytest.raises(Invalid, match="give its folder"):
+        read_catalogs([project / "own/SKILL.md"])
+
+
 def test_a_folder_with_no_skill_is_refused(tmp_path):
     with pytest.raises(Invalid, match=r"holds no skill.*bad/SKILL\.md.*neither"):
         read_catalogs([write(tmp_path, {"README.md": "Skills", "bad/SKILL.md": ""})])

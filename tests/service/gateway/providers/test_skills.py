@@ -136,3 +136,10 @@ def test_an_entry_needs_no_table_and_may_start_at_home(tmp_path, monkeypatch):
     entries = {"skills": {"skills": "~/.claude/skills"}, "both": {"skills": "a", "command": "b"}}
     mine, both = read_servers(write(tmp_path, {"servers.json": json.dumps(entries)}) / "servers.json")
     assert mine.skills == str(tmp_path / ".claude/skills") and "only one of" in both.left_out
+
+
+def test_the_word_skills_hides_no_server_and_no_rule(tmp_path):
+    servers = {"skills": "~/.claude/skills", "files": {"command": "files-mcp"}}
+    document = {"mcpServers": servers, "permission": {"skills": "ask", "files_write": "deny"}}
+    mistaken, files = read_servers(write(tmp_path, {"servers.json": json.dumps(document)}) / "servers.json")
+    assert '{"skills": "a/folder"}' in mistaken.left_out and files.denies("write")
