@@ -78,12 +78,12 @@ async def test_writers_go_on_while_a_read_is_under_way(bank, open_gate, monkeypa
         bank.run("pragma journal_mode = wal")
     reading, written, serve = threading.Event(), threading.Event(), DatabaseConnection.serve
 
-    def slow_to_end(self, statement, parameters):
-        change = serve(self, statement, parameters)
-        if statement == text:
+    def slow_to_end(self, statement):
+        ran = serve(self, statement)
+        if statement.text == text:
             reading.set()
             written.wait(60)
-        return change
+        return ran
 
     monkeypatch.setattr(DatabaseConnection, "serve", slow_to_end)
     gate = open_gate(bank.database(timeout_s=10))
