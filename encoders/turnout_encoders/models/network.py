@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors import safe_open
 
 from turnout_encoders.models.difference import read_difference
 from turnout_encoders.models.recipe import Unsupported, read_json
+from turnout_encoders.models.tensors import read_tensors
 from turnout_encoders.types import Vectors
 
 
@@ -116,13 +116,10 @@ def read_network(folder: Path, max_length: int, difference: Path | None = None) 
 def _tensors(path: Path) -> dict[str, Vectors]:
     if not path.is_file():
         raise Unsupported("weights that are not in one safetensors file")
-    with safe_open(path, "numpy") as file:
-        names = file.keys()
-        if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
-            raise Unsupported("bfloat16 weights")
-        # A checkpoint saved with a task's head has the family's name before each of the transformer's tensors.
-        prefix = next((name.partition("embeddings.")[0] for name in names if "embeddings.word_" in name), "")
-        return {name.removeprefix(prefix): file.get_tensor(name).astype(np.float32, copy=False) for name in names}
+    tensors = read_tensors(path)
+    # A checkpoint saved with a task's head has the family's name before each of the transformer's tensors.
+    prefix = next((name.partition("embeddings.")[0] for name in tensors if "embeddings.word_" in name), "")
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items()}
 
 
 def _attention_bias(by_distance: Vectors, length: int) -> Vectors:

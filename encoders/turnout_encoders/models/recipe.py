@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from safetensors.numpy import load_file
 from tokenizers import Tokenizer, normalizers
 
+from turnout_encoders.models.tensors import read_tensors
 from turnout_encoders.types import Vectors
 
 _POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean", "pooling_mode_max_tokens": "max"}
@@ -114,5 +114,5 @@ def _dense(folder: Path) -> Dense:
     tanh = _IS_TANH.get(config.get("activation_function"))
     if tanh is None or config.get("use_residual") or not (folder / "model.safetensors").is_file():
         raise Unsupported(f"the dense layer {folder.name}")
-    tensors = {name: tensor.astype("float32") for name, tensor in load_file(folder / "model.safetensors").items()}
+    tensors = read_tensors(folder / "model.safetensors")
     return Dense(tensors["linear.weight"], tensors.get("linear.bias"), tanh)

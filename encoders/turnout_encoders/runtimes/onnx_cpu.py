@@ -114,13 +114,15 @@ def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> tuple[Path
     from turnout_encoders.runtimes.onnx_graph import build
 
     network = read_network(recipe.folder, recipe.max_length, model.difference)
-    graph = build(network, _input_peaks(network, recipe) if config.quantize else None)
+    peaks = _input_peaks(network, recipe) if config.quantize else None
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:  # another process may be loading the same path
-        draft = Path(scratch) / path.name
-        draft.write_bytes(graph)
-        with suppress(PermissionError):  # on Windows: another process was quicker, and has its copy open
-            draft.replace(path)
+        graph = Path(scratch) / path.name
+        words = graph.with_suffix(".words")
+        graph.write_bytes(build(network, peaks, words_file=words))
+        for draft in filter(Path.exists, (words, graph)):
+            with suppress(PermissionError):  # on Windows: another process was quicker, and has its copy open
+                draft.replace(path.with_name(draft.name))
     return path, _open(path)
 
 

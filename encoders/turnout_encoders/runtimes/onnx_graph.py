@@ -1,9 +1,11 @@
 """Write a transformer as an ONNX graph of fused operators, for one text at a time."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from turnout_encoders.models.network import Affine, Layer, Network
@@ -12,6 +14,7 @@ from turnout_encoders.types import Vectors
 _FUSED = "com.microsoft"
 # Without VNNI, x86 adds pairs of u8 * s8 products in 16 bits. Weights within 64 can't overflow that.
 _WEIGHT_RANGE = 64
+_LARGE_TABLE = 64 << 20  # bytes of word vectors: more than an English model's, and a third of a multilingual one's
 _SMOOTHING = 0.6  # SmoothQuant's alpha: how much of an input channel's size moves into the weights
 
 
@@ -33,6 +36,15 @@ class _GraphBuilder:
     def _constant(self, value: Any) -> str:
         self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
         return str(self.constants[-1].name)
+
+    def _external(self, value: NDArray[Any], path: Path) -> str:
+        """Add a constant whose data is written to a file of its own."""
+        value.tofile(path)
+        kind = helper.np_dtype_to_tensor_dtype(value.dtype)
+        tensor = TensorProto(name="external", data_type=kind, dims=value.shape, data_location=TensorProto.EXTERNAL)
+        tensor.external_data.add(key="location", value=path.name)
+        self.constants.append(tensor)
+        return str(tensor.name)
 
     def linear(self, x: str, affine: Affine) -> str:
         self.linear_inputs.append(x)
@@ -61,11 +73,12 @@ class _GraphBuilder:
         inner = self.op("Gelu", self.linear(x, layer.up), domain=_FUSED)
         return self.add_and_norm(self.linear(inner, layer.down), x, layer.down_norm)
 
-    def transformer(self, ids: str) -> str:
+    def transformer(self, ids: str, words_file: Path | None) -> str:
         network = self.network
         length = self.op("Shape", ids, start=1)
         table = network.words.astype(np.float16) if self.quantize else network.words
-        words = self.op("Cast", self.op("Gather", table, ids), to=TensorProto.FLOAT)
+        apart = self._external(table, words_file) if words_file and table.nbytes > _LARGE_TABLE else None
+        words = self.op("Cast", self.op("Gather", apart or table, ids), to=TensorProto.FLOAT)
         x = self.add_and_norm(words, self.op("Slice", network.positions, [0], length, [0]), network.norm)
         bias = ""
         if network.attention_bias is not None:
@@ -75,15 +88,23 @@ class _GraphBuilder:
         return x
 
 
-def build(network: Network, peaks: Sequence[Vectors] | None = None, *, calibrating: bool = False) -> bytes:
+def build(
+    network: Network,
+    peaks: Sequence[Vectors] | None = None,
+    *,
+    calibrating: bool = False,
+    words_file: Path | None = None,
+) -> bytes:
     """Build the graph from `input_ids` (1, length) to the tokens' vectors (1, length, hidden).
 
     It is in int8 if given `peaks`: for each linear map, the largest magnitude on each of its input channels.
     When `calibrating`, its outputs are instead those maps' inputs, in the order that they run.
+    A large vocabulary's vectors go to `words_file`, which must stay beside the graph. ONNX Runtime maps that into
+    memory, so it opens at once, and only the words that are used take any.
     """
     graph = _GraphBuilder(network, peaks)
     ids = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "length"])
-    tokens = graph.transformer(ids.name)
+    tokens = graph.transformer(ids.name, words_file)
     names = graph.linear_inputs if calibrating else [tokens]
     outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "length", None]) for name in names]
     model = helper.make_model(
