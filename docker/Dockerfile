@@ -14,9 +14,10 @@ RUN python -m venv /opt/turnout \
     && pip install -c constraints.txt -r requirements.txt
 COPY . .
 RUN pip install --no-deps .
-# One routed query fetches the model, so that a container starts with no network, and proves that this image runs it.
+# The image holds the models, the one for other languages too, so a container needs no network. A query proves that it runs.
 ARG MODEL=""
 RUN mkdir /opt/models \
+    && TURNOUT_MODEL="$MODEL" turnout fetch \
     && TURNOUT_MODEL="$MODEL" turnout route "refund an order" --catalog service/turnout/demo/demo.jsonl \
     && chmod -R a+rX /opt/models
 

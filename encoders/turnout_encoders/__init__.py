@@ -2,10 +2,10 @@
 
 import os
 
-from turnout_encoders.config import EncoderConfig
+from turnout_encoders.config import SECOND_MODEL, EncoderConfig
 from turnout_encoders.types import Retriever
 
-__all__ = ["EncoderConfig", "open_local"]
+__all__ = ["EncoderConfig", "fetch_models", "open_local"]
 
 # These libraries send telemetry unless a variable forbids it when they are first imported. Only this package
 # imports them, and this file runs before any other of it.
@@ -19,3 +19,14 @@ def open_local(config: EncoderConfig) -> Retriever:
     from turnout_encoders.search import LocalRetriever
 
     return LocalRetriever(open_engine(*load_embedders(config), config))
+
+
+def fetch_models(config: EncoderConfig) -> list[str]:
+    """Download and compile every model that retrieval may need, prove that each runs, and name them."""
+    from turnout_encoders.runtimes.embedder import load_embedders, open_engine
+
+    names = [config.model, *filter(None, [config.tool_model])]
+    if second := open_engine(*load_embedders(config), config).second:
+        second.source.load()
+        names.append(SECOND_MODEL)
+    return names

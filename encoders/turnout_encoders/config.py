@@ -6,6 +6,8 @@ from pathlib import Path
 
 BASE_MODEL = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 DEFAULT_MODEL = "turnout-general"  # the base model, with the difference that this package holds
+# Reads what an English model can't. Its vectors are mapped into the default model's space.
+SECOND_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,13 @@ class EncoderConfig:
     cache_dir: Path | None = None  # None: the user's cache folder
     max_queue: int = 256  # searches that may wait for the encoder process
     quantize: bool = True  # int8 on the CPU
+    second_model: bool = True  # False: `model` is given every text, in whatever language
+    wait_for_second: bool = False  # even for its download, as a command that ends with its answers must
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the default model encodes both queries and tools."""
+        return self.model == DEFAULT_MODEL and self.tool_model in (None, DEFAULT_MODEL)
 
     @property
     def cache(self) -> Path:

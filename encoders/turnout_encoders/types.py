@@ -110,6 +110,8 @@ class Found:
     batch_size: int = 1  # searches encoded together with this one
     queue_depth: int = 0  # searches still waiting when that batch was taken
     match: Match = "weak"
+    unread: bool = False  # the answer needed the second model, which is missing
+    retry: bool = False  # and that is moments away, so it is worth asking again
 
 
 class Embedder(Protocol):

@@ -1060,7 +1060,7 @@ export interface components {
             unavailable: components["schemas"]["UnavailableTool"][];
             /**
              * Note
-             * @description For the agent, when the tool that it needs is out: which, and what to do
+             * @description For the agent, when its tool is out or its language can't be read: what to do
              */
             note?: string | null;
         };

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
+from huggingface_hub import _CACHED_NO_EXIST, constants, try_to_load_from_cache
 
 from turnout_encoders.types import ModelError, cause_of
 
@@ -23,6 +23,17 @@ def snapshot(name: str) -> tuple[Path, str]:
     repo, _, revision = name.partition("@")
     folder = _cached(repo, revision or "main") or _download(repo, revision or "main")
     return folder, f"{repo}@{folder.name}"
+
+
+def is_cached(name: str) -> bool:
+    repo, _, revision = name.partition("@")
+    return _cached(repo, revision or "main") is not None
+
+
+def partial_files(name: str) -> list[Path]:
+    """List the model's files that are being downloaded, or whose download was interrupted."""
+    folder = "models--" + name.partition("@")[0].replace("/", "--")
+    return list(Path(constants.HF_HUB_CACHE, folder, "blobs").glob("*.incomplete"))
 
 
 def _cached(repo: str, revision: str) -> Path | None:

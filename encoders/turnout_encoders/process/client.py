@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 
+from turnout_encoders.languages.second import settled
 from turnout_encoders.process import handshake, wire
 from turnout_encoders.process.address import Address
 from turnout_encoders.process.connection import EncoderConnection
@@ -62,6 +63,9 @@ class EncoderClient:
         return self._link.open
 
     async def search(self, index: str, query: Query) -> Found:
+        return await settled(lambda: self._search(index, query))
+
+    async def _search(self, index: str, query: Query) -> Found:
         link = self._link
         try:
             with link.request() as (number, answer):

@@ -92,9 +92,10 @@ def unpack_search(frame: Frame) -> tuple[str, Query]:
 
 def pack_found(number: int, found: Found) -> bytes:
     hits = [*found.hits, *found.included]
-    measures = [found.encode_s, found.search_s, found.batch_size, found.queue_depth, found.match]
+    measures = [found.encode_s, found.search_s, found.batch_size, found.queue_depth]
+    verdict = [found.match, found.unread, found.retry]
     scores = struct.pack(f"<{3 * len(hits)}d", *(score for hit in hits for score in hit[1:]))
-    value = [[hit.id for hit in hits], len(found.hits), measures]
+    value = [[hit.id for hit in hits], len(found.hits), measures + verdict]
     return pack(Kind.FOUND, number, value, scores + found.vector.astype("<f4").tobytes())
 
 

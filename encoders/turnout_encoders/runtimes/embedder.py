@@ -46,12 +46,12 @@ def load_embedders(config: EncoderConfig) -> tuple[PromptedEmbedder, PromptedEmb
     device = choose_device(config.device)
     with as_model_error(f"The model {config.model} can't be loaded"):
         query_model, tool_model = resolve(config.model, config.tool_model)
-        runtime = _runtime(query_model, config, device)
+        runtime = load_runtime(query_model, config, device)
         identity = query_model.space or query_model.identity
         query = _embedder(runtime, read_prompt(query_model.folder, "query"), identity, device)
     with as_model_error(f"The model {tool_model.name} can't be loaded"):
         if tool_model.identity != query_model.identity:
-            runtime = _runtime(tool_model, config, device)
+            runtime = load_runtime(tool_model, config, device)
         tool = _embedder(runtime, read_prompt(tool_model.folder, "tool"), tool_model.identity, device)
     if query.dimension != tool.dimension:
         raise ModelError(
@@ -63,9 +63,17 @@ def load_embedders(config: EncoderConfig) -> tuple[PromptedEmbedder, PromptedEmb
 
 def open_engine(query: PromptedEmbedder, tool: PromptedEmbedder, config: EncoderConfig) -> "Engine":
     """Open an engine that finds the top K on the device that the embedders run on."""
-    from turnout_encoders.search import Engine  # `make smoke-gpu` imports this file without what that needs
+    # `make smoke-gpu` imports this file without what these need.
+    from turnout_encoders.languages.second import SecondModel
+    from turnout_encoders.runtimes.second_model import MappedModel
+    from turnout_encoders.search import Engine
+    from turnout_encoders.search.scale import Scale, measure_scale
 
-    return Engine(query, tool, config.cache, choose_nearest(query.device))
+    scale = Scale() if config.is_default else measure_scale(query, tool)
+    second = None
+    if config.second_model and scale.reads_english and not scale.multilingual:
+        second = SecondModel(MappedModel(query, tool, config), patient=config.wait_for_second)
+    return Engine(query, tool, config.cache, choose_nearest(query.device), scale, second)
 
 
 def _embedder(runtime: ModelRuntime, prompt: str, identity: str, device: str) -> PromptedEmbedder:
@@ -74,7 +82,7 @@ def _embedder(runtime: ModelRuntime, prompt: str, identity: str, device: str) ->
     return PromptedEmbedder(runtime, prompt, fingerprint, dimension, device)
 
 
-def _runtime(model: Model, config: EncoderConfig, device: str) -> ModelRuntime:
+def load_runtime(model: Model, config: EncoderConfig, device: str, *, eager: bool = False) -> ModelRuntime:
     try:
         if device == "cpu":
             from turnout_encoders.runtimes.onnx_cpu import OnnxRuntime
@@ -82,7 +90,7 @@ def _runtime(model: Model, config: EncoderConfig, device: str) -> ModelRuntime:
             return OnnxRuntime(model, config)
         from turnout_encoders.runtimes.cuda import CudaRuntime
 
-        return CudaRuntime(model, device)
+        return CudaRuntime(model, device, eager=eager)
     except Unsupported:
         if advice := missing_extra(f"The model {model.name}", "sentence_transformers", "train"):
             raise ModelError(advice) from None

@@ -105,10 +105,19 @@ class _Contention:
                 self._threads -= threads
 
 
+def graph_path(model: Model, config: EncoderConfig) -> Path:
+    key = hashlib.sha256(model.identity.encode()).hexdigest()[:32]
+    return config.cache / "graphs" / f"{key}-{'int8' if config.quantize else 'fp32'}-v{_GRAPH_FORMAT}.onnx"
+
+
+def compile_graph(model: Model, config: EncoderConfig) -> None:
+    """Put the model's graph into the cache, for another process to open."""
+    _compiled(model, read_recipe(model.folder), config)
+
+
 def _compiled(model: Model, recipe: Recipe, config: EncoderConfig) -> tuple[Path, onnxruntime.InferenceSession]:
     """Open the model's graph from the cache, after building it if need be."""
-    key = hashlib.sha256(model.identity.encode()).hexdigest()[:32]
-    path = config.cache / "graphs" / f"{key}-{'int8' if config.quantize else 'fp32'}-v{_GRAPH_FORMAT}.onnx"
+    path = graph_path(model, config)
     with suppress(Exception):  # missing or damaged; ONNX Runtime's errors share no base class
         return path, _open(path)
     from turnout_encoders.runtimes.onnx_graph import build

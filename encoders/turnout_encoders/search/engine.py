@@ -6,17 +6,16 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 from cachetools import Cache, LRUCache
 
-from turnout_encoders.search.clauses import BY_WORDS_ALONE, LONGEST_ENCODED, clauses
-from turnout_encoders.search.fusion import Fusion
-from turnout_encoders.search.index import EncodedQuery, EncodedText, Index
-from turnout_encoders.search.indexed_tool import IndexedTool, prepare
+from turnout_encoders.languages.second import SecondModel, settled
+from turnout_encoders.search.index import Index
 from turnout_encoders.search.nearest import FaissNearest
-from turnout_encoders.search.texts import query_parts
-from turnout_encoders.search.vector_cache import VectorCache
+from turnout_encoders.search.queries import QueryEncoder
+from turnout_encoders.search.scale import Scale
+from turnout_encoders.search.tools import ToolEncoder, Unread
 from turnout_encoders.types import (
     Document,
     Embedder,
@@ -30,8 +29,12 @@ from turnout_encoders.types import (
 )
 
 INDEXES_KEPT = 3  # replicas move to a new catalog version at slightly different times
-QUERY_VECTORS_KEPT = 4096
-_STEP = 64  # tools prepared between reports of progress
+_DEFAULT_SCALE = Scale()
+
+
+class _Held(NamedTuple):
+    index: Index
+    unread: Unread
 
 
 class Engine:
@@ -43,16 +46,20 @@ class Engine:
         tool_embedder: Embedder,
         cache_dir: Path | None,
         nearest: Callable[[Vectors], Nearest] = FaissNearest,
+        scale: Scale = _DEFAULT_SCALE,
+        second: SecondModel | None = None,
     ) -> None:
+        """Without a `second` model, the embedders are given every text, in whatever language."""
         self.fingerprint = query_embedder.fingerprint
-        self._embedder = query_embedder
-        self._cache = VectorCache(tool_embedder, cache_dir)
-        self._nearest = nearest
-        self._fusion = Fusion(query_embedder)
-        self._indexes: LRUCache[str, Index] = LRUCache(INDEXES_KEPT)
-        self._query_vectors: LRUCache[str, Vectors] = LRUCache(QUERY_VECTORS_KEPT)
+        self.second = second
+        self._queries = QueryEncoder(query_embedder, scale, second)
+        self._tools = ToolEncoder(tool_embedder, cache_dir, scale, second)
+        self._nearest, self._scale = nearest, scale
+        self._indexes: LRUCache[str, _Held] = LRUCache(INDEXES_KEPT)
         self._cache_lock = threading.Lock()  # reading an LRU cache reorders it
         self._load_lock = threading.Lock()
+        if second:
+            second.on_arrival = self._index_unread_again
 
     def holds(self, index: str) -> bool:
         """Tell whether the index can be searched. Asking counts as using it."""
@@ -65,20 +72,26 @@ class Engine:
             return
         with self._load_lock:
             if not self.holds(index):
-                built = Index(self._prepared(documents, progress), self._cache, self._nearest)
-                with self._cache_lock:
-                    self._indexes[index] = built
+                self._build(index, documents, progress)
 
-    def _prepared(self, documents: Sequence[Document], progress: Progress | None) -> list[IndexedTool]:
+    def _build(self, name: str, documents: Sequence[Document], progress: Progress | None = None) -> None:
+        indexes = self._all_held().values()
+        reusable = (tool for index, unread in indexes for tool in index.tools if tool.document not in unread)
+        tools, unread = self._tools.prepare(documents, reusable, progress)
+        built = _Held(Index(tools, self._tools.cache, self._nearest), unread)
+        with self._cache_lock:
+            self._indexes[name] = built
+
+    def _all_held(self) -> dict[str, _Held]:
         with self._cache_lock:  # bypasses LRUCache's lookup, so that this doesn't count as using them
-            indexes = [Cache.__getitem__(self._indexes, name) for name in self._indexes]
-        held = {tool.document: tool for index in indexes for tool in index.tools}
-        new = [document for document in documents if document not in held]
-        for start in range(0, len(new), _STEP):
-            held |= {tool.document: tool for tool in prepare(new[start : start + _STEP], self._cache)}
-            if progress:
-                progress(min(start + _STEP, len(new)), len(new))
-        return [held[document] for document in documents]
+            return {name: Cache.__getitem__(self._indexes, name) for name in self._indexes}
+
+    def _index_unread_again(self) -> None:
+        """Replace each index that was built without the second model. Searches use the old one meanwhile."""
+        with self._load_lock:
+            for name, (index, unread) in self._all_held().items():
+                if unread:
+                    self._build(name, [tool.document for tool in index.tools])
 
     def search(self, requests: Sequence[tuple[str, Query]]) -> list[Found | EncoderError]:
         """Answer each request, in order. The queries are encoded together."""
@@ -86,55 +99,30 @@ class Engine:
         with self._cache_lock:
             indexes = {name: self._indexes.get(name) for name, _ in requests}
         started = time.perf_counter()
-        searches = self._encode_queries([query for _, query in requests])
+        searches, unread = self._queries.encode([query for _, query in requests])
         encode_s = time.perf_counter() - started
-        for name, index in indexes.items():
+        for name, held in indexes.items():
             places = [place for place, request in enumerate(requests) if request[0] == name]
-            if index is None:
+            if held is None:
                 answers |= {place: UnknownIndex(f"The encoder holds no index named {name!r}.") for place in places}
                 continue
             started = time.perf_counter()
-            found = index.search([searches[place] for place in places])
+            found = held.index.search([searches[place] for place in places])
             search_s = time.perf_counter() - started
             for place, each in zip(places, found, strict=True):
-                answers[place] = replace(each, encode_s=encode_s, search_s=search_s, batch_size=len(requests))
+                if unread[place] or held.unread.may_spoil(searches[place].query, each):
+                    each = self._degraded(each)
+                vector = self._scale.original(each.vector)
+                answers[place] = replace(
+                    each, vector=vector, encode_s=encode_s, search_s=search_s, batch_size=len(requests)
+                )
         return [answers[place] for place in range(len(requests))]
 
-    def _encode_queries(self, queries: Sequence[Query]) -> list[EncodedQuery]:
-        clauses_of = {query.text: clauses(query.text) for query in queries if not query.steps}
-        texts = [text for query in queries for text in (query.text, *query.context, *query.steps)]
-        texts += [clause for text in clauses_of if len(text) <= LONGEST_ENCODED for clause in clauses_of[text]]
-        encoded = self._encode(texts)
-
-        def encode_clause(text: str, whole: EncodedText) -> EncodedText:
-            if len(whole.text) <= LONGEST_ENCODED:
-                return encoded[text]
-            return EncodedText(text, whole.vector, BY_WORDS_ALONE * whole.lexical_weight)
-
-        return [
-            EncodedQuery(
-                query,
-                asked := encoded[query.text],
-                [encoded[text] for text in query.context],
-                [encoded[text] for text in query.steps],
-                [] if query.steps else [encode_clause(text, asked) for text in clauses_of[query.text]],
-            )
-            for query in queries
-        ]
-
-    def _encode(self, texts: Sequence[str]) -> dict[str, EncodedText]:
-        parts_of = {text: query_parts(text) for text in texts}
-        parts = dict.fromkeys(part for parts in parts_of.values() for part in parts)
-        with self._cache_lock:
-            vectors = {part: vector for part in parts if (vector := self._query_vectors.get(part)) is not None}
-        if new := [part for part in parts if part not in vectors]:
-            for part, row in zip(new, self._embedder.encode(new), strict=True):
-                vectors[part] = vector = row.copy()  # a view would keep its whole batch alive
-                vector.flags.writeable = False
-                with self._cache_lock:
-                    self._query_vectors[part] = vector
-        sums = {text: _mean_direction([vectors[part] for part in parts_of[text]]) for text in parts_of}
-        return {text: EncodedText(text, vector, self._fusion.lexical_weight(text)) for text, vector in sums.items()}
+    def _degraded(self, found: Found) -> Found:
+        """Mark an answer that needed the second model. It is neither sure of a tool, nor that there is none."""
+        assert self.second
+        self.second.get()  # tries again, if the last failure was a while ago
+        return replace(found, match="weak" if found.hits else "none", unread=True, retry=self.second.due)
 
 
 class LocalRetriever:
@@ -148,14 +136,10 @@ class LocalRetriever:
         await asyncio.to_thread(self._engine.load, index, documents, progress)
 
     async def search(self, index: str, query: Query) -> Found:
+        return await settled(lambda: self._search(index, query))
+
+    async def _search(self, index: str, query: Query) -> Found:
         [found] = await asyncio.to_thread(self._engine.search, [(index, query)])
         if isinstance(found, EncoderError):
             raise found
         return found
-
-
-def _mean_direction(vectors: Sequence[Vectors]) -> Vectors:
-    if len(vectors) == 1:
-        return vectors[0]
-    total: Vectors = np.sum(vectors, axis=0)
-    return total / np.linalg.norm(total)

@@ -27,8 +27,9 @@ Scores = NDArray[np.float32]
 
 class EncodedText(NamedTuple):
     text: str
-    vector: Vectors
+    vector: Vectors  # its length is the gain that puts its cosines on our scale
     lexical_weight: float
+    mapped: float = 0.0  # the share of it that is in another language, and was encoded by the second model
 
 
 class EncodedQuery(NamedTuple):
@@ -45,6 +46,7 @@ class _Target(NamedTuple):
     vector: Vectors
     bonus: Scores  # added to each tool's cosine: its weighted BM25, and the lift from its nearest example
     names: NameMatches
+    mapped: float
 
 
 class Index:
@@ -97,7 +99,7 @@ class Index:
         if self._examples:
             bonus += self._examples.lifts(encoded.vector, allowed)
             names = names._replace(loose=names.loose + self._examples.quoted(encoded.text))
-        return _Target(encoded.vector, bonus, names)
+        return _Target(encoded.vector, bonus, names, encoded.mapped)
 
     def _in_context(self, search: EncodedQuery, allowed: Mask) -> _Target:
         """Blend the query with the turns before it, the more the less it says by itself."""
@@ -105,7 +107,7 @@ class Index:
         def strength(encoded: EncodedText, target: _Target) -> float:
             """Find the best score that an allowed tool gets. It is cached, since a conversation repeats its turns."""
             with self._strengths_lock:
-                best = self._strengths.get(key := hash((encoded.text, search.query.filter)))
+                best = self._strengths.get(key := hash((encoded.text, encoded.mapped, search.query.filter)))
             if best is None:
                 rows = np.flatnonzero(self._shortlist(target, 1, allowed))
                 best = float(self._scores(target, rows).max(initial=0))
@@ -121,8 +123,8 @@ class Index:
         vector, bonus = asked.vector, asked.bonus
         for share, turn in zip(shares, turns, strict=True):
             vector, bonus = vector + weight * share * turn.vector, bonus + weight * share * turn.bonus
-        length = float(np.linalg.norm(vector))
-        return _Target(vector / length, bonus / length, asked.names)
+        length = float(np.linalg.norm(vector) / np.linalg.norm(asked.vector))
+        return _Target(vector / length, bonus / length, asked.names, max(each.mapped for each in (asked, *turns)))
 
     def _shortlist(self, target: _Target, k: int, allowed: Mask) -> Mask:
         """Mark the allowed tools that may be among the best `k`."""
@@ -144,7 +146,7 @@ class Index:
         return self._skills.rescaled(scores, rows) if self._skills else scores
 
     def _ranking(self, target: _Target, rows: Rows) -> CandidateRanking:
-        return CandidateRanking.of(rows, self._scores(target, rows), target.names)
+        return CandidateRanking.of(rows, self._scores(target, rows), target.names, target.mapped)
 
     def _best_with_held(self, target: _Target, shortlist: Mask, held: Mask) -> Rows:
         """Find the row that would come first if the held tools could be used, if there is any row."""

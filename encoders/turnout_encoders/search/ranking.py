@@ -17,6 +17,7 @@ CLAUSE_LIFT = 0.9  # of the first tool's similarity: the least that a clause's b
 FLOOR = 0.32  # the least score of a tool that fits: the highest that 95% of clinc's dev requests surely reach
 # The first tool's lead over the second tells whether it is right far better than its score does, which adds a little.
 SURE, SCORE_SHARE = 0.25, 0.15
+SURE_IF_MAPPED = 0.35  # for a query that the second model encoded, whose cosines are noisier
 
 
 class CandidateRanking(NamedTuple):
@@ -28,10 +29,10 @@ class CandidateRanking(NamedTuple):
     match: Match
 
     @classmethod
-    def of(cls, rows: Rows, fused: NDArray[np.float32], names: NameMatches) -> Self:
+    def of(cls, rows: Rows, fused: NDArray[np.float32], names: NameMatches, mapped: float = 0.0) -> Self:
         """Rank the rows by their fused scores, with the tools that the query names first."""
         order = (-fused).argsort(kind="stable")
-        match = _judge(fused[order[:2]])
+        match = _judge(fused[order[:2]], SURE + mapped * (SURE_IF_MAPPED - SURE))
         fused = np.maximum(fused, 0)
         similarity = fused * (CEILING / max(fused.item(order[0]), CEILING))  # scaled, so strong matches stay apart
         relevance = np.tanh(fused)
@@ -59,10 +60,10 @@ class CandidateRanking(NamedTuple):
         return CandidateRanking((-similarity).argsort(kind="stable"), similarity, relevance, match)
 
 
-def _judge(scores: NDArray[np.float32]) -> Match:
+def _judge(scores: NDArray[np.float32], sure: float) -> Match:
     """Judge from the two best scores whether the first tool is very likely right, or no tool is."""
     best = scores.item(0)
     if best < FLOOR:
         return "none"
     lead = best - (scores.item(1) if len(scores) > 1 else FLOOR)
-    return "good" if lead + SCORE_SHARE * best >= SURE else "weak"
+    return "good" if lead + SCORE_SHARE * best >= sure else "weak"

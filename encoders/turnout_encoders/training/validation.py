@@ -8,6 +8,7 @@ from torch import Tensor
 
 from turnout_encoders.runtimes.devices import choose_nearest
 from turnout_encoders.search import Engine
+from turnout_encoders.search.scale import measure_scale
 from turnout_encoders.training.tower import Tower
 from turnout_encoders.training.types import Example
 from turnout_encoders.types import Document, EncoderError, Progress, Query, Vectors
@@ -44,7 +45,7 @@ def validate(
 ) -> tuple[float, float]:
     """Return hit@1 and MRR@10."""
     total = len(documents) + len(examples)
-    engine = Engine(query, tool, None, choose_nearest("cpu"))
+    engine = Engine(query, tool, None, choose_nearest("cpu"), measure_scale(query, tool))
     engine.load("tools", documents, lambda done, texts: progress(len(documents) * done // max(texts, 1), total))
     reciprocal_ranks: list[float] = []
     for start in range(0, len(examples), _BATCH):

@@ -13,7 +13,7 @@ from turnout.cli.backup import export, import_
 from turnout.cli.check_simulator import check_simulator, check_system
 from turnout.cli.console import console
 from turnout.cli.database import database
-from turnout.cli.encoder import encoder
+from turnout.cli.encoder import encoder, fetch
 from turnout.cli.evaluate import evaluate
 from turnout.cli.gateway import gateway
 from turnout.cli.login import login, logout
@@ -50,6 +50,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "export": export,
     "import": import_,
     "encoder": encoder,
+    "fetch": fetch,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name, cls=Command)(_command)

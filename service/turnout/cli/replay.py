@@ -60,7 +60,7 @@ def replay(
     labelled = read_queries(queries, tools)
     scored = read_queries(test, tools) if test else None
 
-    retriever = open_local(settings.encoder_config())
+    retriever = open_local(settings.encoder_config(wait_for_second=True))
     if world == "picks":
         study = studies.of_picks(retriever, tools, labelled, scored, seed, steps)
     else:

@@ -55,3 +55,5 @@ def route(
     else:
         print("No tools.")
     print(f"match: {reply.match} ({_MEANINGS[reply.match]})")
+    if reply.note:
+        print(reply.note)

@@ -41,6 +41,7 @@ class Settings(BaseModel):
 
     model: str = Field(DEFAULT_MODEL, description="A [model](models.md)'s folder, or `id[@commit]`")
     tool_model: str | None = Field(None, description="Another model for the tools' side")
+    second_model: bool = Field(True, description="For [other languages](retrieval.md#other-languages); else `model`")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="Or `cpu`, `cuda`, `cuda:N`")
     quantize: bool = Field(True, description="int8 on the CPU")
     max_queue: int = Field(256, ge=1, description="Searches that may wait. Past it, `/route` is a 503.")
@@ -94,10 +95,12 @@ class Settings(BaseModel):
             raise ValueError(f"{twice[0]} is the name of two systems, among systems, databases and in_place")
         return self
 
-    def encoder_config(self) -> EncoderConfig:
+    def encoder_config(self, *, wait_for_second: bool = False) -> EncoderConfig:
         return EncoderConfig(
             model=self.model,
             tool_model=self.tool_model,
+            second_model=self.second_model,
+            wait_for_second=wait_for_second,
             device=self.device,
             threads=self.threads,
             quantize=self.quantize,

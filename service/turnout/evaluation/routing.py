@@ -20,7 +20,7 @@ def route_all(
     """Route each request. The right answers are not passed in, so they can't reach the router."""
 
     async def ask() -> list[RouteReply]:
-        replies, retriever = [], open_local(settings.encoder_config())
+        replies, retriever = [], open_local(settings.encoder_config(wait_for_second=True))
         async with store_at("sqlite:///:memory:") as store:
             bandit = configured_bandit(settings, store, retriever)
             router = Router(Catalogs(store, retriever, settings.tools), bandit, settings.source_weights)

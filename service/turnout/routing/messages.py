@@ -100,7 +100,7 @@ class RouteReply(BaseModel):
     catalog_version: int
     tools: list[RoutedTool]
     unavailable: list[UnavailableTool]
-    note: str | None = when_given("For the agent, when the tool that it needs is out: which, and what to do")
+    note: str | None = when_given("For the agent, when its tool is out or its language can't be read: what to do")
 
 
 class FeedbackRequest(_Request):

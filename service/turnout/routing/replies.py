@@ -10,6 +10,11 @@ from turnout_bandit import Ranking, Route
 from turnout_bandit.learning.needs import Missing
 from turnout_encoders.types import Found, Match
 
+_UNREAD = (
+    "The model for languages other than English is missing for now, so this ranking may be wrong. "
+    "Check each tool's description, or ask in the language that the tools are described in."
+)
+
 
 def _match(request: RouteRequest, found: Found, ranking: Ranking) -> Match:
     """Lower a good match to weak if the search's best tools, one a step, have since been held back or passed."""
@@ -60,12 +65,12 @@ def route_reply(
         selected=ranking.selected,
         match=_match(request, found, ranking),
         substituted=ranking.substituted,
-        degraded=degraded,
+        degraded=degraded or found.unread,
         catalog_version=snapshot.version,
         tools=tools,
         unavailable=[
             UnavailableTool(id=held.id, rank=held.rank, retry_after_s=round(held.retry_after_s, 3))
             for held in ranking.unavailable
         ],
-        note=" ".join(map(_note, ranking.missing)) or None,
+        note=" ".join([*map(_note, ranking.missing), *([_UNREAD] if found.unread else [])]) or None,
     )

@@ -141,6 +141,26 @@ def test_both_fast_runtimes_agree_with_sentence_transformers(model, tmp_path):
     assert np.vecdot(int8.encode(TEXTS), query.encode(TEXTS)).min() > 0.99
 
 
+def test_bfloat16_weights_run_on_the_fast_runtimes(tmp_path):
+    reference = tiny_model(folder := tmp_path / "model", family="xlm-roberta", after=[Dense(WIDTH, 16)])
+    reference.to(torch.bfloat16).save(str(folder), create_model_card=False)
+    assert b'"BF16"' in (folder / "model.safetensors").read_bytes()
+    expected = reference.float().encode(TEXTS)
+    query, _ = load(folder, tmp_path, quantize=False)
+    assert query.runtime.description == "ONNX Runtime, fp32"
+    assert_same(query.encode(TEXTS), expected)
+    assert_same(CudaRuntime(resolve(str(folder))[0], "cpu", torch.float32, eager=True).encode(TEXTS, ""), expected)
+
+
+def test_a_large_vocabulary_stays_in_a_file_that_is_written_again_if_damaged(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_graph, "_LARGE_TABLE", 0)
+    assert_same(load(tiny[0], tmp_path, quantize=False)[0].encode(TEXTS), expected := tiny[1].encode(TEXTS))
+    [words] = (tmp_path / "cache" / "graphs").glob("*.words")
+    words.unlink()
+    words.write_bytes(bytes(1000))
+    assert_same(load(tiny[0], tmp_path, quantize=False)[0].encode(TEXTS), expected)
+
+
 @pytest.mark.parametrize("model", [{"pooling": "weightedmean"}, {"config": {"hidden_act": "relu"}}], ids=str)
 def test_any_other_model_runs_through_sentence_transformers(model, tmp_path):
     reference = tiny_model(tmp_path / "model", prompts={"query": "find "}, **model)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.search_rig import EVERYDAY, Recorder, ids, loaded, search, tool
 from turnout_encoders.search import Engine, LocalRetriever
-from turnout_encoders.search import engine as engine_module
+from turnout_encoders.search import queries as queries_module
 from turnout_encoders.types import Filter, Query, UnknownIndex
 
 
@@ -75,7 +75,7 @@ def test_a_batch_may_mix_indexes_and_unknown_ones():
 
 
 def test_query_vectors_are_cached_up_to_a_bound(monkeypatch):
-    monkeypatch.setattr(engine_module, "QUERY_VECTORS_KEPT", 2)
+    monkeypatch.setattr(queries_module, "QUERY_VECTORS_KEPT", 2)
     queries = Recorder()
     engine = Engine(queries, Recorder(), None)
     engine.load("tools", EVERYDAY)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.support.machine import ROOT
-from tests.support.search_rig import Recorder, ids, loaded, tool
-from turnout_encoders.search.fusion import LEXICAL_WEIGHT, UNREAD_SCRIPT, Fusion
+from tests.support.search_rig import ids, loaded, tool
+from turnout_encoders.search.fusion import LEXICAL_WEIGHT, UNREAD_SCRIPT, lexical_weight
 
 
 @pytest.mark.parametrize("language", ["ru", "zh"])
@@ -17,14 +17,9 @@ def test_an_english_model_finds_tools_in_another_script_by_their_words(language)
     assert len(missed) <= 1, missed
 
 
-class Translating(Recorder):
-    def encode(self, texts):
-        return super().encode([{"погода": "the weather", "天气": "the weather"}.get(text, text) for text in texts])
-
-
 def test_words_count_for_more_only_in_a_script_that_the_model_cannot_read():
     queries = ["weather", "météo à Orléans 👍", "погода", "погода Moscow"]
-    weights = [[Fusion(model).lexical_weight(query) for query in queries] for model in (Recorder(), Translating())]
+    weights = [[lexical_weight(query, any_script=reads) for query in queries] for reads in (False, True)]
     assert np.allclose(
         np.divide(weights, LEXICAL_WEIGHT), [[1, 1, UNREAD_SCRIPT, (1 + UNREAD_SCRIPT) / 2], [1, 1, 1, 1]]
     )
