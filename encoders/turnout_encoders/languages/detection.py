@@ -24,8 +24,12 @@ _END = 200  # characters that are read at each end of a long text
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Burmese, Khmer, kana, Han
 _TOKEN = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")  # two of those characters are about a word
 _QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)|“[^”]*”|‘[^’]*’|«[^»]*»|「[^」]*」""")
+_PARTICLES = re.compile(r"( [A-Z]\w+)(?: (?:d[aeiou]|de[lr]|l[ae]|v[ao]n))+(?= [A-Z])")  # as in Plaza de la Paz
 _JOINED = re.compile(r"['’\-–—]")
 _PUNCTUATION = ".,;:!?¿¡()[]*…\"'`“”‘’«»"
+_ACCENTED_ENGLISH = frozenset(
+    "café cafés cliché décor entrée façade fiancé fiancée jalapeño naïve résumé résumés sauté".split()  # noqa: SIM905
+)
 _LATIN = re.compile("[\0-\u036f\u1e00-\u1eff]*")
 
 
@@ -33,7 +37,7 @@ def foreign_share(text: str) -> float:
     """Return 0 for a text that the English model can read. Otherwise return the share of it that is not English."""
     if len(text) > 2 * _END:
         text = f"{text[:_END]} {text[-_END:]}"
-    text = unicodedata.normalize("NFKC", text)
+    text = _PARTICLES.sub(r"\1", unicodedata.normalize("NFKC", text))
     evidence = _evidence(_QUOTED.sub(" ", text)) or _evidence(text)
     foreign = english = stretch = best_stretch = 0.0
     for each in evidence:
@@ -74,8 +78,8 @@ def _token_evidence(token: str) -> float:
 
 
 def _word_evidence(word: str) -> float:
-    if len(word) > 3 and "é" in word and (_lexicon().word(word.replace("é", "e")) or 0) < 0:
-        return 0.0  # English has these too: café, résumé
+    if word in _ACCENTED_ENGLISH:
+        return 0.0
     most = _FOREIGN_WORD if word.isascii() else _ACCENTED_WORD
     if (log_odds := _lexicon().word(word)) is None:
         log_odds = _UNKNOWN_WORD + _lexicon().spelling(word)

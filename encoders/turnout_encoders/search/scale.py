@@ -20,6 +20,7 @@ RIGHT, RIVAL = 0.445, 0.286
 _PROBES = Path(__file__).with_name("probes")
 _NAME_WEIGHT = 0.6  # beside the description, as in an index
 _STEPS, _TOLERANCE = 50, 1.01  # of the search for the least centring that sets the right tool as far apart as ours does
+_MAX_CENTRE = 0.999  # in length, so that no vector is left with none
 _MAX_GAIN = 4.0  # a model that needs more can't tell the probes apart, and its scores should stay low
 _READS_ENGLISH = 0.6  # of the requests find their tool
 _READS_OTHERS = 0.35  # of those in Russian and Chinese do
@@ -73,6 +74,7 @@ def measure_scale(query_embedder: Embedder, tool_embedder: Embedder) -> Scale:
 
     # Small talk is a third of it, which keeps talk that needs no tool away from all of them.
     shared = np.mean([each.mean(axis=0) for each in (small_talk, requests, np.vstack([names, descriptions]))], axis=0)
+    shared *= min(1, _MAX_CENTRE / float(np.linalg.norm(shared)))
     centre = next(filter(spreads_enough, (step / _STEPS * shared for step in range(_STEPS))), shared)
     right, _ = _right_and_rival(found := cosines(requests, centre))
     return Scale(

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.search_rig import EVERYDAY, Recorder, ids, loaded, search, tool
+from turnout_encoders.search import Engine
 from turnout_encoders.search.clauses import clauses
 from turnout_encoders.types import Filter
 
@@ -44,7 +45,7 @@ def test_clauses_are_a_few_pieces_of_the_query(words):
 def test_a_request_for_three_things_gets_all_three_and_keeps_its_first_tool(engine, monkeypatch):
     found = ids(engine, THREE)
     assert {"resize_image", "get_weather"} < set(found[:5])
-    monkeypatch.setattr("turnout_encoders.search.engine.clauses", lambda text: [])
+    monkeypatch.setattr("turnout_encoders.search.queries.clauses", lambda text: [])
     whole = ids(engine, THREE)
     assert whole[0] == found[0]
     assert not {"resize_image", "get_weather"} & set(whole[:5])
@@ -55,8 +56,8 @@ def test_a_clause_brings_no_tool_past_a_filter(engine):
 
 
 def test_a_long_query_is_encoded_once():
-    engine = loaded(EVERYDAY)
-    engine._embedder = recorder = Recorder()
+    engine = Engine(recorder := Recorder(), Recorder(), None)
+    engine.load("tools", EVERYDAY)
     text = "Refund the payment for order 7. " * 7 + "Finally, send an email to the recipient."
     search(engine, text)
     assert recorder.texts == [text]
