@@ -1,14 +1,18 @@
 """The manual's Python examples, run as they are written."""
 
 import doctest
+import os
 import re
 import runpy
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 
 from tests.support.machine import ROOT
+from tests.support.model_endpoint import ModelEndpoint, Step
 from tests.support.pages import blocks
+from tests.support.sdk_types import sdk
 from tests.support.server import Server, turnout
 from turnout_bandit import bandit
 from turnout_gate.simulators import deep_copy
@@ -38,6 +42,11 @@ def test_the_examples_print_what_their_comments_say(page, program, capsys, tmp_p
             server = stack.enter_context(Server("--demo"))
             monkeypatch.setenv("TURNOUT_URL", server.url)
             program = program.replace(":8700", f":{server.port}")
+        if "Toolbox(" in program:
+            sdk("anthropic"), sdk("openai")
+            model = stack.enter_context(ModelEndpoint())
+            model.play(*[Step("refund_order", "", {"order_id": 1182}), "It is refunded."] * 2)
+            stack.enter_context(patch.dict(os.environ, model.environment))
         exec(compile(program, page, "exec"), {"__name__": "example", **READERS_FUNCTIONS})
     promised = re.findall(r"print.*  # (.*)", program)
     for comment, printed in zip(promised, capsys.readouterr().out.splitlines(), strict=True):

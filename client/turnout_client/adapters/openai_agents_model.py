@@ -7,7 +7,16 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from agents import FunctionTool, ItemHelpers, Model, ModelResponse, ModelSettings, OpenAIResponsesModel, Tool
+from agents import (
+    FunctionTool,
+    ItemHelpers,
+    Model,
+    ModelResponse,
+    ModelSettings,
+    OpenAIResponsesModel,
+    Tool,
+    ToolSearchTool,
+)
 from agents.models.openai_responses import Converter
 from openai import AsyncAzureOpenAI
 
@@ -26,12 +35,14 @@ class OwnTool(FunctionTool):
     """`search_tools` or `call_tool`."""
 
 
-def routed(tools: Iterable[Tool]) -> dict[str, FunctionTool]:
-    """Return the tools to route, by name. Hosted tools are the provider's, whose search finds the deferred ones."""
+def routed(tools: list[Tool]) -> dict[str, FunctionTool]:
+    """Return the tools to route, by name. The provider's own search, if any, has the deferred and namespaced ones."""
+    searches = any(isinstance(tool, ToolSearchTool) for tool in tools)
     return {
         tool.qualified_name: tool
         for tool in tools
-        if isinstance(tool, FunctionTool) and not isinstance(tool, OwnTool) and not tool.defer_loading
+        if isinstance(tool, FunctionTool) and not isinstance(tool, OwnTool)
+        if not (tool.defer_loading or (searches and tool.qualified_name != tool.name))
     }
 
 
@@ -46,7 +57,11 @@ class StoredConversations:
 
     def put(self, key: str, turns: Iterable[Turn]) -> None:
         self._turns.pop(key, None)
-        self._turns[key] = [replace(turn, text=turn.text[:_REMEMBERED_TEXT]) for turn in turns]
+        self._turns[key] = [
+            replace(turn, text=turn.text[-_REMEMBERED_TEXT:]) if len(turn.text) > _REMEMBERED_TEXT else turn
+            for turn in turns
+            if turn.role != "tool"
+        ]
         if len(self._turns) > _REMEMBERED:
             self._turns.popitem(last=False)
 

@@ -76,6 +76,7 @@ class TurnoutCapability(AbstractCapability[Any]):
         tools = [tool for tool in parameters.function_tools if not _is_own(tool)]
         # The framework reveals a deferred tool itself, and needs one that has a kind.
         routed = [tool for tool in tools if not (tool.defer_loading or tool.tool_kind)]
+        routed = _without_capabilities(routed)
         # Beside the framework's own search, it would declare each of ours only once it is revealed.
         is_native = self._native and not any(tool.with_native for tool in tools if tool.defer_loading)
         step = self._step = self._discloser.step(
@@ -83,7 +84,6 @@ class TurnoutCapability(AbstractCapability[Any]):
             turns_of(messages, self._discloser.record_in),
             way_of(request_context.model) if is_native else "text",
             others=_taken(ctx, tools),
-            pinned=_of_capabilities(routed),
         )
         choice = (request_context.model_settings or {}).get("tool_choice")
         forced = choice if isinstance(choice, list) else getattr(choice, "function_tools", ())
@@ -182,12 +182,12 @@ def _taken(ctx: RunContext[Any], tools: Sequence[ToolDefinition]) -> set[str]:
     return {*(tool.name for tool in tools), *reserved}
 
 
-def _of_capabilities(tools: Sequence[ToolDefinition]) -> list[str]:
-    """Return the tools that other capabilities add, if they are few. More are a catalog, such as an MCP server's."""
+def _without_capabilities(tools: Sequence[ToolDefinition]) -> list[ToolDefinition]:
+    """Leave out the tools that other capabilities add, if they are few. More are a catalog, like an MCP server's."""
     counts = Counter(tool.capability_id for tool in tools if tool.capability_id)
     while counts.total() > FEW:
         del counts[counts.most_common(1)[0][0]]
-    return [tool.name for tool in tools if tool.capability_id in counts]
+    return [tool for tool in tools if tool.capability_id not in counts]
 
 
 def _record_of(call_id: str, ctx: RunContext[Any], discloser: Discloser) -> CallRecord:

@@ -55,10 +55,9 @@ class Discloser:
         way: Way,
         *,
         others: Collection[str] = (),
-        pinned: Iterable[str] = (),
         strict: bool = False,
     ) -> Step:
-        """Make the next step. `others` names the agent's tools that are left alone, and `pinned` adds to `always`."""
+        """Make the next step. `others` names the agent's tools that are left alone."""
         taken = {*tools, *others}
         if unknown := self._unchecked - taken:
             log.warning("`always` names tools that %r lacks: %s", self._catalog, ", ".join(sorted(unknown)))
@@ -67,7 +66,7 @@ class Discloser:
             finder=self._finder,
             k=self._k,
             tools=tools,
-            pinned=[name for name in (*self._always, *pinned) if name in tools],
+            always=[name for name in self._always if name in tools],
             search=search_tool(taken),
             caller=call_tool(taken, strict=strict) if way == "text" else None,
             # With these two an added tool is as good as a declared one, and all conversations can share `tools`.

@@ -1,19 +1,16 @@
 """One request to the model: what it reveals, and what becomes of the calls in its reply."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from turnout_client.disclosure.conversation import CallRecord, Conversation, Listing, Record
 from turnout_client.disclosure.definitions import MAX_STEPS, Definition, Tools, as_object, tools_block
 from turnout_client.disclosure.finder import MAX_TOOLS, Finder, Found, Query
+from turnout_client.disclosure.mentions import mentioned
 from turnout_client.disclosure.picking import FOR_A_MESSAGE, FOR_A_SEARCH, for_a_first_message
-from turnout_client.disclosure.words import named, spelled_out
 from turnout_client.exchange import Flow
-
-_MAX_NAMED = 20  # tools that one step reveals because a text names them
-_MAX_SPELLED_OUT = 3  # the same for a name in plain words, which may be chance
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +27,7 @@ class Step:
     finder: Finder
     k: int
     tools: Tools  # those that may be hidden
-    pinned: Sequence[str]  # of those, the ones that are in every request's `tools`
+    always: Sequence[str]  # of those, the ones that are in every request's `tools`
     search: Definition
     caller: Definition | None  # `call_tool`, if tools are revealed as text
     declares_first: bool  # whether a conversation's first request has its tools in `tools`
@@ -44,7 +41,7 @@ class Step:
     @property
     def hidden(self) -> set[str]:
         """The tools to leave out of the request's `tools`, or to defer there."""
-        return self.tools.keys() - {*self.pinned, *self.conversation.declared, *self.record.get("declared", ())}
+        return self.tools.keys() - {*self.always, *self.conversation.declared, *self.record.get("declared", ())}
 
     @property
     def shown(self) -> list[Definition]:
@@ -55,7 +52,12 @@ class Step:
     @property
     def earlier(self) -> list[str]:
         """The tools that the model had before this step, oldest first."""
-        return [*self.conversation.declared, *self.conversation.added, *self.pinned]
+        return [*self.conversation.declared, *self.conversation.added, *self.always]
+
+    def deferred(self) -> list[dict[str, Any]]:
+        """Return the hidden tools as Anthropic's API declares them for a later reference."""
+        hidden = self.hidden
+        return [tool.as_anthropic() | {"defer_loading": True} for name, tool in self.tools.items() if name in hidden]
 
     def added(self, record: Record) -> list[Definition]:
         """Return the tools that a step revealed at its request's end, less any that the agent no longer has."""
@@ -76,9 +78,11 @@ class Step:
         if conversation.question is not None:
             wanted = [*(yield from self._route_question(conversation.question)), *wanted]
         new = self._unseen(wanted)
-        new += self._mentioned(new)
+        # A search's answer also names tools that it didn't reveal.
+        results = [turn for turn in conversation.results if self.search.name not in turn.called]
+        new += mentioned(results, [*new, *self.always], self.tools, seen={*self._seen(), *new})
         if self.declares_first and conversation.is_new:
-            room = max(MAX_TOOLS - len(self.pinned), 0)  # OpenAI takes 128, with the agent's other tools
+            room = max(MAX_TOOLS - len(self.always), 0)  # OpenAI takes 128, with the agent's other tools
             self.record["declared"], new = declared + new[:room], new[room:]
         if new:
             self.record["added"] = new
@@ -136,26 +140,6 @@ class Step:
         pick = for_a_first_message if conversation.is_new else FOR_A_MESSAGE.pick
         return pick(found.ranked, self.tools) + found.unrouted
 
-    def _mentioned(self, new: list[str]) -> list[str]:
-        """Return the tools that the latest results name, or the description of a tool that is new or was just used."""
-        results = [(turn.text, next(iter(turn.called), "")) for turn in self.conversation.results]
-        results = [
-            result for result in results if result[1] != self.search.name
-        ]  # it names tools that it didn't reveal
-        speakers = [*(speaker for _, speaker in results), *new, *(self.pinned if self.conversation.is_new else ())]
-        loosely = (name for text, speaker in results for name in spelled_out(text, speaker, self.tools))
-        mentioned = [name for text, speaker in results for name in named(text, speaker, self.tools)]
-        mentioned += self._unseen(loosely)[:_MAX_SPELLED_OUT]
-        chosen: list[str] = []
-        while mentioned or speakers:  # a tool that is revealed so may name another
-            for speaker in speakers:
-                if tool := self.tools.get(speaker):
-                    mentioned += named("\n".join(_descriptions(tool)), speaker, self.tools)
-            fresh = [name for name in self._unseen(mentioned) if name not in new and name not in chosen]
-            speakers, mentioned = fresh[: _MAX_NAMED - len(chosen)], []
-            chosen += speakers
-        return chosen
-
     def _search(self, arguments: dict[str, Any]) -> Flow[CallRecord]:
         steps = _texts(arguments.get("steps") or arguments.get("queries"))[:MAX_STEPS]  # Pydantic AI's word for them
         text = " ".join(_texts(arguments.get("query")) or steps)
@@ -199,12 +183,3 @@ class Step:
 
 def _texts(value: Any) -> list[str]:
     return [text for text in (value if isinstance(value, list) else [value]) if isinstance(text, str) and text.strip()]
-
-
-def _descriptions(tool: Definition) -> Iterator[str]:
-    """Yield a tool's description and those of its parameters, which often say where a value comes from."""
-    yield tool.description
-    properties = tool.input_schema.get("properties")
-    for schema in properties.values() if isinstance(properties, dict) else ():
-        if isinstance(schema, dict) and isinstance(schema.get("description"), str):
-            yield schema["description"]

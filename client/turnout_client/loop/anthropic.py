@@ -1,6 +1,7 @@
 """Anthropic's Messages API, for a `Toolbox`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from turnout_client.disclosure.conversation import CallRecord, Turn
@@ -9,6 +10,9 @@ from turnout_client.disclosure.items import text_of
 from turnout_client.disclosure.providers import TOOL_ADDITION_BETA, Way, anthropic_way, tool_references
 from turnout_client.disclosure.step import ModelCall, Step
 from turnout_client.loop.apis import Message, RecordOf, Result, bare
+
+_CUT_BY = ("max_tokens", "model_context_window_exceeded", "refusal")
+_CUT_OFF = "{"  # arguments that no tool is run with
 
 
 class Messages:
@@ -33,10 +37,7 @@ class Messages:
     def request(self, messages: Sequence[Message], record_of: RecordOf, step: Step, others: list[Any]) -> Message:
         tools = [*others, *(tool.as_anthropic() for tool in (*step.shown, *step.own_tools))]
         if self.way != "text":
-            hidden = step.hidden
-            tools += [
-                tool.as_anthropic() | {"defer_loading": True} for tool in step.tools.values() if tool.name in hidden
-            ]
+            tools += step.deferred()
         request = {"messages": self._written(messages, record_of, step), "tools": tools}
         return request | (
             {"extra_headers": {"anthropic-beta": TOOL_ADDITION_BETA}} if self.way == "tool_addition" else {}
@@ -44,7 +45,10 @@ class Messages:
 
     def read(self, reply: Message, step: Step) -> tuple[list[Message], list[ModelCall]]:
         message = {"role": "assistant", "content": reply["content"]}
-        return [message] if reply["content"] else [], _calls(message)
+        calls = _calls(message)
+        if calls and reply.get("stop_reason") in _CUT_BY and reply["content"][-1]["type"] == "tool_use":
+            calls[-1] = replace(calls[-1], arguments=_CUT_OFF)  # the SDK closes an object that was cut short
+        return [message] if reply["content"] else [], calls
 
     def answers(self, replied: list[Message], results: list[Result], step: Step) -> list[Message]:
         blocks = [

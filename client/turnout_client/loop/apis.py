@@ -121,7 +121,7 @@ class Responses:
         return output, calls
 
     def answers(self, replied: list[Message], results: list[Result], step: Step) -> list[Message]:
-        searches = {item["call_id"] for item in replied if item["type"] == "tool_search_call"}
+        searches = {item.get("call_id") for item in replied if item["type"] == "tool_search_call"}
         answers, notes, loaded = [], [], set(step.earlier)
         for result in results:
             if result.call.id not in searches:

@@ -27,6 +27,7 @@ class _Reply:
     step: Step
     messages: list[Message]
     calls: list[ModelCall]
+    paused: bool  # the provider ran its own tools for long, and goes on at the next request
 
     def record_of(self, call: ModelCall) -> CallRecord:
         return self.step.record.get("calls", {}).get(call.id, {})
@@ -89,10 +90,11 @@ class _Toolbox:
 
     def _read(self, messages: list[Any], reply: Any) -> Flow[_Reply]:
         step = self._step(_plain(messages))
-        replied, calls = self._api.read(_plain(reply), step)
+        reply = _plain(reply)
+        replied, calls = self._api.read(reply, step)
         if calls := (yield from step.resolve(calls)):
             replied[-1] = replied[-1] | {KEY: step.record}
-        return _Reply(step, replied, calls)
+        return _Reply(step, replied, calls, paused=reply.get("stop_reason") == "pause_turn")
 
     def _own_result(self, call: ModelCall, record: CallRecord) -> Result | None:
         """Return the result of a call that runs none of the loop's tools."""
@@ -106,7 +108,7 @@ class _Toolbox:
     def _arguments(self, call: ModelCall, report: Call) -> Iterator[dict[str, Any]]:
         try:
             if (arguments := as_object(call.arguments)) is None:
-                raise BadArguments("the arguments must be a JSON object")
+                raise BadArguments("the arguments are cut off, or are no JSON object")
             yield arguments
         except BadArguments:
             report.outcome = "bad_arguments"
@@ -116,7 +118,7 @@ class _Toolbox:
         messages += reply.messages
         if results:
             messages += self._api.answers(reply.messages, results, reply.step)
-        return bool(results)
+        return bool(results) or reply.paused
 
 
 class Toolbox(_Toolbox):
@@ -130,7 +132,7 @@ class Toolbox(_Toolbox):
         return self._discloser.run(self._request(messages))
 
     def run(self, messages: list[Any], reply: Any) -> bool:
-        """Append a reply to `messages`, with the results of its calls. Return whether it made any."""
+        """Append a reply to `messages`, with the results of its calls. Return whether the model must be asked again."""
         read = self._discloser.run(self._read(messages, reply))
         if awaited := [call.name for call in read.calls if self._tools.is_async(call.name)]:
             raise TypeError(f"{awaited[0]} must be awaited: use AsyncToolbox")
@@ -155,7 +157,7 @@ class AsyncToolbox(_Toolbox):
         return await self._discloser.arun(self._request(messages))
 
     async def run(self, messages: list[Any], reply: Any) -> bool:
-        """Append a reply to `messages`, with the results of its calls. Return whether it made any."""
+        """Append a reply to `messages`, with the results of its calls. Return whether the model must be asked again."""
         read = await self._discloser.arun(self._read(messages, reply))
         results = await asyncio.gather(*(self._result(call, read.record_of(call)) for call in read.calls))
         return self._append(messages, read, results)

@@ -10,6 +10,10 @@ from tests.support.model_endpoint import Call, Step
 FORECAST = Step("forecast", "the weather", {"city": "Oslo"})
 
 
+class Weather(BaseModel):
+    wet: bool
+
+
 @pytest.fixture
 def agent_of(make):
     """Make a rig whose agent has Turnout's middleware between others."""
@@ -106,7 +110,8 @@ def test_a_catalog_that_middleware_loads_is_routed_but_write_todos_is_not(agent_
     assert shown(agent.ask("I want my money back")[0]) == {"refund_order", "write_todos"}
 
 
-def test_a_tool_that_middleware_withholds_is_neither_found_nor_run(agent_of, reports):
+@pytest.mark.parametrize("place", ["before", "after"])
+def test_a_tool_that_middleware_withholds_is_neither_found_nor_run(agent_of, reports, place):
     from langchain.agents.middleware import wrap_model_call
 
     @wrap_model_call
@@ -114,16 +119,39 @@ def test_a_tool_that_middleware_withholds_is_neither_found_nor_run(agent_of, rep
         return handler(request.override(tools=[tool for tool in request.tools if tool.name != "refund_order"]))
 
     wrapped = Call("call_tool", {"name": "refund_order", "arguments": REFUND.arguments})
-    last = agent_of(TOOLS, before=[no_refunds]).ask("Money back!", Step("refund_order", "refund an order"), wrapped)[-1]
+    agent = agent_of(TOOLS, **{place: [no_refunds]})
+    last = agent.ask("I want my money back", Step("refund_order", "refund an order"), wrapped)[-1]
+    assert "refund_order" not in shown(last)
     assert "refund_order" not in last.results[0]
     assert last.results[1].startswith("Error: call_tool has no tool")
     assert reports() == []
 
 
-def test_with_a_structured_response_every_schema_is_strict(agent_of):
-    class Weather(BaseModel):
-        wet: bool
+def test_later_middleware_sees_the_models_class_and_may_choose_another(agent_of, make):
+    from langchain.agents.middleware import wrap_model_call
 
+    other = make(LangChain, [], f.RESPONSES).model()
+
+    @wrap_model_call
+    def choose(request: Any, handler: Any):
+        assert isinstance(request.model, type(other)) and len(request.tools) == len(TOOLS)
+        return handler(request.override(model=other))
+
+    last = agent_of(TOOLS, after=[choose]).ask("I want my money back", FORECAST)[-1]
+    assert shown(last) == {"refund_order", "forecast"}
+    assert "additional_tools" in str(last.body)
+
+
+def test_a_tool_for_the_structured_response_stays_shown(agent_of):
+    from langchain.agents.structured_output import ToolStrategy
+
+    rig = agent_of([], before=[adding([*TOOLS, *spares(20)])], response_format=ToolStrategy(Weather))
+    rig.endpoint.play(Step("Weather", "", {"wet": True}))
+    assert rig.agent.invoke({"messages": "I want my money back"})["structured_response"] == Weather(wet=True)
+    assert not rig.endpoint.agent.searched
+
+
+def test_with_a_structured_response_every_schema_is_strict(agent_of):
     rig = agent_of(TOOLS, response_format=Weather)
     rig.endpoint.play(FORECAST, '{"wet": true}')
     assert rig.agent.invoke({"messages": "I want my money back"})["structured_response"] == Weather(wet=True)

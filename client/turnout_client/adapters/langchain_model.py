@@ -1,0 +1,154 @@
+"""The model of an agent that has `TurnoutMiddleware`, between all its middleware and the provider."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from turnout_client.adapters.langchain_messages import calls_of, turns_of, way_of, with_calls, written
+from turnout_client.disclosure.conversation import KEY
+from turnout_client.disclosure.definitions import Definition
+from turnout_client.disclosure.discloser import Discloser
+from turnout_client.disclosure.step import Step
+from turnout_client.exchange import Flow
+
+Bound = Runnable[LanguageModelInput, AIMessage]
+Bind = Callable[[BaseChatModel, Sequence[Any], dict[str, Any], Sequence[Any]], Bound]
+"""Takes a model, the tools to bind, the options, and those of the tools that are the request's own."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    step: Step
+    model: Bound
+    messages: list[BaseMessage]
+
+
+class Binder:
+    """Binds tools to a model so that it is sent only what has been revealed, and replies with real calls."""
+
+    def __init__(self, discloser: Discloser, *, native: bool) -> None:
+        self._discloser, self._native = discloser, native
+        self._definitions: dict[str, tuple[BaseTool, Definition | None]] = {}
+
+    def bind(
+        self, model: BaseChatModel, tools: Sequence[Any], options: dict[str, Any], routed: Collection[str]
+    ) -> Bound:
+        """Bind `tools`. Those that aren't among the `routed` are left alone."""
+
+        def invoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+            request = self._discloser.run(self._request(model, tools, options, routed, _messages(given)))
+            return self._discloser.run(_resolved(request.model.invoke(request.messages, config), request.step))
+
+        async def ainvoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+            request = await self._discloser.arun(self._request(model, tools, options, routed, _messages(given)))
+            reply = await request.model.ainvoke(request.messages, config)
+            return await self._discloser.arun(_resolved(reply, request.step))
+
+        return RunnableLambda(invoke, ainvoke, name="turnout")
+
+    def _request(
+        self,
+        model: BaseChatModel,
+        tools: Sequence[Any],
+        options: dict[str, Any],
+        routed: Collection[str],
+        messages: list[BaseMessage],
+    ) -> Flow[_Request]:
+        way = way_of(model) if self._native else "text"
+        definitions = [self._definition(tool) for tool in tools if isinstance(tool, BaseTool) and tool.name in routed]
+        step = self._discloser.step(
+            {definition.name: definition for definition in definitions if definition},
+            turns_of(messages, self._discloser.record_in),
+            way,
+            others=[name_of(tool) for tool in tools],
+            strict=bool(options.get("strict") or options.get("response_format")),
+        )
+        yield from step.reveal([name_of(options.get("tool_choice"))])
+        hidden = step.hidden
+        shown = [tool for tool in tools if name_of(tool) not in hidden]
+        if way == "tool_reference":
+            shown += step.deferred()
+        shown += [
+            StructuredTool(name=tool.name, description=tool.description, args_schema=tool.input_schema)
+            for tool in step.own_tools
+        ]
+        sent = written(messages, step, way, self._discloser.record_in)
+        return _Request(step, model.bind_tools(shown, **options), sent)
+
+    def _definition(self, tool: BaseTool) -> Definition | None:
+        """Define a tool, unless it is deferred or a provider's own. It is kept: LangChain builds each schema anew."""
+        if (tool.extras or {}).keys() & {"defer_loading", "provider_tool_definition"}:
+            return None
+        known = self._definitions.get(tool.name)
+        if known is None or known[0] is not tool:
+            function = convert_to_openai_tool(tool).get("function")
+            definition = Definition(tool.name, tool.description, function.get("parameters", {})) if function else None
+            known = self._definitions[tool.name] = tool, definition
+        return known[1]
+
+
+class InterceptedRequest(ModelRequest[Any]):
+    """A request whose tools are bound by Turnout, however later middleware overrides it.
+
+    So the order of middleware doesn't matter. Each sees every tool and the real calls, and a tool that one withholds
+    is never revealed.
+    """
+
+    _bind: Bind
+
+    @classmethod
+    def of(cls, request: ModelRequest[Any], bind: Bind) -> "InterceptedRequest":
+        given = {field.name: getattr(request, field.name) for field in fields(request)}
+        model = given["model"]._inner if type(given["model"]) is _Model else given["model"]
+        intercepted = cls(**given | {"model": _Model(model, bind, request.tools)})
+        object.__setattr__(intercepted, "_bind", bind)  # its base warns of a plain assignment
+        return intercepted
+
+    def override(self, **overrides: Any) -> ModelRequest[Any]:
+        return self.of(super().override(**overrides), self._bind)
+
+
+class _Model:
+    """Passes for a model in all but `bind_tools`. Middleware asks which class it has."""
+
+    def __init__(self, inner: BaseChatModel, bind: Bind, tools: Sequence[Any]) -> None:
+        self._inner, self._bind, self._tools = inner, bind, tools
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        return type(self._inner)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+    def bind_tools(self, tools: Sequence[Any], **options: Any) -> Bound:
+        return self._bind(self._inner, tools, options, self._tools)
+
+
+def name_of(given: Any) -> str:
+    """Return the name of a tool or in a `tool_choice`, or "" if there is none."""
+    if isinstance(given, dict):
+        return str(given.get("function", given).get("name", ""))
+    return given if isinstance(given, str) else getattr(given, "name", None) or getattr(given, "__name__", "")
+
+
+def _messages(given: LanguageModelInput) -> list[BaseMessage]:
+    listed = given.to_messages() if isinstance(given, PromptValue) else given
+    return convert_to_messages([listed] if isinstance(listed, str) else listed)
+
+
+def _resolved(reply: AIMessage, step: Step) -> Flow[AIMessage]:
+    """Return the reply as the graph should have it: with its real calls, and the step's record."""
+    reply = with_calls(reply, (yield from step.resolve(calls_of(reply))))
+    return reply.model_copy(update={"response_metadata": reply.response_metadata | {KEY: step.record}})
