@@ -57,7 +57,7 @@ def traffic(texts: list[str], routes: int) -> Iterator[tuple[float, list[tuple[R
             request = asked.model_copy(update={"query": f"{chance.choice(texts)} #{number}"})
             reply = answered.model_copy(update={"route_id": id, "selected": first, "match": "none" if miss else "good"})
             tool, ms = chance.choice(tools) if chance.random() < OVERRIDDEN else first, chance.expovariate(0.01)
-            outcome, pick = ("error", None) if chance.random() < FAILED else ("success", Pick(1, first))
+            outcome, pick = ("error", None) if chance.random() < FAILED else ("success", Pick(tool, first))
             told = None if miss else Reported(ANYONE, tool, outcome, id, True, ms, pick)
             batch.append((Routed(ANYONE, request, reply, FOUND, store_s=0, rerank_s=0), told))
         yield start + DAYS * 86_400 * done / routes, batch

@@ -16,10 +16,12 @@ from cachetools import FIFOCache
 from turnout_bandit.learning import availability, changes, records
 from turnout_bandit.learning.availability import FAILURES, Outcome, SourceState, ToolState
 from turnout_bandit.learning.changes import ReportedCall, Shift, Values
+from turnout_bandit.learning.memory import Memory
 from turnout_bandit.learning.needs import ANY_TOOL, Needs
 from turnout_bandit.learning.policies import POLICIES, Array, Candidate, PolicyName
 from turnout_bandit.learning.ranking import Choice, Ranking
 from turnout_bandit.learning.routes import NotListed, Pick, SavedRoute, UnknownRoute
+from turnout_bandit.preferences import Preferences
 from turnout_bandit.reader import Premise, Reader
 from turnout_bandit.stores.contract import Store, too_busy
 from turnout_bandit.teams import TeamStore, subject_of
@@ -30,6 +32,7 @@ T = TypeVar("T")
 
 ROUTE_ID = re.compile(r"[0-9a-f]{32}")
 CLAIM_TRIES = 2  # at a probe that other routes keep taking; then the route goes without one
+KEYS_A_READ = 100  # so that a reset holds up no route for long
 ROUTES_KEPT = 4096  # in memory
 
 
@@ -47,7 +50,8 @@ class Receipt(NamedTuple):
 class Effect(Receipt):
     """A receipt that also says what else the feedback did."""
 
-    pick: Pick | None = None  # if the call was the route's pick
+    pick: Pick | None = None  # the route's, after this call
+    earlier_pick: Pick | None = None  # and before it
     shifts: Sequence[Shift] = ()  # the holds that it began or ended
 
 
@@ -91,7 +95,8 @@ class Bandit:
             raise ValueError(f"the policy must be one of {', '.join(POLICIES)}, not {policy!r}")
         self._whole_store, self._policy, self._clock, self._route_ttl_s = store, policy, clock, route_ttl_s
         self._store, self._rules = TeamStore(store, None), replace(POLICIES[policy].rules, cooldown_s=cooldown_s)
-        self._reader = Reader(self._store, POLICIES[policy], records.space_key(policy, space), self._rules, clock)
+        space_key = records.space_key(policy, space)
+        self._reader = Reader(self._store, POLICIES[policy], space_key, self._rules, clock, Preferences(space_key))
         # Striped locks: one tool's updates queue here, so that only those of other processes can make a swap fail.
         self._locks = [asyncio.Lock() for _ in range(64)]
         # What a route listed never changes, so feedback that returns to this process saves a read of the route.
@@ -202,14 +207,28 @@ class Bandit:
                 report, read, now, self._rules, repeat=repeat and not outage, taught=bool(arm)
             )
             effect = Effect(applied=True, first=not before.calls)
-            effect.pick = before.pick(tool_id) if outcome == "success" else None
+            effect.pick, effect.earlier_pick = after.pick(), before.pick()
             effect.shifts = self._enforced(shifts)
-            return {key: after.dump(), **health, **arm, **changes.preference_changes(report, before, read)}, effect
+            return {key: after.dump(), **health, **arm, **changes.memory_changes(route_id, before, after, read)}, effect
 
-        keys = [key, *report.health_keys(), *report.arm_keys(route.space), *changes.preference_keys(report, route)]
+        keys = [key, *report.health_keys(), *report.arm_keys(route.space), *changes.memory_keys(route)]
         left_s = route.expires_at - self._clock()
         once = Once(records.digest(repr((route_id, tool_id, call_id, outcome))), records.TOOL + tool_id, left_s)
         return await self._update(tool_id, keys, change, {key: left_s}, once) or Effect(applied=False, first=False)
+
+    async def join(self, route_id: str, tool_ids: Sequence[str]) -> Effect:
+        """Learn that these tools served the route's task, listed or not. Their outcomes are reported elsewhere."""
+        route, key = await self._route(route_id), records.ROUTE + route_id
+
+        def change(read: Values, _now: float) -> tuple[Values, Effect]:
+            before = self._live(route_id, read[key])
+            after = replace(before, joined=tuple(dict.fromkeys((*before.joined, *tool_ids))))
+            effect = Effect(applied=after.joined != before.joined, first=False)
+            effect.pick, effect.earlier_pick = after.pick(), before.pick()
+            return {key: after.dump(), **changes.memory_changes(route_id, before, after, read)}, effect
+
+        keys, ttl_s = [key, *changes.memory_keys(route)], {key: route.expires_at - self._clock()}
+        return await self._update(route_id, keys, change, ttl_s) or Effect(applied=False, first=False)
 
     async def observe(
         self, tool_id: str, source: str, outcome: Outcome, *, retry_after_s: float | None = None
@@ -246,9 +265,12 @@ class Bandit:
         tool_key, troubled_key = records.TOOL + tool_id, records.troubled_key(tool_id)
         [(_, value)] = await self._store.get([tool_key])
         source = source or records.load_tool(value).source
-        learned = [key for kind in (records.ARM, records.PREFERENCE) for key in await self._store.keys(kind)]
-        forgotten = [key for key in learned if subject_of(key) == tool_id]
-        forgotten += [key.replace(records.ARM, records.KINDS, 1) for key in forgotten if key.startswith(records.ARM)]
+        learned = [
+            key for kind in (records.ARM, records.KINDS, records.PREFERENCE) for key in await self._store.keys(kind)
+        ]
+        memories = [key for key in learned if key.startswith(records.MEMORY)]
+        forgotten = [key for key in learned if subject_of(key) == tool_id and not key.startswith(records.MEMORY)]
+        await self._forget(tool_id, memories)
 
         def change(read: Values, now: float) -> tuple[Values, list[Shift]]:
             old, state = records.load_tool(read[tool_key]), records.load_source(read[records.SOURCE + source])
@@ -259,6 +281,18 @@ class Bandit:
             return put, shifts
 
         return self._enforced(await self._update(tool_id, [tool_key, records.SOURCE + source, troubled_key], change))
+
+    async def _forget(self, tool_id: str, memories: Sequence[str]) -> None:
+        """Take a tool out of the routes that it ran for."""
+
+        def change(read: Values, _now: float) -> tuple[Values, None]:
+            return {key: Memory.load(value).without_tool(tool_id).dump() for key, value in read.items()}, None
+
+        for start in range(0, len(memories), KEYS_A_READ):
+            keys = memories[start : start + KEYS_A_READ]
+            for key, (_, value) in zip(keys, await self._store.get(keys), strict=True):
+                if any(tool_id in ran for ran in Memory.load(value).ran):
+                    await self._update(tool_id, [key], change)
 
     def _enforced(self, shifts: Sequence[Shift] | None) -> Sequence[Shift]:
         """Drop the shifts under a policy that holds no tool back."""

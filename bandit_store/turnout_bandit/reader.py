@@ -9,10 +9,10 @@ import orjson
 
 from turnout_bandit.learning import records
 from turnout_bandit.learning.availability import NEVER, Hold, SourceState, ToolState, aged, claimed, hold
-from turnout_bandit.learning.policies import Candidate, Estimate, Policy, estimates
-from turnout_bandit.learning.preference import SHOWN, Leaning, Picks, Preference, leanings, load_preference
+from turnout_bandit.learning.policies import POLICIES, Candidate, Estimate, Policy, estimates
 from turnout_bandit.learning.ranking import WIDEST, Choice, Ranking, choose
 from turnout_bandit.learning.rules import Rules
+from turnout_bandit.preferences import Preferences
 from turnout_bandit.teams import TeamStore
 
 
@@ -36,18 +36,19 @@ class Reader:
     space: str
     rules: Rules
     clock: Callable[[], float]
+    preferences: Preferences
 
     async def rank(self, choice: Choice, *, may_probe: bool = True, premise: Premise | None = None) -> Ranking:
         candidates, rules = choice.candidates, self.rules
-        arm_keys, picks_key = _keys(records.ARM + self.space, candidates), records.PICKS + self.space
-        tool_keys, source_keys, preference_keys = [], {}, []
+        arm_keys, tool_keys, source_keys = _keys(records.ARM + self.space, candidates), [], {}
         if self.policy.holds_back:
             tool_keys = _keys(records.TOOL, candidates)
             source_keys = {name: records.SOURCE + name for name in {candidate.source for candidate in candidates}}
         keys = [*arm_keys, *tool_keys, *source_keys.values()]
-        if self.policy.holds_back and self.policy.learns_picks and choice.by_picks:
-            preference_keys = _keys(records.PREFERENCE + self.space, candidates)
-            keys += [*preference_keys, picks_key]
+        matches, proof = [], None
+        if self.policy.learns_picks and choice.by_picks:
+            matches, proof = self._by_meaning(choice), await self.preferences.proof(self.store)
+            keys += self.preferences.keys(matches, proof)
         found = await self.store.get(keys, [premise.key] if premise else ())
         if premise and found.pop()[0] != premise.version:
             raise Outdated
@@ -57,8 +58,7 @@ class Reader:
         arms = {i: values[key] for i, key in enumerate(arm_keys) if key in values}
         tools = [*map(records.load_tool, map(values.get, tool_keys))]
         stored_sources = {name: records.load_source(values.get(key)) for name, key in source_keys.items()}
-        preferences = {i: load_preference(values[key]) for i, key in enumerate(preference_keys) if key in values}
-        proof = Picks.load(values.get(picks_key), len(choice.query)).proof if preferences else 0.0
+        lifts = await self.preferences.lifts(self.store, choice, matches, values, proof) if matches else None
 
         sources = {name: aged(source, now, rules) for name, source in stored_sources.items()}
         suspected = {name for name, source in sources.items() if source.suspected(rules)}
@@ -74,7 +74,8 @@ class Reader:
             holds,
             now,
             at_risk=self._at_risk(candidates, tools, sources),
-            leaning=_leanings(choice, preferences, known, proof),
+            lifts=lifts,
+            best=matches[0].id if matches else None,
             failing=[i for i, tool in enumerate(tools) if tool.run and now - tool.failed_at < rules.cooldown_s],
         )
         if all_suspected and choice.nearest < WIDEST:
@@ -82,10 +83,6 @@ class Reader:
         if holds and (claims := self._probe_claims(ranking, holds, tools, stored_sources, now)):
             ranking._claims, ranking._expect = claims, {key: found[keys.index(key)][0] for key in claims}
         ranking.rerank_s = time.perf_counter() - read_at
-
-        if picked_instead := {other for i in ranking._best if i in preferences for other in preferences[i].instead}:
-            picked_instead -= {candidate.id for candidate in candidates[: choice.nearest]}
-            ranking.recalled = await self._recall(ranking, sorted(picked_instead), proof)
         return ranking
 
     def rank_offline(self, choice: Choice) -> Ranking:
@@ -114,18 +111,11 @@ class Reader:
                     claims.setdefault(records.SOURCE + name, orjson.dumps(source))
         return claims
 
-    async def _recall(self, ranking: Ranking, ids: Sequence[str], proof: float) -> list[str]:
-        """Return those of the tools that would be shown, if they matched as well as the worst candidate."""
-        if not ids or not ranking.tools:
-            return []
-        choice = ranking._choice
-        found = await self.store.get([records.PREFERENCE + self.space + tool_id for tool_id in ids])
-        if not (preferences := {i: load_preference(value) for i, (_, value) in enumerate(found) if value}):
-            return []
-        worst = sum(self.policy.terms(choice.query, [choice.candidates[choice.nearest - 1]], [None])[0])
-        gap = ranking.tools[: min(choice.k, SHOWN)][-1].score - worst
-        leaning = leanings(preferences, choice.query, proof)
-        return [ids[i] for i, each in leaning.items() if each.lift + each.habit > gap]
+    def _by_meaning(self, choice: Choice) -> list[Candidate]:
+        """Order the nearest tools with nothing learned, so that a query's best match doesn't move with its outcomes."""
+        nearest = choice.candidates[: choice.nearest]
+        scores = [*map(sum, POLICIES["static"].terms(choice.query, nearest, ()))]
+        return [nearest[i] for i in sorted(range(len(nearest)), key=scores.__getitem__, reverse=True)]
 
     def _estimates(
         self, choice: Choice, arms: Mapping[int, bytes], tools: Sequence[ToolState], now: float
@@ -167,15 +157,3 @@ class Reader:
 
 def _keys(prefix: str, candidates: Sequence[Candidate]) -> list[str]:
     return [prefix + candidate.id for candidate in candidates]
-
-
-def _leanings(
-    choice: Choice, preferences: Mapping[int, Preference], known: Sequence[Estimate | None], proof: float
-) -> dict[int, Leaning]:
-    found = leanings(preferences, choice.query, proof) if preferences else {}
-    for i, leaning in found.items():
-        if choice.candidates[i].similarity >= 1:  # the query names this tool, so only a habit may displace it
-            found[i] = Leaning(habit=leaning.habit)
-        if (arm := known[i]) and arm[0] < 0:
-            found[i] = found[i].despite(fit=arm[0])
-    return found

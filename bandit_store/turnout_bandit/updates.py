@@ -64,7 +64,7 @@ async def update(
     async def write(part: str, put: dict[str, bytes | None]) -> bool:
         if mark := marks.get(part):
             put[mark] = (values[first_key] or b"").partition(b"\n")[0] if part == first_part else b""
-        expect = {key: versions[key] for key in put if key in versions and not key.startswith(records.AVERAGES)}
+        expect = {key: versions[key] for key in put if key in versions}
         if written := await store.swap(expect, put, {key: ttl_s.get(key, records.IDLE_TTL_S) for key in put}):
             done.add(part)
         return written

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from turnout.catalog.importers.formats import read_catalog
 from turnout.evaluation.queries import read_queries
+from turnout.evaluation.replay.picks import self_query
 from turnout.evaluation.replay.recording import Recording
 from turnout.progress import progress
 from turnout_encoders import EncoderConfig, open_local
@@ -36,8 +37,11 @@ class Sets:
         kept = self._searches and self._searches / f"{name}.pickle"
         if kept and kept.exists():
             return pickle.loads(kept.read_bytes())
+        texts = [query.text for query in queries]
+        if name == "metatool":  # where the agent that looks first is tried
+            texts += map(self_query, tools)
         with progress(f"Searching {name}") as advance:
-            recording = await Recording.make(open_local(EncoderConfig()), tools, (q.text for q in queries), advance)
+            recording = await Recording.make(open_local(EncoderConfig()), tools, texts, advance)
         if kept:
             kept.parent.mkdir(parents=True, exist_ok=True)
             kept.write_bytes(pickle.dumps(recording))

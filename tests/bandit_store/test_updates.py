@@ -9,7 +9,7 @@ from tests.support.bandit_rig import Rig, candidates, direction
 from tests.support.redis_groups import ask
 from turnout_bandit import OutcomeConflict, StoreError
 from turnout_bandit.learning import records
-from turnout_bandit.learning.preference import load_preference
+from turnout_bandit.learning.memory import Memory
 
 TOOLS = candidates("a/one", "b/two", "c/three", "d/four")
 PICKED = "c/three"
@@ -26,8 +26,8 @@ async def counted(store):
     for key, value, _ in (await store.dump()).records:
         if key.startswith(records.ARM):
             found[key] = value[len(value) // 2 :]  # A, which follows the number of updates
-        elif key.startswith(records.PREFERENCE):
-            found[key] = load_preference(value).picks, load_preference(value).habits
+        elif key.startswith(records.MEMORY):
+            found[key] = Memory.load(value).ran
         elif not key.startswith((records.ROUTE, records.MARK)):
             found[key] = value
     return found
@@ -55,7 +55,7 @@ class Dying:
 async def test_an_outcome_counts_once_wherever_its_process_dies(store, rig, outcome, stored):
     sharded = Rig(store)
     for each in (rig, sharded):
-        for _ in range(3):  # so that picks are trusted, and teach every tool shown
+        for _ in range(3):
             await each.bandit.feedback((await each.route(TOOLS)).id, "d/four", "success")
     for writes in itertools.count():
         query = direction(0, writes + 1)

@@ -23,7 +23,7 @@ from turnout_bandit.stores.redis_store import RedisStore
 from turnout_gate import Action, Check, Decision, Gate
 
 SECRET = "0123456789abcdef"
-KINDS = {"arm", "kinds", "mark", "picks", "preference", "route", "share", "source", "tool", "troubled"}
+KINDS = {"arm", "kinds", "mark", "preference", "route", "source", "tool", "troubled"}
 
 
 def released_group(key):

@@ -9,24 +9,16 @@ import orjson
 
 from turnout_bandit.learning import availability, records
 from turnout_bandit.learning.availability import FAILURES, NEVER, Outcome, SourceState, ToolState
-from turnout_bandit.learning.kinds import Kinds
+from turnout_bandit.learning.memory import load_memory
 from turnout_bandit.learning.policies import POLICIES, Lesson
-from turnout_bandit.learning.preference import (
-    INSTEAD,
-    SHOWN,
-    Picks,
-    Preference,
-    after_pick,
-    borne_out,
-    load_preference,
-)
 from turnout_bandit.learning.routes import SavedRoute
 from turnout_bandit.learning.rules import Rules
+from turnout_bandit.learning.simhash import simhash
 
 Values = Mapping[str, bytes | None]
 Cause = Literal["failures", "rate_limit", "incident", "suspicion"]
 
-SHARE_MEMORY = 100  # outcomes in the moving average of `Lesson.success_share`
+WORKS_FOR_MEMORY = 10  # successes in the moving average of a tool's queries
 
 
 class Shift(NamedTuple):
@@ -46,8 +38,8 @@ class ReportedCall:
     def health_keys(self) -> tuple[str, str, str]:
         return records.TOOL + self.tool_id, records.SOURCE + self.source, records.troubled_key(self.tool_id)
 
-    def arm_keys(self, space: str) -> tuple[str, str, str]:
-        return records.ARM + space + self.tool_id, records.KINDS + space + self.tool_id, records.SHARE + space
+    def arm_keys(self, space: str) -> tuple[str, str]:
+        return records.ARM + space + self.tool_id, records.WORKS_FOR + space + self.tool_id
 
 
 def health_changes(
@@ -108,77 +100,34 @@ def arm_changes(report: ReportedCall, route: SavedRoute, read: Values, now: floa
     if (policy := POLICIES.get(route.policy)) is None:  # a later release made the route
         return {}
 
-    arm_key, kinds_key, share_key = report.arm_keys(route.space)
-    query, stored, arm = route.query, read[arm_key], None
-    if stored:
+    arm_key, works_key = report.arm_keys(route.space)
+    query, tool, arm = route.query, records.load_tool(read[records.TOOL + report.tool_id]), None
+    if stored := read[arm_key]:
         arm = records.load_arms([stored], len(query))[0].copy()
-        if (taught_at := records.load_tool(read[records.TOOL + report.tool_id]).taught_at) > NEVER:
-            arm[0] *= policy.fading(now - taught_at)
-    kinds, share = Kinds.load(read[kinds_key], len(query)), float(read[share_key] or 1)
-    blame = kinds.blame(query) if outcome == "error" else 0.0
+        if tool.taught_at > NEVER:
+            arm[0] *= policy.fading(now - tool.taught_at)
     _source, prior = route.tools[report.tool_id]
-    arm = policy.update(arm, Lesson(query, outcome, prior, share, blame, kinds.works_for))
+    works_for = np.frombuffer(mean, "<f2").astype(np.float32) if (mean := read[works_key]) else np.zeros_like(query)
+    arm = policy.update(arm, Lesson(query, outcome, prior, works_for, failing=tool.run > 0))
     if arm is None:
         return {}
-
     changes = {arm_key: records.dump_arm(arm)}
-    if outcome != "wrong_tool":
-        changes[kinds_key] = (kinds.after_success(query) if outcome == "success" else kinds.after_error(query)).dump()
-    if outcome == "wrong_tool" or (outcome == "success" and share < 1):
-        share += ((1.0 if outcome == "success" else 0.0) - share) / SHARE_MEMORY
-        changes[share_key] = b"1" if share > 0.999 else repr(share).encode()
+    if outcome == "success":
+        changes[works_key] = (works_for + (query - works_for) / WORKS_FOR_MEMORY).astype("<f2").tobytes()
     return changes
 
 
-def preference_keys(report: ReportedCall, route: SavedRoute) -> list[str]:
-    """List all that `preference_changes` may read, for this route or for the same with more calls."""
-    prefix = records.PREFERENCE + route.space
-    if report.outcome == "wrong_tool":
-        return [prefix + report.tool_id]
-    if not (route.shown and (rivals := _rivals(report, route))):
-        return []
-    return [records.PICKS + route.space, *(prefix + tool_id for tool_id in dict.fromkeys([*rivals, route.shown.best]))]
-
-
-def preference_changes(report: ReportedCall, route: SavedRoute, read: Values) -> Values:
-    """Return the records that change with a pick, or with taking one back. `route` is as it was before the report."""
-    prefix, picks_key, query = records.PREFERENCE + route.space, records.PICKS + route.space, route.query
-
-    def load(tool_id: str) -> Preference:
-        value = read[prefix + tool_id]
-        return load_preference(value) if value else Preference(np.zeros_like(query))
-
-    if report.outcome == "wrong_tool":
-        picked_before = route.had(report.tool_id, "success") and not route.had(report.tool_id, "wrong_tool")
-        if picked_before and read[prefix + report.tool_id]:
-            return {prefix + report.tool_id: load(report.tool_id).retracting(query).dump()}
-        return {}
-    if not (route.shown and route.pick(report.tool_id) and (rivals := _rivals(report, route))):
-        return {}
-    ids = [*rivals]
-    picked = ids.index(report.tool_id)
-    overrode = picked > 0
-    if any(other in route.calls and not route.had(other, "wrong_tool") for other in ids if other != report.tool_id):
-        return {}  # the agent first chose another tool, and only fell back on this one
-
-    before = {tool_id: load(tool_id) for tool_id in (*ids, route.shown.best)}
-    scores = [route.shown.scores[place] for place in rivals.values()]
-    shown, earlier = [before[tool_id] for tool_id in ids], Picks.load(read[picks_key], len(query))
-    picks = earlier.after(query, overrode, borne_out(shown, scores, picked, query) if earlier.trust else 0)
-    after = dict(zip(ids, after_pick(shown, scores, picked, query, picks), strict=True))
-    if route.shown.best and rivals[report.tool_id] in route.shown.far and (picks.trust or overrode):
-        best = after.get(route.shown.best, before[route.shown.best])
-        instead = [*(other for other in best.instead if other != report.tool_id), report.tool_id]
-        after[route.shown.best] = replace(best, instead=instead[-INSTEAD:])
-    changes = {prefix + tool_id: new.dump() for tool_id, new in after.items() if new is not before[tool_id]}
-    return changes if picks is earlier else {**changes, picks_key: picks.dump()}
-
-
-def _rivals(report: ReportedCall, route: SavedRoute) -> dict[str, int]:
-    """Return the places of the picked tool and those that it was chosen over. Empty if there was no free choice."""
+def memory_keys(route: SavedRoute) -> list[str]:
+    """List the record that remembers the route, if one does."""
     policy = POLICIES.get(route.policy)
-    if report.outcome != "success" or not (route.shown and policy and policy.learns_picks):
+    if policy and policy.learns_picks and route.shown and route.shown.free:
+        return [records.MEMORY + route.space + route.shown.best]
+    return []
+
+
+def memory_changes(route_id: str, before: SavedRoute, after: SavedRoute, read: Values) -> Values:
+    """Return the best match's new memory, if a report has changed which tools ran for the route."""
+    if not (after.shown and (keys := memory_keys(after))) or (ran := after.lesson()) == before.lesson():
         return {}
-    ids = [*route.tools][: route.shown.free]
-    rivals = {tool_id: place for place, tool_id in enumerate(ids) if place < SHOWN or tool_id == report.tool_id}
-    return rivals if report.tool_id in rivals and len(rivals) > 1 else {}
+    [key], calls = keys, len(after.joined) + sum(map(len, after.calls.values()))
+    return {key: load_memory(read[key]).with_route(route_id, calls, simhash(after.query), ran, after.shown.best).dump()}

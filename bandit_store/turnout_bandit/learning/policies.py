@@ -28,6 +28,7 @@ class Candidate(NamedTuple):
     similarity: float  # 0 to 1
     prior: float  # from `metadata_prior`
     source_weight: float = UNKNOWN_SOURCE_WEIGHT  # the one that went into the prior
+    destructive: bool = False  # picks never put it first over a better match that isn't
 
 
 def metadata_prior(coherence: float, source_weight: float, length_z: float, tags_z: float) -> float:
@@ -43,9 +44,8 @@ class Lesson:
     query: Array
     outcome: Literal["success", "error", "wrong_tool"]
     prior: float
-    success_share: float  # among the catalog's recent `success` and `wrong_tool` outcomes
-    blame: float  # 0 to 1: how far an error is due to the kind of query
-    works_for: Array  # the mean of the queries that the tool has lately succeeded on
+    works_for: Array  # points to the queries that the tool has lately succeeded on
+    failing: bool = False  # its last call failed
 
 
 def estimates(arms: Array, x: Array) -> Iterator[Estimate]:
@@ -70,12 +70,16 @@ class Policy:
         """Return the terms that add up to each candidate's score. `known` has None for a tool without an arm."""
         return [
             (0.75 * similarity, self.prior_weight * prior, self.source_weight * (weight - UNKNOWN_SOURCE_WEIGHT))
-            for _, _, similarity, prior, weight in candidates
+            for _, _, similarity, prior, weight, _ in candidates
         ]
 
     def adjustments(self, down: bool, at_risk: bool) -> dict[str, float]:
         """Return further terms, for a tool that is held, or that hasn't worked since its source's incident began."""
         return {}
+
+    def overrules(self, arm: Estimate | None) -> bool:
+        """Say whether outcomes speak so clearly against a tool that picks don't count for it."""
+        return False
 
     def fading(self, age_s: float) -> float:
         """Return the share of an arm's θ that is left so long after its last update."""
@@ -98,6 +102,9 @@ class Stable(Policy):
     discount: float = 0.998
     step: float = 0.4
     error_cost: float = 0.004  # small, so that an outage doesn't lower a tool for long
+    relapse: float = 8.0  # times what like queries' errors still cost it, if the tool has worked for others since
+    spared: float = 0.6  # less than 1, since `wrong_tool` must count even on a query that once succeeded
+    overruled: float = -0.2  # a tool whose arm says less of a query gains nothing from picks
     half_life_s: float = 3600.0  # penalties fade with time, since a tool that has lost its place isn't run
     # More than errors and use can have cost an arm. Without it a tool that is held back could sit just behind its
     # twin, where no reply would call it the best match, and no probe of it would be run.
@@ -108,6 +115,9 @@ class Stable(Policy):
         if down:
             return {"probe": self.probe_bonus}
         return {"incident": -self.incident_cost} if at_risk else {}
+
+    def overrules(self, arm: Estimate | None) -> bool:
+        return arm is not None and arm[0] < self.overruled
 
     def fading(self, age_s: float) -> float:
         return math.pow(0.5, max(age_s, 0.0) / self.half_life_s)
@@ -122,22 +132,23 @@ class Stable(Policy):
         ]
 
     def update(self, arm: Array | None, lesson: Lesson) -> Array | None:
-        x = direction = lesson.query
+        x = lesson.query
         b, a = (np.zeros_like(x), np.ones_like(x)) if arm is None else _moments(arm)
         fit = float((b / a) @ x)
         if lesson.outcome == "success":
-            residual = 1 - lesson.success_share - fit
+            target = 0.0
         elif lesson.outcome == "wrong_tool":
-            residual = min(0.0, -max(lesson.success_share, 0.5) - fit)
-            direction = _sparing(x, lesson.works_for, most=0.6)  # it must count even on a query that once succeeded
+            target = min(fit, -1.0)
         else:
-            cost = max(self.error_cost, lesson.blame)
-            residual = min(0.0, max(-cost, -cost - fit))
-            if lesson.blame:
-                direction = _sparing(x, lesson.works_for, most=1.0)
-        # With bounded steps and a discount, b is bounded whatever the outcomes are.
-        keep, step = self.discount, self.step * min(max(residual, -2.0), 2.0)
-        return _arm(keep * b + step * direction, keep * a + x * x + (1 - keep))
+            # Outages and noise strike queries that otherwise succeed, and those successes take the cost back. Only on
+            # a kind of query that never works is it left to grow.
+            grown = 0.0 if lesson.failing else max(self.relapse * fit, -1.0)
+            target = min(fit, grown, -self.error_cost)
+        direction, keep = (
+            x if lesson.outcome == "success" else _sparing(x, lesson.works_for, self.spared),
+            self.discount,
+        )
+        return _arm(keep * b + self.step * (target - fit) * direction, keep * a + x * x + (1 - keep))
 
 
 @dataclass(frozen=True, slots=True)

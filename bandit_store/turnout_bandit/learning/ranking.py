@@ -9,11 +9,12 @@ from typing import NamedTuple
 from turnout_bandit.learning.availability import Hold
 from turnout_bandit.learning.needs import ANY_TOOL, Missing, Needs
 from turnout_bandit.learning.policies import Array, Candidate, Estimate, Policy
-from turnout_bandit.learning.preference import ASKED, FAR, Leaning, preferred
 from turnout_bandit.learning.routes import Shown
 
 MAX_UNAVAILABLE = 100
 WIDEST = 1000  # candidates: past these, nothing is a substitute, and a large source's outage mustn't slow every route
+_JUST_BEHIND = 1e-4  # of a score: enough to outlast its rounding in a reply
+RECALLED = 0.8  # of the highest lift: a far tool with less isn't worth a second search
 _WITHDRAWN = Hold(math.inf, math.inf, down=False, suspected=False)
 
 
@@ -64,7 +65,6 @@ class Ranking:
     rerank_s: float = 0.0
     recalled: Sequence[str] = ()  # tools that are picked for such queries, and worth adding to the candidates
     _shown: Shown | None = field(default=None, repr=False)
-    _best: Sequence[int] = field(default=(), repr=False)  # the best matches' positions among the candidates
 
 
 class _Order(NamedTuple):
@@ -72,7 +72,6 @@ class _Order(NamedTuple):
 
     scores: list[float]
     extras: dict[int, dict[str, float]]  # the terms beside the policy's own
-    matches: list[int]  # best first, before any preference
     nearest: list[int]  # best first
 
     def lift(self, stand_in: int, over: int) -> None:
@@ -90,19 +89,25 @@ def choose(
     holds: Mapping[int, Hold],
     now: float,
     at_risk: Collection[int] = (),
-    leaning: Mapping[int, Leaning] | None = None,
+    lifts: Mapping[str, float] | None = None,
     failing: Collection[int] = (),
+    best: str | None = None,
 ) -> Ranking:
-    """List the best available tools. The arguments name a candidate by its position."""
+    """List the best available tools. The arguments name a candidate by its position.
+
+    `lifts` is what picks add, by id. `best` is the best match, if the route is to be remembered.
+    """
     candidates, k, needs = choice.candidates, choice.k, choice.needs
     if needs.withdrawn:
         holds = {**holds, **{i: _WITHDRAWN for i, each in enumerate(candidates) if each.id in needs.withdrawn}}
     terms, names = policy.terms(choice.query, candidates, known), policy.term_names
     own = [*map(sum, terms)]
-    order = _ordered(choice, policy, own, holds, (), leaning)
+    lifted = {i: lift for i in range(choice.nearest) if (lift := lifts.get(candidates[i].id))} if lifts else {}
+    lifted = {i: lift for i, lift in lifted.items() if not policy.overrules(known[i])}
+    order = _ordered(choice, policy, own, holds, (), lifted)
     if at_risk and order.nearest:
-        order = _in_incident(choice, order, _ordered(choice, policy, own, holds, at_risk, leaning))
-    scores, extras, matches, nearest = order
+        order = _in_incident(choice, order, _ordered(choice, policy, own, holds, at_risk, lifted))
+    scores, extras, nearest = order
 
     wanted = nearest[: min(needs.wanted, k)]
     stand_ins = _stand_ins(choice, nearest, wanted, holds, now)
@@ -133,12 +138,8 @@ def choose(
     offered = {i: candidates[other].id for i, other in stand_ins.items() if other in chosen}
     served = bool(chosen) and all(i in chosen or i in offered for i in wanted[:1])
     # An agent that takes a tool behind one that doesn't work has had no free choice.
-    best_lost = max((max(own[i], scores[i]) for i in (*holds, *at_risk, *failing)), default=-math.inf)
+    best_lost = max((own[i] + lifted.get(i, 0.0) for i in (*holds, *at_risk, *failing)), default=-math.inf)
     free = next((place for place, i in enumerate(chosen) if scores[i] <= best_lost), len(chosen))
-    if not choice.by_picks:
-        free = 0
-    far = [place for place, i in enumerate(chosen) if i not in matches[:FAR]]
-    best = candidates[matches[0]].id if matches else ""
     return Ranking(
         [
             Ranked(candidates[i].id, scores[i], dict(zip(names, terms[i], strict=True), **extras.get(i, {})))
@@ -151,8 +152,8 @@ def choose(
         missing=[Missing(candidates[i].id, offered.get(i), held.get(i)) for i in wanted if i not in chosen],
         _choice=choice,
         _listed=[candidates[i] for i in (*chosen, *held)],
-        _shown=Shown([round(own[i], 4) for i in chosen], free, best, far) if chosen else None,
-        _best=matches[:ASKED],
+        recalled=_recalled(choice, lifts, min(own), scores[chosen[:k][-1]]) if lifts and chosen else (),
+        _shown=Shown(len(chosen), free if best else 0, best or "") if chosen else None,
     )
 
 
@@ -162,35 +163,55 @@ def _ordered(
     own: Sequence[float],
     holds: Mapping[int, Hold],
     at_risk: Collection[int],
-    leaning: Mapping[int, Leaning] | None,
+    lifts: Mapping[int, float],
 ) -> _Order:
     extras = {i: policy.adjustments(i in holds and holds[i].down, i in at_risk) for i in (*at_risk, *holds)}
     scores = [*own]
     for i, extra in extras.items():
         scores[i] += sum(extra.values())
-    matches = nearest = sorted(range(choice.nearest), key=scores.__getitem__, reverse=True)
-    if leaning:
-        ordered = preferred(matches, scores, leaning)
-        nearest = [*ordered]
-        for i in nearest[: choice.k + len(holds)]:
-            if change := ordered[i] - scores[i]:
-                extras.setdefault(i, {})["preference"] = change
-                scores[i] = ordered[i]
-    return _Order(scores, extras, matches, nearest)
+    matches = sorted(range(choice.nearest), key=scores.__getitem__, reverse=True)
+    if not lifts:
+        return _Order(scores, extras, matches)
+    safe: list[int] = []  # the better matches that aren't destructive
+    for i in matches:
+        lift = lifts.get(i, 0.0)
+        if not choice.candidates[i].destructive:
+            safe.append(i)
+        elif lift and safe:  # it may come second, but stays behind one of those that the agent gets
+            ahead = [other for other in safe if other not in holds] or safe
+            lift = min(lift, max(scores[other] for other in ahead) - scores[i] - _JUST_BEHIND)
+        if lift > 0:
+            extras.setdefault(i, {})["preference"] = lift
+            scores[i] += lift
+    return _Order(scores, extras, sorted(matches, key=scores.__getitem__, reverse=True))
 
 
 def _in_incident(choice: Choice, plain: _Order, penalised: _Order) -> _Order:
-    """Return the order with an incident's costs, unless the best match loses by them only to tools for other jobs."""
+    """Return the order with an incident's costs, unless the first tool loses by them only to tools for other jobs.
+
+    Picks don't shield it from another provider of the same job, which has had no chance to be picked.
+    """
+
+    def unpicked(i: int) -> float:
+        return penalised.scores[i] - penalised.extras.get(i, {}).get("preference", 0.0)
+
     best = plain.nearest[0]
-    passed_by = {choice.candidates[i].id: i for i in penalised.nearest[: penalised.nearest.index(best)]}
-    if not passed_by:
+    if "incident" not in penalised.extras.get(best, {}):
         return penalised
-    stand_in = choice.needs.stand_in(choice.candidates[best].id, [*passed_by])
+    passed_by = {choice.candidates[i].id: i for i in penalised.nearest if unpicked(i) > unpicked(best)}
+    stand_in = choice.needs.stand_in(choice.candidates[best].id, [*passed_by]) if passed_by else None
     if stand_in is None:
-        return plain
+        return penalised if penalised.nearest[0] == best else plain
     first = passed_by[stand_in]
     penalised.lift(first, over=penalised.nearest[0])
     return penalised._replace(nearest=[first, *(i for i in penalised.nearest if i != first)])
+
+
+def _recalled(choice: Choice, lifts: Mapping[str, float], worst: float, last_shown: float) -> list[str]:
+    """List the tools beyond the candidates that picks would show, if they matched as well as the worst candidate."""
+    near = {candidate.id for candidate in choice.candidates[: choice.nearest]}
+    least = max(last_shown - worst, RECALLED * max(lifts.values()))
+    return sorted(tool_id for tool_id, lift in lifts.items() if tool_id not in near and lift > least)
 
 
 def _wait_s(hold: Hold | None, now: float, *, first: bool) -> float:

@@ -15,11 +15,12 @@ from turnout_bandit.learning.policies import Array
 
 IDLE_TTL_S = 180 * 86_400.0  # what was learned outlives a tool's removal from the catalog, but not for ever
 TOOL, SOURCE, ROUTE = "bandit:tool:", "bandit:source:", "bandit:route:"
-ARM, KINDS, PREFERENCE = "bandit:arm:", "bandit:kinds:", "bandit:preference:"  # followed by the space and the tool
-SHARE, PICKS = "bandit:share:", "bandit:picks:"  # followed by the space
+ARM, PREFERENCE = "bandit:arm:", "bandit:preference:"  # followed by the space and the tool
+MEMORY = PREFERENCE + "routes-"  # likewise. Under that prefix, every release puts it on its tool's shard.
+KINDS = "bandit:kinds:"
+WORKS_FOR = KINDS + "works-"  # likewise
+INHERITED_PROOF = "bandit:picks:"  # followed by the space
 MARK = "bandit:mark:"  # on a sharded store, followed by a change and a part of it that has been written
-# These average over a whole catalog, so every writer would contend for them. The last write wins, and a sample is lost.
-AVERAGES = (SHARE, PICKS)
 TROUBLED = [f"bandit:troubled:{shard}" for shard in range(32)]  # several, so that updates seldom meet on one
 
 

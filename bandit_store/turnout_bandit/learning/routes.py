@@ -1,7 +1,7 @@
 """A saved route: what feedback needs to know of it, and the calls reported so far."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
@@ -30,19 +30,18 @@ class OutcomeConflict(ValueError):
 
 
 class Shown(NamedTuple):
-    """What a pick needs to know of the list that it was made from. The route's first tools are that list."""
+    """The list that the agent chose from. The route's first tools are that list."""
 
-    scores: list[float]  # each tool's own, before any preference
+    tools: int  # how many
     free: int  # how many of them come before any tool that is failing or held back
-    best: str  # the best match
-    far: list[int]  # the places of those that are far from it by meaning
+    best: str  # the best match, in whose memory the route is kept
 
 
 class Pick(NamedTuple):
-    """A route's first success on a tool that it showed."""
+    """Of the tools that ran for a route, the one that it showed highest."""
 
-    place: int  # from 1
-    first: str  # the id of the tool that was shown first
+    tool: str
+    first: str  # the tool that it showed first
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,30 +54,52 @@ class SavedRoute:
     calls: dict[str, dict[str, Outcome]] = field(default_factory=dict)  # by tool, then by the digest of the call's id
     blamed: tuple[str, ...] = ()  # tools whose failure on this route has been counted toward a hold
     shown: Shown | None = None  # None: it showed nothing, or an older release saved it
+    joined: tuple[str, ...] = ()  # tools that served its task, in calls that were reported elsewhere
 
     @classmethod
     def load(cls, value: bytes) -> Self:
         head, _, query = value.partition(b"\n")
         policy, space, expires_at, tools, calls, blamed, *rest = orjson.loads(head)
         vector = np.frombuffer(query, "<f2").astype(np.float32)
-        shown = Shown(*rest[0]) if rest and rest[0] else None
-        return cls(vector, policy, space, expires_at, tools, calls, blamed, shown)
+        return cls(
+            vector,
+            policy,
+            space,
+            expires_at,
+            tools,
+            calls,
+            blamed,
+            _shown(*rest[:2]),
+            tuple(rest[2]) if rest[2:] else (),
+        )
 
     def dump(self) -> bytes:
-        shown = self.shown and tuple(self.shown)
-        head = orjson.dumps([self.policy, self.space, self.expires_at, self.tools, self.calls, self.blamed, shown])
+        released = [self.policy, self.space, self.expires_at, self.tools, self.calls, self.blamed]
+        # The None is where 4715e67 looks for what it knows of the list, so it learns no pick from this route.
+        head = orjson.dumps([*released, None, self.shown and tuple(self.shown), self.joined])
         return head + b"\n" + self.query.astype("<f2").tobytes()
 
     def had(self, tool_id: str, outcome: Outcome) -> bool:
         return outcome in self.calls.get(tool_id, {}).values()
 
-    def pick(self, tool_id: str) -> Pick | None:
-        """Return the pick that a success of this tool would be. A tool that turned out to be wrong was no pick."""
-        ids = [*self.tools][: len(self.shown.scores)] if self.shown else []
-        served = any(self.had(other, "success") and not self.had(other, "wrong_tool") for other in self.calls)
-        if served or tool_id not in ids or self.had(tool_id, "wrong_tool"):
-            return None
-        return Pick(ids.index(tool_id) + 1, ids[0])
+    def ran(self) -> list[str]:
+        """List the tools that ran for the route, as it listed them, once one of them has succeeded.
+
+        One that failed is among them, since the agent chose it. One that was the wrong tool is not.
+        """
+        called = [tool_id for tool_id in self.tools if tool_id in self.calls or tool_id in self.joined]
+        ran = [tool_id for tool_id in dict.fromkeys((*called, *self.joined)) if not self.had(tool_id, "wrong_tool")]
+        return ran if self.joined or any(self.had(tool_id, "success") for tool_id in ran) else []
+
+    def pick(self) -> Pick | None:
+        shown = [*self.tools][: self.shown.tools] if self.shown else []
+        ran = self.ran()
+        return Pick(ran[0], shown[0]) if ran and ran[0] in shown else None
+
+    def lesson(self) -> list[str]:
+        """List the tools to remember. An agent that took a tool behind one that didn't work had no free choice."""
+        ran = self.ran()
+        return ran if ran and self.shown and ran[0] in [*self.tools][: self.shown.free] else []
 
     def with_call(self, tool_id: str, call_id: str | None, outcome: Outcome) -> Self | None:
         """Return the route with this call noted, or None if it already is."""
@@ -92,3 +113,10 @@ class SavedRoute:
         if len(calls) >= MAX_CALLS:
             raise TooManyCalls(f"a route takes at most {MAX_CALLS} calls of one tool")
         return replace(self, calls={**self.calls, tool_id: {**calls, call: outcome}})
+
+
+def _shown(released: list[Any] | None = None, shown: list[Any] | None = None) -> Shown | None:
+    if released:
+        scores, free, best, _far = released
+        return Shown(len(scores), free, best)
+    return Shown(*shown) if shown else None

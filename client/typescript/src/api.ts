@@ -879,7 +879,7 @@ export interface components {
             picks: number;
             /**
              * Picked First
-             * @description The share of picks that were the first tool
+             * @description The share of picks in which the first tool ran
              */
             picked_first: number | null;
             /** Days */

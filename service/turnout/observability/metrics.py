@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from turnout.routing.events import Event, Routed
+from turnout.routing.events import Event, Reported, Routed
 from turnout_bandit import Outcome
 
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -80,7 +80,7 @@ class Metrics:
             ):
                 if counts:
                     counter.inc()
-        else:
+        elif isinstance(event, Reported):
             self.outcome[event.outcome].inc()
             self.routes_with_feedback.inc(event.first)
 

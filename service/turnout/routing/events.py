@@ -33,10 +33,20 @@ class Reported:
     route_id: str | None = None  # None: no route led to the call
     first: bool = False  # the route's first feedback
     latency_ms: float | None = None
-    pick: Pick | None = None  # if this was the route's pick: the tool's place, and the first tool's id
+    pick: Pick | None = None  # if this success gave the route its pick
 
 
-Event = Routed | Reported
+@dataclass(frozen=True, slots=True)
+class Repicked:
+    """A route's pick has changed in any other way, as when its first tool runs after a look with another."""
+
+    caller: Caller
+    route_id: str
+    earlier: Pick | None
+    pick: Pick | None
+
+
+Event = Routed | Reported | Repicked
 Listener = Callable[[Event], None]
 """Called on the event loop, so it only takes a note: anything slow belongs in a task of its own."""
 

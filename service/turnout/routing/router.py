@@ -15,12 +15,13 @@ from turnout.catalog.tool import Tool
 from turnout.errors import Conflict, Invalid, NotFound
 from turnout.routing.conversation import turns
 from turnout.routing.deprecation import demoted
-from turnout.routing.events import Listener, Reported, Routed, tell
+from turnout.routing.events import Listener, Repicked, Reported, Routed, tell
 from turnout.routing.holds import log_holds
 from turnout.routing.messages import FeedbackReply, FeedbackRequest, Filters, RouteReply, RouteRequest
 from turnout.routing.rejections import Rejections
 from turnout.routing.replies import route_reply
 from turnout.routing.stand_ins import stands_in
+from turnout.routing.stand_ins.harm import is_destructive
 from turnout.schemas.checking import BrokenSchema, CheckTooCostly, violation
 from turnout_bandit import (
     Bandit,
@@ -163,9 +164,20 @@ class Router:
         outcome = "error" if outage else outcome
         log_holds(effect.shifts, tool_id, source, outcome, caller)
         if effect.applied:
-            told = Reported(caller, tool_id, outcome, request.route_id, effect.first, request.latency_ms, effect.pick)
+            pick, earlier = effect.pick, effect.earlier_pick
+            own = pick if pick and not earlier and pick.tool == tool_id and outcome == "success" else None
+            told = Reported(caller, tool_id, outcome, request.route_id, effect.first, request.latency_ms, own)
             tell(self._listeners, told)
+            if pick != earlier and not own:
+                tell(self._listeners, Repicked(caller, request.route_id, earlier, pick))
         return FeedbackReply(applied=effect.applied, outcome=outcome)
+
+    async def join(self, route_id: str, tool_ids: Sequence[str], caller: Caller) -> None:
+        """Learn that these tools served a route's task, though their calls belong to other routes or to none."""
+        with suppress(UnknownRoute):
+            effect = await self.bandit.of_team(caller.team).join(route_id, tool_ids)
+            if effect.pick != effect.earlier_pick:
+                tell(self._listeners, Repicked(caller, route_id, effect.earlier_pick, effect.pick))
 
     async def observe(
         self,
@@ -212,7 +224,7 @@ class Router:
                 contents.description_length.z(len(tool.description)),
                 contents.tag_count.z(len(tool.tags)),
             )
-            candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior, weight))
+            candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior, weight, is_destructive(tool)))
         return candidates
 
 

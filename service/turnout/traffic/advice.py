@@ -1,16 +1,18 @@
 """What an operator should do about a report's counts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from turnout.traffic.messages import Advice, Report
+from turnout.catalog.tool import Tool
+from turnout.routing.stand_ins.harm import is_destructive
+from turnout.traffic.messages import Advice, Override, Report
 
 _OF_A_KIND = 5
 _QUOTED = 120  # characters
 
 
-def advise(report: Report, *, has_feedback: bool) -> list[Advice]:
+def advise(report: Report, tools: Mapping[str, Tool], *, has_feedback: bool) -> list[Advice]:
     """Give advice, starting with what touched the most requests."""
-    advice = sorted(_about_requests(report), key=lambda one: -one.count)
+    advice = sorted(_about_requests(report, tools), key=lambda one: -one.count)
     if report.routes and not has_feedback:
         finding = f"{_counted(report.routes, 'route')} got no feedback, so nothing is learned."
         action = "Run each tool inside the client's call block, or POST its outcome to /feedback."
@@ -22,7 +24,7 @@ def advise(report: Report, *, has_feedback: bool) -> list[Advice]:
     return advice
 
 
-def _about_requests(report: Report) -> Iterator[Advice]:
+def _about_requests(report: Report, tools: Mapping[str, Tool]) -> Iterator[Advice]:
     for miss in report.misses[:_OF_A_KIND]:
         yield Advice(
             kind="miss",
@@ -36,19 +38,24 @@ def _about_requests(report: Report) -> Iterator[Advice]:
         action = "Their text is shown only with record_queries = true, to a token for all sources."
         yield Advice(kind="miss", count=report.missed, finding=finding, action=action)
     for pair in report.overrides[:_OF_A_KIND]:
-        example = f"the example {_quoted(pair.example)}" if pair.example else "examples"
-        yield Advice(
-            kind="override",
-            count=pair.count,
-            finding=f"{pair.first} came first and {pair.picked} was picked, {_times(pair.count)}.",
-            action=f"Give {pair.picked} {example}, or say in their descriptions what sets them apart.",
-            tool=pair.picked,
-            example=pair.example,
-        )
+        yield _about_override(pair, tools)
     for tool in report.failing[:_OF_A_KIND]:
         finding = f"{tool.id} failed {tool.failures:,} of {_counted(tool.calls, 'call')}."
         action = "Check its server, or disable it."
         yield Advice(kind="failing", count=tool.failures, finding=finding, action=action, tool=tool.id)
+
+
+def _about_override(pair: Override, tools: Mapping[str, Tool]) -> Advice:
+    finding = f"{pair.first} came first and {pair.picked} was picked, {_times(pair.count)}."
+    destructive = [tool_id in tools and is_destructive(tools[tool_id]) for tool_id in (pair.first, pair.picked)]
+    if destructive == [False, True]:  # an example would do what picks may not
+        action = f"{pair.picked} is destructive, so picks never put it first. Check that agents meant to run it."
+        return Advice(kind="override", count=pair.count, finding=finding, action=action, tool=pair.picked)
+    example = f"the example {_quoted(pair.example)}" if pair.example else "examples"
+    action = f"Give {pair.picked} {example}, or say in their descriptions what sets them apart."
+    return Advice(
+        kind="override", count=pair.count, finding=finding, action=action, tool=pair.picked, example=pair.example
+    )
 
 
 def _counted(count: int, noun: str) -> str:

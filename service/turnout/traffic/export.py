@@ -6,29 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
-import numpy as np
 import orjson
 
 from turnout.traffic.cells import marked
-from turnout.traffic.table import NO_PICK
 from turnout.traffic.window import Window
 
 Served = Mapping[str, Sequence[str]]
 
 
 def served(window: Window) -> dict[str, list[str]]:
-    """Return each query's tools, the commonest first.
-
-    A route was served by its pick: what an agent runs after that may belong to its next task. A route with steps was
-    served by all that succeeded. So was one without a pick, where the agent ran a tool that was held back.
-    """
-    places, names = window.successes(), window.table.names
-    rows = window.table.rows.only(places)
-    picks = (rows["pick"] != NO_PICK) & ~window.had_steps(places)
-    rows = rows.only(picks | ~np.isin(rows["route"], rows["route"][picks]))
+    """Return all the tools that succeeded for each query, the commonest first."""
+    rows, names = window.table.rows.only(window.successes()), window.table.names
     queries = window.queries(rows["route"])
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for route, tool in zip(rows["route"].tolist(), rows["tool"].tolist(), strict=True):
+    for route, tool in dict.fromkeys(zip(rows["route"].tolist(), rows["tool"].tolist(), strict=True)):
         if query := queries.get(route):
             counts[query][names[tool]] += 1
     return {query: [tool for tool, _ in tools.most_common()] for query, tools in counts.items()}

@@ -58,7 +58,7 @@ class Report(BaseModel):
     routes: int
     missed: int = Field(description="Routes with `match: none`")
     picks: int = Field(description="Routes on which a tool that was shown succeeded")
-    picked_first: float | None = Field(description="The share of picks that were the first tool")
+    picked_first: float | None = Field(description="The share of picks in which the first tool ran")
     days: list[Day]
     misses: list[Miss] = Field(description="Empty without `record_queries`")
     overrides: list[Override]

@@ -19,7 +19,7 @@ from turnout.secrets.known import anywhere
 from turnout.secrets.text import masked
 from turnout.secrets.values import each_text, without_named
 from turnout.traffic.archive import Writer
-from turnout.traffic.table import CALL, MISS, OUTCOME, ROUTE, STEPS, Row
+from turnout.traffic.table import CALL, MISS, OUTCOME, PICK, ROUTE, STEPS, UNPICK, Row
 from turnout_bandit.stores.contract import Store, StoreError
 
 FLUSH_S = 1.0
@@ -60,6 +60,10 @@ class Recorder:
             self._add(
                 Row(at, OUTCOME, team, event.route_id, event.tool_id, "", who, event.outcome, event.latency_ms, first)
             )
+        else:
+            for kind, pick in ((UNPICK, event.earlier), (PICK, event.pick)):
+                if pick:
+                    self._add(Row(at, kind, team, event.route_id, pick.tool, first=pick.first))
 
     def called(
         self, caller: Caller, who: str, tool_id: str, outcome: str, ms: float, arguments: Mapping[str, Any]

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 
 Places = NDArray[np.intp]
 
-ROUTE, MISS, OUTCOME, CALL = range(4)  # a miss is a route too; a call is the gateway's audit record
+# A miss is a route too, and a call is the gateway's audit record. A pick is mostly noted on its success. When a later
+# report changes it, one row takes it back and another gives the new one, so that counts come right in any order.
+ROUTE, MISS, OUTCOME, CALL, PICK, UNPICK = range(6)
 NO_PICK, PICKED_FIRST, PICKED_OTHER = range(3)
 STEPS = "steps"  # the `outcome` of a route that had steps, whose tools aren't rivals
 

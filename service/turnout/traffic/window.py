@@ -14,7 +14,7 @@ from turnout.access.caller import Caller
 from turnout.catalog.snapshot import Snapshot
 from turnout.errors import Invalid
 from turnout.traffic import archive
-from turnout.traffic.table import MISS, OUTCOME, STEPS, Places, Table
+from turnout.traffic.table import MISS, NO_PICK, OUTCOME, PICK, STEPS, UNPICK, Places, Table
 from turnout_bandit.stores.contract import Store
 
 Mask = NDArray[np.bool_]
@@ -65,14 +65,29 @@ class Window:
         """Find the rows of calls that served a route. One whose tool then turned out to be the wrong one didn't."""
         rows, number = self.table.rows, self.table.number
         told = self.inside & (rows["kind"] == OUTCOME)
-        wrong = rows.only(np.flatnonzero(told & (rows["outcome"] == number("wrong_tool")) & (rows["route"] != 0)))
+        wrong = np.flatnonzero(told & (rows["outcome"] == number("wrong_tool")) & (rows["route"] != 0))
         places = np.flatnonzero(told & (rows["outcome"] == number("success")))
-        return places[~np.isin(rows["route"][places] ^ rows["tool"][places], wrong["route"] ^ wrong["tool"])]
+        return places[~np.isin(self.calls(places), self.calls(wrong))]
 
-    def had_steps(self, places: Places) -> Mask:
+    def picks(self) -> tuple[Places, NDArray[np.int64]]:
+        """Find the rows that make a pick or take one back, and what each adds to a count. Steps make no picks."""
         rows = self.table.rows
+        undone = np.flatnonzero(self.inside & (rows["kind"] == UNPICK))
+        places = np.flatnonzero(self.inside & (rows["pick"] != NO_PICK) & np.isin(rows["kind"], (OUTCOME, PICK)))
+        # Earlier releases wrote no row to take back a pick that turned out to be the wrong tool.
+        stands = np.isin(places, self.successes(), kind="table") | (rows["kind"][places] == PICK)
+        places = places[stands | np.isin(self.calls(places), self.calls(undone))]
+        made = np.isin(self.calls(undone), self.calls(places)) | np.isin(rows["tool"][undone], self.calls(places))
+        undone = undone[made | (rows["route"][undone] == 0)]  # in the window, though it may since have been folded
+        places = np.concatenate([places, undone])
         stepped = rows["route"][(rows["outcome"] == self.table.number(STEPS)) & (rows["route"] != 0)]
-        return np.isin(rows["route"][places], stepped)
+        places = places[~np.isin(rows["route"][places], stepped)]
+        return places, np.where(rows["kind"][places] == UNPICK, -1, 1) * rows["count"][places]
+
+    def calls(self, places: Places) -> NDArray[np.int64]:
+        """Give each row a number that stands for its route and its tool."""
+        numbers: NDArray[np.int64] = self.table.rows["route"][places] ^ self.table.rows["tool"][places]
+        return numbers
 
     def queries(self, routes: NDArray[np.int64]) -> dict[int, str]:
         """Return the texts of those of the routes that have one, whichever replica recorded it."""

@@ -97,7 +97,7 @@ def test_an_arm_stays_bounded_long_after_its_start_is_forgotten(name, outcomes):
     policy, arm = POLICIES[name], None
     queries = [np.array(x, np.float32) for x in ([1, 0, 0], [0.6, 0.8, 0], [1, 1e-20, 0], [-0.8, 0.6, 0])]
     for step in range(4000):
-        arm = policy.update(arm, Lesson(queries[step % 4], outcomes[step % len(outcomes)], 0.5, 0.6, 1.0, queries[1]))
+        arm = policy.update(arm, Lesson(queries[step % 4], outcomes[step % len(outcomes)], 0.5, queries[1]))
     assert np.isfinite(arm).all()
     for query in np.eye(3, dtype=np.float32):
         score = sum(policy.terms(query, TWINS[:1], [*estimates(arm[None], query)])[0])

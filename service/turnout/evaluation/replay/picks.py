@@ -1,7 +1,7 @@
 """The picks experiment: a simulated agent runs one of the five tools shown, and the router hears only which."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +24,17 @@ class Agent(NamedTuple):
     takes_right: float  # the chance that it runs a right tool that is shown
     runs_anyway: float  # when none is right
     by_place: Sequence[int] = (8, 4, 2, 1, 1)  # how it picks otherwise
+    looks_first: float = 0.0  # the chance that it first runs its pick's nearest neighbour, if that is shown
+
+    def run(
+        self, shown: Sequence[str], right: Sequence[str], neighbours: Mapping[str, str], chance: random.Random
+    ) -> list[str]:
+        """List the tools that it runs, in order."""
+        if (picked := self.pick(shown, right, chance)) is None:
+            return []
+        if self.looks_first and neighbours.get(picked) in shown and chance.random() < self.looks_first:
+            return [neighbours[picked], picked]
+        return [picked]
 
     def pick(self, shown: Sequence[str], right: Sequence[str], chance: random.Random) -> str | None:
         found = next((tool_id for tool_id in shown if tool_id in right), None)
@@ -34,10 +45,16 @@ class Agent(NamedTuple):
         return None
 
 
-AGENTS = {"careful": Agent(0.95, 0.3), "sloppy": Agent(0.75, 0.8), "first": Agent(0.0, 1.0, (1, 0, 0, 0, 0))}
+AGENTS = {
+    "careful": Agent(0.95, 0.3),
+    "sloppy": Agent(0.75, 0.8),
+    "looks_first": Agent(0.95, 0.3, looks_first=0.8),
+    "first": Agent(0.0, 1.0, (1, 0, 0, 0, 0)),
+}
 TRIALS = {
     "careful": "a careful agent",
     "sloppy": "a sloppy agent",
+    "looks_first": "an agent that looks first",
     "first": "an agent that takes the first",
     "added": "tools added afterwards",
     "unused": "tools unused, then needed",
@@ -60,6 +77,11 @@ def held_out(queries: Sequence[LabelledQuery], seed: int) -> tuple[list[Labelled
     return [query for query in queries if query.text not in scored], [q for q in queries if q.text in scored]
 
 
+def self_query(tool: Tool) -> str:
+    """Return the text whose best match, after the tool itself, is its nearest neighbour."""
+    return tool.description.strip() or tool.name
+
+
 def marks(routes: int) -> list[int]:
     """Choose the numbers of routes after which a curve is scored."""
     return [0, *(mark for mark in (62, 250, *(1000 * 4**n for n in range(5))) if routes / 100 < mark < routes), routes]
@@ -67,7 +89,7 @@ def marks(routes: int) -> list[int]:
 
 @dataclass(frozen=True, slots=True)
 class PicksWorld:
-    """The tools and queries of one picks experiment. The recording must hold all the queries."""
+    """The tools and queries of one picks experiment. The recording must hold those, and each tool's `self_query`."""
 
     tools: Sequence[Tool]
     stream: Sequence[LabelledQuery]  # learned from
@@ -104,16 +126,16 @@ class PicksWorld:
     ) -> list[Point]:
         """Learn and score by turns. `absent` tools are there only for scoring. Only the agent knows right answers."""
         chance, curve, done = random.Random(f"agent {self.seed}"), [], 0
+        neighbours = self._neighbours() if agent.looks_first else {}
         advance = _counting(progress, len(stream) + len(after) * len(scored))
         async with playing(Playback(self.recording, {}), "stable", lambda: done * STEP_S) as router:
             for mark in after:
                 await router.catalogs.put("replay", [tool for tool in self.tools if tool.id not in (absent or ())])
                 for query in stream[done:mark]:
                     reply = await router.route(RouteRequest(query=query.text))
-                    if (
-                        tool_id := agent.pick([tool.id for tool in reply.tools], query.tools, chance)
-                    ) and reply.route_id:
-                        await router.feedback(FeedbackRequest(route_id=reply.route_id, tool=tool_id, outcome="success"))
+                    for tool_id in agent.run([tool.id for tool in reply.tools], query.tools, neighbours, chance):
+                        report = FeedbackRequest(route_id=reply.route_id or "", tool=tool_id, outcome="success")
+                        await router.feedback(report)
                     done += 1
                     advance()
                 await router.catalogs.put("replay", self.tools)
@@ -125,6 +147,10 @@ class PicksWorld:
                     advance()
                 curve.append(Point(mark, first / len(scored), five / len(scored), len(scored)))
         return curve
+
+    def _neighbours(self) -> dict[str, str]:
+        nearest = {tool.id: self.recording.searches[self_query(tool)].ids[:2] for tool in self.tools}
+        return {tool_id: other for tool_id, ids in nearest.items() for other in reversed(ids) if other != tool_id}
 
 
 def _counting(progress: Progress | None, total: int) -> Callable[[], None]:

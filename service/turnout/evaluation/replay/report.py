@@ -19,6 +19,7 @@ _COLOURS = {
     "stable": "#0050a0",
     "careful": "#0050a0",
     "sloppy": "#e69f00",
+    "looks_first": "#009e73",
     "first": "#777777",
 }
 

@@ -32,7 +32,7 @@ def of_outage(
     steps: int | None,
     cooldown_s: float,
 ) -> Study:
-    recording = _recorded(retriever, tools, draw(queries, seed, steps or STEPS))
+    recording = _recorded(retriever, tools, (query.text for query in draw(queries, seed, steps or STEPS)))
     world, traces = World(name, tools, queries, recording, seed, steps or STEPS), {}
     for policy in POLICIES:
         with progress(f"Replaying {policy}") as advance:
@@ -57,7 +57,8 @@ def of_picks(
         raise Invalid("every query is also among those to score, so there is nothing to learn from")
     routes = steps or min(len(stream), picks.MOST_ROUTES)
     stream = draw(stream, seed, min(len(stream), 2 * routes))  # the rest would be searched for nothing
-    world, curves = picks.PicksWorld(tools, stream, scored, _recorded(retriever, tools, [*stream, *scored]), seed), {}
+    searched = [*(query.text for query in (*stream, *scored)), *map(picks.self_query, tools)]
+    world, curves = picks.PicksWorld(tools, stream, scored, _recorded(retriever, tools, searched), seed), {}
     for name, label in picks.TRIALS.items():
         with progress(f"Replaying {label}") as advance:
             after = picks.marks(routes) if name in picks.AGENTS else [0, min(routes, picks.HARM_ROUTES)]
@@ -66,6 +67,6 @@ def of_picks(
     return Study(rows, report.picks_table(curves), partial(report.picks_plot, curves))
 
 
-def _recorded(retriever: Retriever, tools: Sequence[Tool], queries: Iterable[LabelledQuery]) -> Recording:
+def _recorded(retriever: Retriever, tools: Sequence[Tool], texts: Iterable[str]) -> Recording:
     with progress("Indexing and searching") as advance:
-        return asyncio.run(Recording.make(retriever, tools, (query.text for query in queries), advance))
+        return asyncio.run(Recording.make(retriever, tools, texts, advance))

@@ -13,11 +13,12 @@ from cachetools import FIFOCache
 from turnout.access.caller import Caller
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, NotFound
+from turnout.gateway.calls.tasks import Detour, Tasks
 from turnout.routing.messages import FeedbackRequest, RouteReply
 from turnout.routing.router import Router
 from turnout_bandit import Outcome, StoreError
 
-MAX_REMEMBERED = 50_000  # (agent, tool) pairs
+MAX_RUNNING = 10_000  # calls that finish a task if they succeed
 # The result goes out first, and a burst's outcomes are written together, which costs less.
 _DEBOUNCE_S = 0.05
 _MOST_WAITING = 16
@@ -27,25 +28,25 @@ log = logging.getLogger(__name__)
 
 
 class Outcomes:
-    """Credits each call to the same agent's latest search that returned its tool.
-
-    MCP has no sessions, and a model can't be trusted to pass a route id on. A call with no such search only tells
-    whether the tool works.
-    """
+    """Credits each call to its search. A call with no search only tells whether the tool works."""
 
     def __init__(self, router: Router) -> None:
         self._router = router
-        self._routes: FIFOCache[tuple[Hashable, str], str | None] = FIFOCache(MAX_REMEMBERED)
+        self._tasks = Tasks()
+        self._finishing: FIFOCache[tuple[str | None, str], list[Detour]] = FIFOCache(MAX_RUNNING)  # by route and tool
         self._writing: set[asyncio.Task[None]] = set()
         self._waiting: list[tuple[FeedbackRequest, Tool, Caller, Context]] = []
         self._timer: asyncio.TimerHandle | None = None
 
     def searched(self, agent: Hashable, route: RouteReply) -> None:
-        for tool_id in [tool.id for tool in route.tools] + [held.id for held in route.unavailable]:
-            self._routes[agent, tool_id] = route.route_id
+        self._tasks.searched(agent, route)
 
     def route_of(self, agent: Hashable, tool_id: str) -> str | None:
-        return self._routes.get((agent, tool_id))
+        """Note that the agent is calling the tool, and return the id of the call's route."""
+        route_id, detours = self._tasks.called(agent, tool_id)
+        if route_id and detours:
+            self._finishing[route_id, tool_id] = detours
+        return route_id
 
     def record(
         self,
@@ -89,6 +90,9 @@ class Outcomes:
 
     async def _write(self, report: FeedbackRequest, tool: Tool, caller: Caller) -> None:
         try:
+            if report.outcome == "success":
+                for route_id, tool_ids in self._finishing.pop((report.route_id, tool.id), ()):
+                    await self._router.join(route_id, tool_ids, caller)
             if report.route_id:
                 with suppress(NotFound, Invalid):  # the route has expired, or has had all the calls that it takes
                     await self._router.report(report, tool.id, tool.source, report.outcome, caller)

@@ -24,10 +24,17 @@ def is_more_dangerous(other: Tool, wanted: Tool) -> bool:
     return _marked(other) > _marked(wanted) or not _warnings(other) <= _warnings(wanted)
 
 
+def is_destructive(tool: Tool) -> bool:
+    """Whether the tool has `destructiveHint`, or is an HTTP DELETE."""
+    if not tool.annotations:
+        return False
+    http = tool.http
+    return bool(http and http["method"].upper() == "DELETE") or folded(tool.annotations).get("destructivehint") is True
+
+
 def _marked(tool: Tool) -> int:
     """Grade a tool by its marks. One with no marks may write."""
-    method = tool.http["method"].upper() if tool.http else None
-    if method == "DELETE" or folded(tool.annotations or {}).get("destructivehint") is True:
+    if is_destructive(tool):
         return _DESTROYS
     return _READS if tool.read_only else _WRITES
 

@@ -1,0 +1,76 @@
+"""What the tools that ran for earlier routes say of a new query. No I/O.
+
+`make bench-outage ARGS="--parts ablation"` takes out each rule in turn.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain, combinations
+
+import numpy as np
+
+from turnout_bandit.learning.memory import REPEATS, SAME_QUERY, Memory
+from turnout_bandit.learning.policies import Array
+from turnout_bandit.learning.simhash import cosines, simhash
+
+ASKED = 12  # best matches whose memories a route reads
+VOTERS = 24  # the nearest routes in those
+ALIKE = 0.5  # the cosine at which a route has one vote
+SHARPNESS = 15.0  # it has e times as many for each 1 / SHARPNESS that it is nearer
+LIFT = 0.14  # of a score, for each factor of e in a tool's votes
+KNOWN = 15  # routes of the best match, from which votes count in full
+
+Ballot = tuple[float, tuple[str, ...]]  # a route's votes, and the tools that ran for it
+
+
+def lifts(
+    query: Array, best: str, memories: Mapping[str, Memory], places: Mapping[str, int], *, named: bool
+) -> tuple[dict[str, float], list[str]]:
+    """Return what votes add to each tool's score, and the tools that are a habit for this query.
+
+    `places` ranks the candidates by meaning. `named` says that the query is the best match's name, which only a habit
+    may then pass.
+    """
+    if (own := memories.get(best)) is None or not own.ran:
+        return {}, []
+    asked = [own, *(memory for tool_id, memory in memories.items() if tool_id != best)]
+    near = cosines(np.concatenate([memory.queries for memory in asked]), simhash(query))
+    own_near = near[: len(own.ran)].tolist()
+    habits = _habits([ran for ran, cosine in zip(own.ran, own_near, strict=True) if cosine >= SAME_QUERY])
+    if named:
+        return {}, habits
+
+    ran = [*chain.from_iterable(memory.ran for memory in asked)]
+    voters = np.argpartition(-near, min(VOTERS, len(near)) - 1)[:VOTERS]
+    votes = np.exp(SHARPNESS * (near[voters] - ALIKE))
+    ballots = [(weight, ran[i]) for weight, i in zip(votes.tolist(), voters.tolist(), strict=True)]
+    # A tool that nobody has needed yet has no votes of its own, and would lose its queries to any neighbour.
+    history = sum(cosine >= ALIKE or best in tools for tools, cosine in zip(own.ran, own_near, strict=True))
+    weight = LIFT * min(history / KNOWN, 1.0)
+    return {tool_id: weight * math.log1p(total) for tool_id, total in _tally(ballots, places).items()}, habits
+
+
+def _habits(repeats: Sequence[tuple[str, ...]]) -> list[str]:
+    """List the tools that ran for most of a query's last routes."""
+    counts = Counter(chain.from_iterable(repeats[-REPEATS:]))
+    return [tool_id for tool_id, count in counts.items() if 2 * count > REPEATS]
+
+
+def _tally(ballots: Sequence[Ballot], places: Mapping[str, int]) -> dict[str, float]:
+    """Add up each tool's votes. One that mostly ran beside a better match gets no more than that one.
+
+    An agent sometimes looks and then doesn't act, so the tool that it looks with runs more often than the one it wants.
+    """
+    totals, beside = defaultdict[str, float](float), defaultdict[tuple[str, str], float](float)
+    for votes, ran in ballots:
+        for tool_id in ran:
+            totals[tool_id] += votes
+        if len(ran) > 1:
+            for pair in combinations(sorted(filter(places.__contains__, ran), key=places.__getitem__), 2):
+                beside[pair] += votes
+    capped = dict(totals)
+    for better, worse in sorted(beside, key=lambda pair: places[pair[0]]):
+        if 2 * beside[better, worse] >= totals[worse]:
+            capped[worse] = min(capped[worse], capped[better])
+    return capped
