@@ -47,7 +47,7 @@ def lifts(
     ballots = [(weight, ran[i]) for weight, i in zip(votes.tolist(), voters.tolist(), strict=True)]
     # A tool that nobody has needed yet has no votes of its own, and would lose its queries to any neighbour.
     history = sum(cosine >= ALIKE or best in tools for tools, cosine in zip(own.ran, own_near, strict=True))
-    weight = LIFT * min(history / KNOWN, 1.0)
+    weight = LIFT * min(max(history - 1, 0) / (KNOWN - 1), 1.0)  # one route may be an accident
     return {tool_id: weight * math.log1p(total) for tool_id, total in _tally(ballots, places).items()}, habits
 
 

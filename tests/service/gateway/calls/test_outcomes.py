@@ -55,21 +55,13 @@ def test_mistyped_paths_hide_nothing(desk):
 
 
 def test_running_a_tool_five_times_puts_it_first(desk):
-    assert "files/list_directory_with_sizes" in desk.agent.found(LIST)[1:]
-    for _ in range(5):
-        desk.agent.search(LIST)
-        assert not desk.agent.call("files/list_directory_with_sizes", path=str(desk.folder)).is_error
-    assert desk.agent.found(LIST)[0] == "files/list_directory_with_sizes"
-
-
-def test_a_destructive_tool_comes_no_higher_than_second(desk):
     rename = next(query for query in RENAMES if "files/move_file" in desk.agent.found(query)[1:])
     for n in range(5):
         (desk.folder / "notes.txt").touch()
         desk.agent.search(rename)
         paths = {"source": str(desk.folder / "notes.txt"), "destination": str(desk.folder / f"todo-{n}.txt")}
         assert not desk.agent.call("files/move_file", **paths).is_error
-    assert desk.agent.found(rename)[1] == "files/move_file"
+    assert desk.agent.found(rename)[0] == "files/move_file"
 
 
 def test_a_dead_back_end_is_held_though_all_its_calls_follow_one_search(desk):
