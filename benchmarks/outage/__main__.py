@@ -5,11 +5,11 @@ import asyncio
 import sys
 from pathlib import Path
 
-from benchmarks.outage import ablation, outages, picks
+from benchmarks.outage import ablation, outages, picks, rules
 from benchmarks.outage.sets import Sets
 from turnout.evaluation.replay.experiment import POLICIES
 
-PARTS = {"outages": outages.run, "picks": picks.run, "ablation": ablation.run}
+PARTS = {"outages": outages.run, "picks": picks.run, "ablation": ablation.run, "rules": rules.run}
 
 
 async def run(options):

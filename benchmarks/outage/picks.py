@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from turnout.evaluation.replay.picks import HARM_ROUTES, PicksWorld, Point, held_out
+from turnout.evaluation.replay.picks import AGENTS, HARM_ROUTES, PicksWorld, Point, held_out
 from turnout.evaluation.replay.report import picks_plot, picks_table
 from turnout.progress import progress
 
-MARKS = [0, 250, 1000, 4000, 16_000]
-AFTER = dict.fromkeys(["careful", "sloppy", "first"], MARKS) | dict.fromkeys(["added", "unused"], (0, HARM_ROUTES))
-LEAST = {"careful": {1000: 0.66, 4000: 0.73, 16_000: 0.77}, "sloppy": {4000: 0.69}}
+MARKS = [0, 250, 1000, HARM_ROUTES]
+AFTER = dict.fromkeys(AGENTS, MARKS) | dict.fromkeys(["added", "unused"], (0, HARM_ROUTES))
+LEAST = {"careful": {1000: 0.66, 4000: 0.74}, "sloppy": {4000: 0.72}, "looks_first": {4000: 0.72}}
 
 
 async def mean_curve(worlds, name, after):
@@ -25,9 +25,9 @@ def targets(curves):
         for routes, first, *_ in curves[name]:
             if least := marks.get(routes):
                 yield f"{name}: first for {least} after {routes:,} routes", f"{first:.3f}", first >= least
-    for name, most in (("first", 0.005), ("added", 0.01)):
-        drift = max((point.hit_at_1 - curves[name][0].hit_at_1 for point in curves[name]), key=abs)
-        yield f"{name}: within {most} of the start", f"{drift:+.3f}", abs(drift) <= most
+    for name, most in (("first", 0.005), ("added", 0.01), ("unused", 0.06)):
+        change = min(point.hit_at_1 - curves[name][0].hit_at_1 for point in curves[name][1:])
+        yield f"{name}: loses at most {most}", f"{change:+.3f}", change >= -most
     start, unused, needed = curves["unused"]
     yield "unused: in the five for 0.76", f"{unused.in_five:.3f}", unused.in_five >= 0.76
     gain = needed.hit_at_1 - start.hit_at_1

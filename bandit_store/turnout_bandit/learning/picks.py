@@ -1,6 +1,6 @@
 """What the tools that ran for earlier routes say of a new query. No I/O.
 
-`make bench-outage ARGS="--parts ablation"` takes out each rule in turn.
+`make bench-outage ARGS="--parts rules"` takes out each rule in turn.
 """
 
 import math
@@ -47,8 +47,13 @@ def lifts(
     ballots = [(weight, ran[i]) for weight, i in zip(votes.tolist(), voters.tolist(), strict=True)]
     # A tool that nobody has needed yet has no votes of its own, and would lose its queries to any neighbour.
     history = sum(cosine >= ALIKE or best in tools for tools, cosine in zip(own.ran, own_near, strict=True))
-    weight = LIFT * min(max(history - 1, 0) / (KNOWN - 1), 1.0)  # one route may be an accident
+    weight = LIFT * _confidence(history)
     return {tool_id: weight * math.log1p(total) for tool_id, total in _tally(ballots, places).items()}, habits
+
+
+def _confidence(history: int) -> float:
+    """Say how far votes count, from 0 to 1, after so many routes of the best match. One alone may be an accident."""
+    return min(max(history - 1, 0) / (KNOWN - 1), 1.0)
 
 
 def _habits(repeats: Sequence[tuple[str, ...]]) -> list[str]:

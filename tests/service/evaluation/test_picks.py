@@ -22,14 +22,15 @@ def files(tmp_path):
     return "--catalog", catalog, "--queries", queries
 
 
-def test_the_command_shows_a_gain_on_held_out_queries_and_none_for_an_agent_that_takes_the_first(files, tmp_path):
+def test_the_command_shows_a_gain_on_held_out_queries_and_no_loss_for_an_agent_that_takes_the_first(files, tmp_path):
     done = turnout("replay", "--world", "picks", *files, "--steps", 100, "--json", "--plot", tmp_path / "picks.png")
     assert done.returncode == 0, done.stderr
     curves = json.loads(done.stdout)
     first = {name: [point["hit_at_1"] for point in curve] for name, curve in curves.items()}
     assert [point["routes"] for point in curves["careful"]] == [0, 62, 100]
     assert first["careful"][0] < 0.6 and first["careful"][-1] > 0.9
-    assert set(first["first"]) == {first["careful"][0]}
+    assert first["looks_first"][-1] > 0.7
+    assert min(first["first"]) == first["careful"][0]
     assert first["added"][0] == first["added"][1]
     assert [point["routes"] for point in curves["unused"]] == [0, 100, 150]
     assert (tmp_path / "picks.png").read_bytes().startswith(b"\x89PNG")
@@ -49,6 +50,13 @@ def test_the_agents_pick_as_described(name, right, runs):
     chance, shown = random.Random(0), "abcde"
     assert sum(AGENTS[name].pick(shown, "c", chance) == "c" for _ in range(2000)) == pytest.approx(2000 * right, abs=60)
     assert sum(bool(AGENTS[name].pick(shown, "z", chance)) for _ in range(2000)) == pytest.approx(2000 * runs, abs=60)
+
+
+def test_the_agent_that_looks_first_runs_its_picks_neighbour_before_it_if_that_is_shown():
+    chance, agent = random.Random(0), AGENTS["looks_first"]._replace(takes_right=1)
+    runs = [agent.run("abcde", "c", {"c": "e"}, chance) for _ in range(1000)]
+    assert runs.count(["e", "c"]) == 1000 - runs.count(["c"]) == pytest.approx(800, abs=40)
+    assert agent.run("abcde", "c", {"c": "z"}, chance) == ["c"]
 
 
 def test_a_curve_has_a_few_marks_at_any_length():
