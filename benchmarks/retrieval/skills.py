@@ -78,7 +78,7 @@ def among(first: int, prompts: Prompts, ranked: Sequence[Sequence[str]]) -> floa
 
 
 def rank_by_peers(options: argparse.Namespace, skills: Sequence[Tool], prompts: Prompts) -> dict[str, list[list[str]]]:
-    """Neither peer searches a body, so each also gets it as part of the description."""
+    """Neither peer searches a body, so for BM25 each also gets it as part of the description."""
     peers, texts = Peers(options.out / "retrieval-peers"), [each.text for each in prompts]
     whole = [replace(skill, description=f"{skill.description}\n{skill.instructions}") for skill in skills]
     ranked = {}
@@ -87,7 +87,6 @@ def rank_by_peers(options: argparse.Namespace, skills: Sequence[Tool], prompts: 
         ranked[f"{name}, given the body"] = peers.rank(peer, whole, texts, None)
     if options.ratel_hybrid:
         ranked["Ratel, hybrid"] = peers.rank("ratel_skills", skills, texts, peers.model())
-        ranked["Ratel, hybrid, given the body"] = peers.rank("ratel_skills", whole, texts, peers.model())
     return ranked
 
 

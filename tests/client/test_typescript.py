@@ -15,7 +15,9 @@ from tests.support.machine import ROOT, missing, program
 from tests.support.model_endpoint import ModelEndpoint, Step
 from tests.support.pages import blocks
 from tests.support.server import Server
+from tests.support.skill_folders import untidy
 from turnout.demo import systems
+from turnout_client.skills import find_skills
 
 PACKAGE = ROOT / "client/typescript"
 STRICTLY = ["--strict", "--module", "nodenext", "--target", "es2022"]
@@ -85,6 +87,12 @@ def test_it_brings_no_other_package_and_names_no_registry(project):
 )
 def test_from_javascript(project, env, tests):
     assert re.search(r"^# pass [1-9]", run("node", "--test-reporter=tap", tests, cwd=project, env=env), re.MULTILINE)
+
+
+def test_a_folder_of_skills_is_read_as_in_python(project, env, tmp_path):
+    folder = untidy(tmp_path)
+    env |= {"FOLDER": str(folder), "FILES": json.dumps([found.read() for found in find_skills(folder)])}
+    assert "# pass 1" in run("node", "--test-reporter=tap", "skills.mjs", cwd=project, env=env)
 
 
 def test_without_tokens_the_approvers_key_answers(project, tmp_path):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,9 @@ from tests.support.search_rig import loaded, search
 from turnout.catalog.documents import document
 from turnout.catalog.importers.formats import read_catalogs
 from turnout_encoders.search import dense
+from turnout_encoders.search.examples import ExampleIndex
+from turnout_encoders.search.indexed_tool import UNIT, IndexedTool
+from turnout_encoders.search.nearest import FaissNearest
 from turnout_encoders.types import Filter, Query
 
 DEMO = [document(tool) for tool in read_catalogs([Path(turnout.demo.__file__).with_name("demo.jsonl")])["demo"]]
@@ -84,10 +88,23 @@ def test_a_filter_and_a_team_keep_an_example_out(engine):
         assert search(engine, THREE[2], "teams", filter=wanted).match == match
 
 
-def test_among_many_examples_only_candidates_are_scored(engine, monkeypatch):
-    others = [replace(each, id=f"{each.id}{n}", examples=HUNDRED[3:]) for n in range(3) for each in DEMO[:4]]
-    engine.load("many", with_examples(THREE) + others)
-    scored, scores = [], dense.DenseIndex.scores
+def on_torchs_device(vectors):
+    """The GPU's index, which runs on the CPU where there is none."""
+    from turnout_encoders.runtimes import device_nearest, devices
+
+    return device_nearest.nearest_on(devices.choose_device("auto"))(vectors)
+
+
+@pytest.mark.parametrize("nearest", [FaissNearest, on_torchs_device])
+def test_among_many_examples_only_candidates_are_scored(nearest, monkeypatch):
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(30, 100, 64)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
+    tools = [IndexedTool(DEMO[0], None, None, 0, tuple((own * UNIT).astype(np.int16)), None) for own in vectors]
+    index, scored, scores = ExampleIndex(tools, nearest), [], dense.DenseIndex.scores
     monkeypatch.setattr(dense.DenseIndex, "scores", lambda *given: scored.append(len(given[1])) or scores(*given))
-    assert search(engine, "the height of Kilimanjaro", "many").hits[0].id == WEB
+    for allowed in (np.ones(30, bool), np.arange(30) % 2 == 1):
+        for vector in vectors[7]:
+            lifts = index.lifts(vector, allowed)
+            assert lifts[7] == pytest.approx(0.75, abs=0.01) and np.delete(lifts, 7).max() < 0.3
     assert max(scored) < 200
