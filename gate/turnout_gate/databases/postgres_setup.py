@@ -13,7 +13,7 @@ from turnout_gate.databases.ledger import CREATE_LEDGER, LEDGER
 from turnout_gate.databases.postgres_capture import FUNCTIONS, TRIGGER, WHEN
 from turnout_gate.databases.postgres_driver import ConnInfo
 from turnout_gate.databases.statement import quoted
-from turnout_gate.databases.undo.postgres import SETUP as UNDO_SETUP
+from turnout_gate.databases.undo.postgres_setup import SETUP as UNDO_SETUP
 
 DEFAULT_ROLE, _SUPERUSER = "turnout", "postgres"
 _SCRAM_ITERATIONS = 4096  # PostgreSQL's own default

@@ -4,11 +4,12 @@ import json
 import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from turnout_gate.databases.connection import DatabaseConnection, TooSlow
 from turnout_gate.databases.recording import TRIGGERS_OFF, Recording
 from turnout_gate.databases.undo import stored_steps
-from turnout_gate.databases.undo.difference import inverse
+from turnout_gate.databases.undo.difference import inverse, version
 from turnout_gate.databases.undo.reversal import Reversal
 from turnout_gate.databases.undo.writer import RowWriter
 from turnout_gate.protocol.errors import InvalidAction, InvalidState, Overtaken, RowsChanged
@@ -63,8 +64,7 @@ class DatabaseUndo(Undo):
         attempt.start_recording()
         reversal = Reversal(writer, made, PATIENCE * attempt.options.timeout_s)
         reversal.check_rows()
-        reversal.run()
-        return _opposite(made)
+        return _opposite(made, reversal.run())
 
     def recall(self, key: str) -> str | None:
         with self._view() as connection:
@@ -115,10 +115,18 @@ def _obstacle(writer: RowWriter, steps: Sequence[RowChange]) -> str | None:
     return None
 
 
-def _opposite(steps: Sequence[RowChange]) -> Change:
+def _opposite(steps: Sequence[RowChange], done: Sequence[RowChange]) -> Change:
     """Describe an undo that succeeded: whatever its triggers did on the way, it did the opposite of the steps."""
     counted = Recording()
-    back = [inverse(step) for step in reversed(steps)]
+    addresses = {version(step.table, step.after): step.after_at for step in done if step.after and not step.table.key}
+    back = [
+        replace(
+            step,
+            before_at=addresses.get(version(step.table, step.before), step.before_at),
+            after_at=addresses.get(version(step.table, step.after), step.after_at),
+        )
+        for step in map(inverse, reversed(steps))
+    ]
     rows = [inverse(row) for row in net(steps) if row.changed_columns]
     for row in rows:
         counted.count(row.table.name, row.operation)

@@ -6,8 +6,9 @@ still differs from the first rows is written too, round after round. An undo suc
 
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from turnout_gate.databases.connection import TooSlow
 from turnout_gate.databases.undo.difference import difference, inverse, version
@@ -29,14 +30,18 @@ class Reversal:
 
     def check_rows(self) -> None:
         """Make sure that each row which the commit left is still as it left it."""
-        left = [change for change in difference(self._steps) if change.after is not None]
-        needed = Counter(version(change.table, change.after) for change in left)
-        for change in left:
-            self._check_time()
-            if (rows := needed.pop(version(change.table, change.after), 0)) and not self._writer.finds(change, rows):
-                raise RowsChanged(f"{_named(inverse(change))} has been changed or deleted since")
+        left = [replace(inverse(change), after=None) for change in difference(self._steps) if change.after is not None]
+        needed = Counter(version(row.table, row.before) for row in left)
+        by_need = defaultdict(list)  # a table with no key may have equal rows
+        for row in {version(row.table, row.before): row for row in left}.values():
+            by_need[needed[version(row.table, row.before)]].append(row)
+        for need, rows in by_need.items():
+            for row, found in zip(rows, self._writer.counts(self._in_time(rows), need), strict=True):
+                if found < need:
+                    raise RowsChanged(f"{_named(row)} has been changed or deleted since")
 
-    def run(self) -> None:
+    def run(self) -> Sequence[RowChange]:
+        """Put the rows back, and return the steps that this took."""
         self._writer.begin()
         # What a trigger did is left to the triggers at first: most take back their own work, as a running total does.
         todo = [step for step in reversed(self._steps) if not step.by_trigger and step.changed_columns]
@@ -48,7 +53,7 @@ class Reversal:
             todo = difference([*self._steps, *done])
             if not todo:
                 self._check_the_end()
-                return
+                return done
             if round_ and len(done) == len(earlier):
                 break
         if self._refusal is None:

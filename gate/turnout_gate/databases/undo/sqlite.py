@@ -1,4 +1,4 @@
-"""Write single rows exactly in SQLite.
+"""Write rows exactly in SQLite.
 
 The schema's triggers still fire, so that they can refuse a write, and keep a search index up to date. But what they
 would insert or update in an ordinary table is skipped: the undo writes those rows itself.
@@ -13,15 +13,29 @@ from turnout_gate.databases.connection import DatabaseConnection, TooSlow
 from turnout_gate.databases.sqlite_capture import Capture
 from turnout_gate.databases.sqlite_keys import check_deferred_keys
 from turnout_gate.databases.sqlite_tables import bound
-from turnout_gate.databases.undo.writer import RowWriter, Sql, composed, has_key, joined, stored_columns
+from turnout_gate.databases.statement import quoted
+from turnout_gate.databases.undo.writer import (
+    RowWriter,
+    Sql,
+    compared_columns,
+    composed,
+    has_key,
+    joined,
+    written_columns,
+)
 from turnout_gate.protocol.errors import InvalidAction, RowsChanged
-from turnout_gate.protocol.rows import Row, RowChange, Table
+from turnout_gate.protocol.rows import RowChange
 
 
 class SqliteWriter(RowWriter):
     def __init__(self, connection: DatabaseConnection, db: sqlite3.Connection, capture: Capture) -> None:
         super().__init__(connection)
         self._db, self._capture = db, capture
+
+    def counts(self, deletes: Iterable[RowChange], most: int) -> Iterator[int]:
+        for change in deletes:
+            where = self._one_row(change) if most == 1 else _matching(change)
+            yield len(self._run(composed(f"select 1 from {{}} where {{}} limit {most}", Sql(change.table.sql), where)))
 
     def write(self, changes: Iterable[RowChange]) -> str | None:
         return self._write(changes, deferring=False)
@@ -79,40 +93,41 @@ class SqliteWriter(RowWriter):
         table = Sql(change.table.sql)
         if change.before is None:
             return composed("insert or abort into {} ({}) values ({})", table, *self._new_row(change))
-        where = self._one_row(change.table, change.before, change.before_at)
         if change.after is None:
-            return composed("delete from {} where {}", table, where)
-        return composed("update or abort {} set {} where {}", table, self._assignments(change), where)
+            return composed("delete from {} where {}", table, self._one_row(change))
+        after = change.after
+        values = (composed("{} = {}", Sql(quoted(name)), _value(after[name])) for name in written_columns(change))
+        return composed("update or abort {} set {} where {}", table, joined(", ", values), self._one_row(change))
 
     def _new_row(self, change: RowChange) -> tuple[Sql, Sql]:
         """List an insert's columns and values. The row gets its old rowid if that is free, and so its old place."""
-        table, names = change.table, stored_columns(change.table)
-        columns, values = [self._column(name) for name in names], [self._value(change.row[name]) for name in names]
+        table = change.table
+        values = {quoted(name): change.row[name] for name in written_columns(change)}
         key_is_rowid = len(table.key) == 1 and table.columns[table.key[0]].type.lower() == "integer"
-        if (rowid := self._rowid(table)) and not key_is_rowid:
+        if (rowid := self._capture.tables[table.name].rowid) and not key_is_rowid:
             is_taken = self.connection.ask(f"select 1 from {table.sql} where {rowid} = ?", change.after_at)
-            columns.append(Sql(rowid))
-            values.append(self._value(None if is_taken else change.after_at))
-        return joined(", ", columns), joined(", ", values)
+            values[rowid] = None if is_taken else change.after_at
+        return Sql(", ".join(values)), joined(", ", map(_value, values.values()))
 
-    def _value(self, value: Any) -> Sql:
-        mark, bare = bound(value)
-        return Sql(f"+{mark}", [bare])  # with a + before it a value has no affinity, so the column's applies
-
-    def _equals(self, table: Table, row: Row) -> Sql:
-        names = stored_columns(table)
-        columns = joined(", ", (composed("{} collate binary", self._column(name)) for name in names))
-        same = composed("({}) is ({})", columns, joined(", ", (self._value(row[name]) for name in names)))
-        by_key = [composed("{} is {}", self._column(name), self._value(row[name])) for name in table.key]
-        return joined(" and ", [*by_key, same])
-
-    def _one_row(self, table: Table, row: Row, address: Any) -> Sql:
-        equals, rowid = self._equals(table, row), self._rowid(table)
-        if has_key(table, row) or not rowid:
-            return equals
-        search = composed("select {} from {} where {}", Sql(rowid), Sql(table.sql), equals)
-        at_address = Sql(f"{rowid} = ?", [address])
+    def _one_row(self, change: RowChange) -> Sql:
+        """Write a condition for one matching row. With no key, look first at the address where it last was."""
+        rowid = self._capture.tables[change.table.name].rowid
+        if has_key(change) or not rowid:
+            return _matching(change)
+        search = composed("select {} from {} where {}", Sql(rowid), Sql(change.table.sql), _matching(change))
+        at_address = Sql(f"{rowid} = ?", [change.before_at])
         return composed("{} = coalesce(({} and {}), ({} limit 1))", Sql(rowid), search, at_address, search)
 
-    def _rowid(self, table: Table) -> str | None:
-        return self._capture.tables[table.name].rowid
+
+def _matching(change: RowChange) -> Sql:
+    """Write a condition for the rows that are as the change expects. The primary key's index can answer it."""
+    row, names = change.row, compared_columns(change)
+    columns = Sql(", ".join(f"{quoted(name)} collate binary" for name in names))
+    same = composed("({}) is ({})", columns, joined(", ", (_value(row[name]) for name in names)))
+    by_key = [composed("{} is {}", Sql(quoted(name)), _value(row[name])) for name in change.table.key]
+    return joined(" and ", [*by_key, same])
+
+
+def _value(value: Any) -> Sql:
+    mark, bare = bound(value)
+    return Sql(f"+{mark}", [bare])  # with a + before it a value has no affinity, so the column's applies

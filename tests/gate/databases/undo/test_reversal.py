@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support.banks import Bank, sql
-from tests.support.undo_shop import contents, random_write, shop, transaction
+from tests.support.undo_shop import TABLES, contents, random_write, shop, transaction
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -48,6 +48,14 @@ async def test_undoing_a_random_run_in_reverse_passes_through_each_earlier_state
         undone = await undo(gate, decision_id)
         assert undone.executed, undone.reason
         assert contents(database) == before
+
+
+async def test_a_swap_of_unique_values_is_undone_also_where_a_trigger_changed_the_same_rows(where, open_gate):
+    database = shop(*where)
+    swap = [("update invoices set place = ? where place = ?", *step) for step in ((0, 3), (3, 4), (4, 0))]
+    raising = ("update lines set price = price + 1",)
+    writes = [transaction(("delete from customers where id = 3",), raising, *swap), transaction(*swap, raising)]
+    await check_each_is_undone(open_gate(database.database(rules={})), database, TABLES, writes)
 
 
 async def test_an_undo_can_be_undone(where, open_gate):
