@@ -37,11 +37,11 @@ def report(folder: Path) -> None:
     api = {"openapi": "3.0.0", "info": {"title": "Logs", "version": "1"}, "paths": {"/log": {"get": operation}}}
     (folder / "api.json").write_text(json.dumps(api), encoding="utf-8")
     stdio = {"command": SERVER[0], "args": SERVER[1:]}
-    cases: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-        "a server over stdio": (stdio, {}),
-        "the same, also structured": (stdio, {"structured": True}),
-        "a server over HTTP": ({"type": "http", "url": f"{url}/mcp"}, {}),
-        "a REST API": ({"openapi": str(folder / "api.json"), "baseUrl": url}, {}),
+    cases: dict[str, tuple[dict[str, Any], str]] = {
+        "a server over stdio": (stdio, "log"),
+        "the same, also structured": (stdio, "typed_log"),
+        "a server over HTTP": ({"type": "http", "url": f"{url}/mcp"}, "log"),
+        "a REST API": ({"openapi": str(folder / "api.json"), "baseUrl": url}, "log"),
     }
     print(f"\nThe gateway's memory in MB, with {CALLS} results of 10 MB at once. The encoder is another process.")
     print(f"{'results from':<28}{'agent over':<12}{'passed':<8}{'idle':>6}{'peak':>6}{'seconds':>9}")
@@ -49,12 +49,12 @@ def report(folder: Path) -> None:
         try:
             own.loaded.result()
             wait_for(partial(listens, port))
-            for number, (name, (server, arguments)) in enumerate(cases.items()):
+            for number, (name, (server, tool)) in enumerate(cases.items()):
                 for over, (how, config) in product(TRANSPORTS, CONFIGS.items()):
                     files = folder / f"{number}-{over}-{how}"
                     entry = gateway_entry(files, {"one": server}, config, "--encoder", own.address)
                     with _gateway(entry, files / "log", over) as agent:
-                        idle, peak, seconds = _measure(agent, files, arguments)
+                        idle, peak, seconds = _measure(agent, files, tool)
                     print(f"{name:<28}{over:<12}{how:<8}{idle:6.0f}{peak:6.0f}{seconds:9.1f}", flush=True)
         finally:
             web.terminate()
@@ -72,13 +72,13 @@ def _gateway(entry: dict[str, Any], log: Path, over: str) -> Iterator[Agent]:
             yield agent
 
 
-def _measure(agent: Agent, files: Path, arguments: dict[str, Any]) -> tuple[float, float, float]:
+def _measure(agent: Agent, files: Path, tool: str) -> tuple[float, float, float]:
     with ThreadPoolExecutor(CALLS) as threads:
         wait_for(lambda: (agent.use("search_tools", {"query": "log"}).structured_content or {}).get("tools"), 120)
         [gateway] = [child for child in psutil.Process().children() if str(files / "turnout.toml") in child.cmdline()]
 
         def call(_: int) -> None:
-            if (result := agent.call("one/log", **arguments)).is_error:
+            if (result := agent.call(f"one/{tool}")).is_error:
                 sys.exit(f"a call failed: {words_of(result)[:500]}")
 
         idle, started = gateway.memory_info().rss / 1e6, time.perf_counter()

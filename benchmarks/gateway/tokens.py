@@ -1,14 +1,18 @@
-"""The prompt tokens spent on tools: every definition, against the gateway's three and what its searches return."""
+"""The prompt tokens spent on tools: every definition, against the gateway's own and what its searches return."""
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from huggingface_hub import hf_hub_download
+from mcp import types
 from tokenizers import Tokenizer
 
+from benchmarks.gateway import repeats
+from tests.support.gated_gateway import WebGateway
 from tests.support.machine import wait_for
 from tests.support.mcp_peers import connected, gateway_entry, words_of
 
@@ -31,11 +35,19 @@ def report(folder: Path, data: Path) -> None:
     servers = _servers(folder, tools)
     entry = gateway_entry(folder, servers, "gateway.start_wait_s = 40", "--store", "sqlite:///:memory:")
     print(f"\nStarting {len(servers)} servers, and indexing their {len(tools)} tools", file=sys.stderr)
-    with connected(entry, folder / "log") as agent:
-        fixed = count(agent.client.instructions)
-        fixed += definitions([(tool.name, tool.description, tool.input_schema) for tool in agent.tools().values()])
-        wait_for(lambda: _ready(agent.use("search_tools", {"query": "x"}).structured_content), 600)
-        replies = [agent.use("search_tools", {"query": task["query"]}) for task in tasks]
+    with WebGateway(entry | {"log": folder / "log"}) as web:
+
+        def session(queries: Sequence[str]) -> list[types.CallToolResult]:
+            """Search as a new client, which has been sent nothing yet."""
+            with connected(f"{web.url}/mcp", mode="legacy") as agent:
+                return [agent.use("search_tools", {"query": query}) for query in queries]
+
+        with connected(f"{web.url}/mcp") as agent:
+            fixed = count(agent.client.instructions)
+            fixed += definitions([(tool.name, tool.description, tool.input_schema) for tool in agent.tools().values()])
+            wait_for(lambda: _ready(agent.use("search_tools", {"query": "x"}).structured_content), 600)
+        replies = [session([task["query"]])[0] for task in tasks]
+        repeats.report(session, count, {tool["name"] for tool in tools})
 
     # The model writes the query, so it is in the prompt too.
     searches = [count(task["query"]) + count(words_of(reply)) for task, reply in zip(tasks, replies, strict=True)]
@@ -44,7 +56,7 @@ def report(folder: Path, data: Path) -> None:
         any(tool["id"] in map(_as_served, task["tools"]) for tool in reply.structured_content["tools"])
         for task, reply in zip(tasks, replies, strict=True)
     )
-    print(f"Prompt tokens on livemcpbench ({len(tasks)} tasks), as compact JSON, by the tokenizer of {TOKENIZER}")
+    print(f"\nPrompt tokens on livemcpbench ({len(tasks)} tasks), as compact JSON, by the tokenizer of {TOKENIZER}")
     rows = {
         f"all {len(tools)} definitions": everything,
         "the gateway's tools and instructions": fixed,

@@ -16,6 +16,7 @@ from mcp import types
 
 from turnout.config.gateway import MAX_RESULT_BYTES
 from turnout.gateway.providers.provider import CUT
+from turnout.gateway.providers.spool import Spool
 from turnout.schemas.values import mapping, sequence
 
 _TAIL_BYTES = 1024  # of a message past the limit: its id may come last
@@ -30,23 +31,30 @@ class Messages:
 
     def __init__(self, *, lines: bool = True, limit: int = MAX_RESULT_BYTES) -> None:
         self._lines, self._limit = lines, limit
-        self._head = bytearray()
+        self._head = Spool()
         self._tail: bytes | None = None  # None while the message is within the limit
 
     def feed(self, chunk: bytes) -> bytes:
         whole = []
         for part in chunk.splitlines(keepends=True) if self._lines else (chunk,):
-            room = self._limit - len(self._head)
-            self._head += part[:room]
+            room = self._limit - self._head.size
+            self._head.write(part[:room])
             if len(part) > room:
-                self._tail = ((self._tail or bytes(self._head[-_TAIL_BYTES:])) + part[room:])[-_TAIL_BYTES:]
+                self._tail = ((self._tail or b"") + part[room:])[-_TAIL_BYTES:]
             if self._lines and part.endswith((b"\n", b"\r")):
                 whole.append(self.end())
         return b"".join(whole)
 
+    async def turn(self, chunk: bytes | None = None) -> None:
+        """Wait for a large message's turn, if this chunk ends it. None is the end of the input."""
+        if chunk is None or (self._lines and (b"\n" in chunk or b"\r" in chunk)):
+            await self._head.turn()
+
     def end(self) -> bytes:
-        message, tail = bytes(self._head), self._tail
-        self._head, self._tail = bytearray(), None
+        message, tail = self._head.take(), self._tail
+        self._head, self._tail = Spool(), None
+        if tail is not None:
+            tail = (message[-_TAIL_BYTES:] + tail)[-_TAIL_BYTES:]
         if _HALF.search(message):
             message = _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], message)
         if not message.isascii():
@@ -107,8 +115,10 @@ class _Body(httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         messages = Messages(lines="text/event-stream" in self._response.headers.get("content-type", "").lower())
         async for chunk in self._response.aiter_bytes():
+            await messages.turn(chunk)
             if whole := messages.feed(chunk):
                 yield whole
+        await messages.turn()
         yield messages.end()
 
     async def aclose(self) -> None:

@@ -111,7 +111,7 @@ class RestApi(Provider):
             raise Invalid(f"its URL answered HTTP {response.status_code}{hint}")
         if transfer.over_limit:
             raise Invalid(f"it is larger than the limit of {mebibytes(MAX_BYTES)}")
-        return bytes(transfer.content)
+        return transfer.content
 
     def _load(self, content: bytes) -> tuple[dict[str, Endpoint], dict[str, types.Tool], dict[str, Tool]]:
         endpoints = read_endpoints(content, self._server)

@@ -72,7 +72,7 @@ def _media_type(response: httpx2.Response) -> str:
     return response.headers.get("content-type", BYTES).partition(";")[0].strip().lower()
 
 
-def _binary(endpoint: Endpoint, response: httpx2.Response, content: bytearray) -> types.ContentBlock:
+def _binary(endpoint: Endpoint, response: httpx2.Response, content: bytes) -> types.ContentBlock:
     kind, data = _media_type(response), base64.b64encode(content).decode()
     if kind.startswith("image/"):
         return types.ImageContent(data=data, mime_type=kind)

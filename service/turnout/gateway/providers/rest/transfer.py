@@ -1,11 +1,13 @@
 """One request and its answer: the redirects that its caller follows, and a body that is read only so far."""
 
 from collections.abc import Callable
+from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
 
 from turnout.gateway.providers.network import trusted
+from turnout.gateway.providers.spool import Spool
 
 MAX_REDIRECTS = 5
 _MAX_ERROR_BYTES = 8_000  # an error page says why at its start, if at all
@@ -35,9 +37,13 @@ class Transfer:
 
     def __init__(self, limit: int) -> None:
         self.response: httpx2.Response | None = None  # the last, also if it was a redirect
-        self.content = bytearray()
         self.over_limit = False
-        self._limit = limit
+        self._limit, self._body = limit, Spool()
+
+    @cached_property
+    def content(self) -> bytes:
+        """The body, once the transfer has ended."""
+        return self._body.take()
 
     async def run(self, http: httpx2.AsyncClient, request: httpx2.Request, check: Check) -> httpx2.Response:
         """Send the request, and follow a few redirects unless `check` raises. Another host gets none of the headers."""
@@ -52,13 +58,14 @@ class Transfer:
             finally:
                 await response.aclose()
             request = _redirected(request, moved)
+        await self._body.turn()
         return response
 
     async def _read(self, response: httpx2.Response) -> None:
         limit = self._limit if response.is_success else min(self._limit, _MAX_ERROR_BYTES)
         async for chunk in response.aiter_bytes():  # decompressed, a megabyte at most
-            room = limit - len(self.content)
-            self.content += chunk[:room]
+            room = limit - self._body.size
+            self._body.write(chunk[:room])
             if len(chunk) > room:
                 self.over_limit = True
                 return
