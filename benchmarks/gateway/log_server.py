@@ -1,4 +1,4 @@
-"""A server whose tools return a log of 10 MB: over stdio, or with a port as MCP over HTTP and as a REST API."""
+"""A server whose one tool returns a log of 10 MB: over stdio, or with a port as MCP over HTTP and as a REST API."""
 
 import json
 import random
@@ -22,12 +22,8 @@ def log_text(size: int) -> str:
 
 def answer(request: dict[str, Any], log: str) -> bytes:
     about = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "", "version": ""}}
-    called: dict[str, Any] = {"content": [{"type": "text", "text": log}]}
-    if request.get("params", {}).get("name") == "typed_log":  # as the SDKs' servers repeat their text
-        called["structuredContent"] = {"result": log}
-    plain = {"name": "log", "inputSchema": {"type": "object"}}
-    schema = {"type": "object", "properties": {"result": {"type": "string"}}, "required": ["result"]}
-    tools = {"tools": [plain, plain | {"name": "typed_log", "outputSchema": schema}]}
+    called = {"content": [{"type": "text", "text": log}]}
+    tools = {"tools": [{"name": "log", "inputSchema": {"type": "object"}}]}
     result = {"initialize": about, "tools/list": tools, "tools/call": called}.get(request["method"])
     reply = {"result": result} if result else {"error": {"code": -32601, "message": "Method not found"}}
     return json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}).encode()

@@ -21,6 +21,7 @@ from turnout.gateway.offers.toolbox import Offer
 from turnout.gateway.providers.database import DatabaseServer
 from turnout.gateway.providers.provider import LEASE_OVER, Down, Exchange, Failure, Reply
 from turnout.gateway.providers.sizes import was_cut
+from turnout.gateway.providers.turns import extending_turn
 from turnout.schemas.checking import BrokenSchema, violation
 from turnout_bandit import Outcome, StoreError
 from turnout_gate import Action, Decision, Gate, GateError
@@ -151,7 +152,8 @@ class ToolCall:
                 broken = "it has no structured content" if schema.get("type") == "object" else None
             else:
                 try:
-                    broken = await _violation(schema, result.structured_content)
+                    async with extending_turn(result.structured_content):
+                        broken = await _violation(schema, result.structured_content)
                 except Problem as error:  # our limit, not the tool's fault: the result stands, and teaches nothing
                     log.warning("A result of %s was not checked: %s", self._id, error)
                     return result

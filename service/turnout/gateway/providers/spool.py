@@ -1,4 +1,4 @@
-"""Collects an answer as it arrives over HTTP, so that many large ones at once take the memory of one.
+"""Collects an answer as it arrives, so that many large ones at once take the memory of one.
 
 Each waits in a temporary file until it is whole, and then for its turn. Nobody waits for another's slow server.
 """
@@ -7,15 +7,7 @@ import weakref
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 
-import anyio
-from anyio.lowlevel import RunVar, checkpoint
-
-LARGE_BYTES = 1 << 20
-# An answer is parsed, judged and cut by several tasks, which hand it on without waiting for anything else. That takes
-# under 20 passes of the event loop.
-_PASSES = 100
-
-_turns: RunVar[anyio.Lock] = RunVar("turns of large answers")
+from turnout.gateway.providers.turns import LARGE_BYTES, next_turn
 
 
 class Spool:
@@ -33,11 +25,7 @@ class Spool:
     async def turn(self) -> None:
         """If it is large, wait until the large answer before it has been dealt with. Call `take` next."""
         if self.size > LARGE_BYTES:
-            if not (lock := _turns.get(None)):
-                _turns.set(lock := anyio.Lock())
-            async with lock:
-                for _ in range(_PASSES):
-                    await checkpoint()
+            await next_turn()
 
     def take(self) -> bytes:
         """Return all that was written. This ends the spool."""

@@ -8,11 +8,13 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from threading import Thread
 from typing import Any, Self, TextIO
 
+from mcp import types
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from turnout.gateway.providers.network import with_network
 from turnout.gateway.providers.remote import open_remote
 from turnout.gateway.providers.secrets import Secrets
+from turnout.gateway.providers.turns import is_large, next_turn
 from turnout.gateway.providers.wire import STDIO_ENCODING
 from turnout.gateway.servers import Server
 
@@ -52,10 +54,14 @@ class Stderr:
 
 
 class _NotifyingStream:
-    """A read stream that says when it has ended. The SDK only tells the next request."""
+    """A read stream that says when it has ended. The SDK only tells the next request.
 
-    def __init__(self, stream: Any, ended: Callable[[], None]) -> None:
-        self._stream, self._ended = stream, ended
+    If it is `paced`, the message after a large answer waits for a turn. Meanwhile the rest stay in the server's pipe.
+    """
+
+    def __init__(self, stream: Any, ended: Callable[[], None], *, paced: bool) -> None:
+        self._stream, self._ended, self._paced = stream, ended, paced
+        self._after_large = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -64,7 +70,12 @@ class _NotifyingStream:
         return self
 
     async def __anext__(self) -> Any:
-        return await anext(self._stream)
+        if self._after_large:
+            await next_turn()
+        received = await anext(self._stream)
+        answer = getattr(received, "message", None)  # it may be an exception instead
+        self._after_large = self._paced and isinstance(answer, types.JSONRPCResponse) and is_large(answer.result)
+        return received
 
     async def __aenter__(self) -> Self:
         return self
@@ -89,4 +100,4 @@ async def open_transport(
                 read, write = await stack.enter_async_context(stdio_client(child, errlog=pipe))
         else:
             read, write = await stack.enter_async_context(open_remote(server, secrets, suspect))
-        yield _NotifyingStream(read, suspect), write
+        yield _NotifyingStream(read, suspect, paced=server.transport == "stdio"), write  # HTTP has its spools
