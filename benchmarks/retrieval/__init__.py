@@ -1,1 +1,1 @@
-"""Ranking, conversations and `match` on seven public sets, beside the searches of FastMCP and Ratel."""
+"""Ranking, conversations, languages, skills and `match` on public sets, beside the searches of FastMCP and Ratel."""

@@ -8,7 +8,6 @@ from turnout.config.settings import Settings
 from turnout.evaluation.routing import route_all
 from turnout.routing.messages import RouteRequest
 
-MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CASES = {  # the columns of the queries and of the descriptions
     "Russian, a word in common": ("ru same words", "ru"),
     "Chinese, a word in common": ("zh same words", "zh"),
@@ -17,6 +16,8 @@ CASES = {  # the columns of the queries and of the descriptions
     "Chinese, paraphrased": ("zh query", "zh"),
     "Russian, for English tools": ("ru query", "en"),
     "Chinese, for English tools": ("zh query", "en"),
+    "English, for Russian tools": ("en query", "ru"),
+    "English, for Chinese tools": ("en query", "zh"),
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,7 +18,8 @@ from turnout.routing.messages import RouteReply, RouteRequest
 
 SINGLE_TURN = ("metatool", "sealtools", "azure_mcp", "livemcpbench")
 CONVERSATIONS = ("sgd", "acebench_multiturn")
-SETS = (*SINGLE_TURN, *CONVERSATIONS, "clinc")
+SETS = (*SINGLE_TURN, *CONVERSATIONS, "clinc", "intents", "traject")
+TRAINED_ON = "what is today's date"  # a test query of intents that the packaged model saw, so it is left out
 SMALL_TALK = Path(__file__).with_name("small_talk.txt").read_text(encoding="utf-8").splitlines()  # model-written
 
 
@@ -34,8 +36,7 @@ class Run:
 
     @property
     def in_the_five(self) -> float:
-        pairs = zip(self.queries, rankings(self.replies), strict=True)
-        return fmean(not set(query.tools).isdisjoint(ranking[:5]) for query, ranking in pairs)
+        return in_the_five(self.queries, rankings(self.replies))
 
     def share(self, match: str) -> float:
         return fmean(reply.match == match for reply in self.replies)
@@ -45,9 +46,20 @@ class Run:
         return Run([self.queries[place] for place in places], [self.replies[place] for place in places])
 
 
+def in_the_five(queries: Sequence[LabelledQuery], ranked: Sequence[Sequence[str]]) -> float:
+    return fmean(not set(query.tools).isdisjoint(ids[:5]) for query, ids in zip(queries, ranked, strict=True))
+
+
 def read_set(folder: Path) -> tuple[list[Tool], list[LabelledQuery]]:
     tools = read_catalog((folder / "tools.jsonl").read_bytes(), "tools")
-    return tools, read_queries(folder / "test.jsonl", tools)
+    queries = read_queries(folder / "test.jsonl", tools)
+    return tools, [query for query in queries if (folder.name, query.text) != ("intents", TRAINED_ON)]
+
+
+def languages_of(folder: Path) -> list[str]:
+    """The language of each test query of intents. It is for scoring only: the router is never told."""
+    queries, languages = (_column(folder / "test.jsonl", key) for key in ("query", "language"))
+    return [language for query, language in zip(queries, languages, strict=True) if query != TRAINED_ON]
 
 
 def run_set(settings: Settings, folder: Path) -> dict[str, Run]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.retrieval.runs import SINGLE_TURN, Run, of_kind
+from benchmarks.retrieval.runs import SINGLE_TURN, Run, languages_of, of_kind
 from turnout.evaluation.scoring import Scores
 
 Runs = Mapping[str, Mapping[str, Run]]  # by set, then by part
@@ -17,6 +17,16 @@ HIT_AT_1 = {
     "sgd": 0.70,
     "acebench_multiturn": 0.72,
 }
+# hit@1 before there was a second model, on the machine of docs/figures.md. No English set may lose over MAX_LOSS.
+BEFORE_LANGUAGES = {
+    "metatool": 0.639,
+    "sealtools": 0.983,
+    "azure_mcp": 0.909,
+    "livemcpbench": 0.447,
+    "sgd": 0.699,
+    "acebench_multiturn": 0.758,
+}
+MAX_LOSS = 0.005
 
 
 class Target(NamedTuple):
@@ -43,7 +53,9 @@ def targets(runs: Runs, peers: Mapping[str, Mapping[str, Scores]], data: Path) -
         test = parts["test"]
         if name in HIT_AT_1:
             yield Target(f"{name}: hit@1", test.scores.hit_at_1, HIT_AT_1[name])
-        if others := [sets[name].mrr_at_10 for sets in peers.values() if name in sets]:
+        if name in BEFORE_LANGUAGES:
+            yield Target(f"{name}: hit@1, against before", test.scores.hit_at_1, BEFORE_LANGUAGES[name] - MAX_LOSS)
+        if others := [sets[name].mrr_at_10 for sets in peers.values() if name in SINGLE_TURN]:
             yield Target(f"{name}: MRR@10 at the best peer's", test.scores.mrr_at_10, max(others))
         match name:
             case "metatool":
@@ -57,6 +69,12 @@ def targets(runs: Runs, peers: Mapping[str, Mapping[str, Scores]], data: Path) -
                     yield Target(f"{name}: hit@1 on `{kind}`", of_kind(test, data / name, kind).scores.hit_at_1, 0.68)
             case "clinc":
                 yield Target(f"{name}: `none` where no tool serves", parts["unserved"].share("none"), 0.60)
+            case "intents":
+                other = test.where([language != "en" for language in languages_of(data / name)])
+                yield Target(f"{name}, other than English: first", other.scores.hit_at_1, 0.42)
+                yield Target(f"{name}, other than English: in the five", other.in_the_five, 0.75)
+                yield Target(f"{name}, other than English: right when `good`", good_matches(other).scores.hit_at_1, 0.8)
+                continue  # many of its labels follow conventions that the descriptions omit
         yield Target(f"{name}: `none` where a tool serves", test.share("none"), 0.05, at_most=True)
     if runs.keys() >= set(SINGLE_TURN):
         tests = [runs[name]["test"] for name in SINGLE_TURN]
