@@ -35,7 +35,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Routes aren't being saved. If the store is up, it may be full.
+          summary: Routes are degraded. The store may be full, or the model for other languages missing.
 
       - alert: TurnoutErrors
         expr: |

@@ -24,7 +24,7 @@ _END = 200  # characters that are read at each end of a long text
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Burmese, Khmer, kana, Han
 _TOKEN = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")  # two of those characters are about a word
 _QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)|“[^”]*”|‘[^’]*’|«[^»]*»|「[^」]*」""")
-_PARTICLES = re.compile(r"( [A-Z]\w+)(?: (?:d[aeiou]|de[lr]|l[ae]|v[ao]n))+(?= [A-Z])")  # as in Plaza de la Paz
+_PARTICLES = re.compile(r"\b([A-Z]\w+)(?: (?:d[aeiou]|de[lr]|l[ae]|v[ao]n))+(?= [A-Z][^\WA-Z])")  # Plaza de la Paz
 _JOINED = re.compile(r"['’\-–—]")
 _PUNCTUATION = ".,;:!?¿¡()[]*…\"'`“”‘’«»"
 _ACCENTED_ENGLISH = frozenset(
@@ -37,6 +37,10 @@ def foreign_share(text: str) -> float:
     """Return 0 for a text that the English model can read. Otherwise return the share of it that is not English."""
     if len(text) > 2 * _END:
         text = f"{text[:_END]} {text[-_END:]}"
+    if text.isupper():
+        text = text.lower()
+    if text.isascii() and sum(each for each in map(_token_evidence, text.split()) if each > 0) <= _ENOUGH:
+        return 0.0  # most English ends here: what follows is slower, and can only lower that sum
     text = _PARTICLES.sub(r"\1", unicodedata.normalize("NFKC", text))
     evidence = _evidence(_QUOTED.sub(" ", text)) or _evidence(text)
     foreign = english = stretch = best_stretch = 0.0
@@ -55,7 +59,7 @@ def foreign_share(text: str) -> float:
 def _evidence(text: str) -> list[float]:
     """List the evidence of each token that gives any."""
     evidence, opens_sentence = [], True
-    for token in _TOKEN.findall(text.lower() if text.isupper() else text):
+    for token in _TOKEN.findall(text):
         if weight := _token_evidence(token):
             is_name = token[0].isupper() and not opens_sentence
             evidence.append(_NAME * min(weight, _FOREIGN_WORD) if is_name else weight)
@@ -68,10 +72,11 @@ def _token_evidence(token: str) -> float:
     token = token.strip(_PUNCTUATION)
     if not _LATIN.fullmatch(token):
         letters = [letter for letter in token if letter.isalpha() and not _LATIN.fullmatch(letter)]
-        # One letter of an alphabet is a symbol, such as π. One character of another kind of script is a word.
-        is_word = len(letters) > 1 or any(unicodedata.category(letter) == "Lo" for letter in letters)
-        if is_word:
+        # One letter of an alphabet is a symbol, such as π. One character of another kind of script is half a word.
+        if len(letters) > 1:
             return _OTHER_SCRIPT
+        if letters and unicodedata.category(letters[0]) == "Lo":
+            return _OTHER_SCRIPT / 2
     words = _JOINED.split(token)
     is_identifier = len(words) > 2 or not all(word.isalpha() and word[1:] == word[1:].lower() for word in words)
     return 0.0 if is_identifier else sum(_word_evidence(word.lower()) for word in words if len(word) > 1)

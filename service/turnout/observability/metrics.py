@@ -48,7 +48,7 @@ class Metrics:
         self.routes = counter("routes", "Routes saved, which can take feedback")
         self.routes_with_feedback = counter("routes_with_feedback", "Routes that got any feedback")
         self.substituted = counter("substituted_routes", "Routes whose best match was held back")
-        self.degraded = counter("degraded_routes", "Routes that weren't saved, or that searched an older catalog")
+        self.degraded = counter("degraded_routes", "Routes that weren't saved, used an older catalog or lacked a model")
         outcomes = counter("outcomes", "Outcomes applied", "outcome")
         self.outcome = {name: outcomes.labels(name) for name in get_args(Outcome)}
         verdicts = counter("verdicts", "The gate's decisions", "verdict", "code")

@@ -17,6 +17,7 @@ ENGLISH = [
     "plese refnud the custmer",
     "getHTTPStatus_v2 /var/log/nginx.log --dry-run",
     "Book a café near São Paulo's Praça da Sé",
+    "Las Casas de San Pedro Apartments.",
     "Play Despacito by Luis Fonsi",
     "Email Иван the résumé",
     "Translate '¿dónde está la biblioteca?' into English",
