@@ -19,6 +19,7 @@ from benchmarks.tasks import agents, baselines
 from benchmarks.tasks.catalogs import Definition, read_tools
 from benchmarks.tasks.conversations import LONG_TURNS, Conversation, joined, read_conversations
 from benchmarks.tasks.playing import Player, Tally, input_cost
+from tests.support.machine import wait_for
 from tests.support.model_endpoint import ModelEndpoint
 from tests.support.server import Server
 
@@ -101,6 +102,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch, ModelEndpoint(lenient=True) as model, Server(config=config) as server:
         if "earlier" in options.arms:
             baselines.install_earlier_client(Path(scratch))
+        if rows and PACKAGES.keys() & set(options.arms):
+            _warm_up(server, rows[0][0].token, tools)
         os.environ.update(model.environment)
         bench = Bench(server.url, Player(model), count_tokens, tools, conversations)
         print(
@@ -138,6 +141,16 @@ def _passes(arm: str, no_cost: bool) -> list[bool]:
 
 def _token_entry(run: Run, sources: list[str]) -> str:
     return f'[[tokens]]\ntoken = "{run.token}"\nrole = "operator"\nteam = "{run.team}"\nsources = {sources}\n'
+
+
+def _warm_up(server: Server, token: str, tools: dict[str, list[Definition]]) -> None:
+    """Encode the tools and load the models first. An agent wouldn't wait for them, and would pick by words."""
+    server.http.headers["Authorization"] = f"Bearer {token}"
+    for name, definitions in tools.items():
+        put = partial(server.http.put, f"/catalogs/{name}", json=definitions)
+        wait_for(lambda put=put: put().is_success, 600)
+    preview = {"query": "查询天气", "preview": True}  # it needs the model for other languages, and teaches nothing
+    wait_for(lambda: server.http.post("/route", json=preview).json().get("degraded") is False, 600)
 
 
 def _figures(tallies: list[Tally]) -> str:
