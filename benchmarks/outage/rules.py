@@ -1,7 +1,7 @@
 """Each rule of picks and of arms, taken out in turn: `ARGS="--parts rules"`.
 
-Rules that are there for accuracy are measured on queries held out of MetaTool's training split. The others guard against
-something that MetaTool doesn't have, so each is measured on a story of it.
+Rules that are there for accuracy are measured on queries held out of MetaTool's training split. The others guard
+against something that MetaTool doesn't have, so each is measured on a story of it.
 """
 
 from dataclasses import replace
