@@ -12,7 +12,7 @@ from turnout.recovery.loop import STEPS
 from turnout_gate import GateError
 
 # Each is a module here, whose `run(options)` prints its tables and returns {target: whether it was met}.
-PARTS = ("safety", "recovery", "citylearn", "speed", "grpo", "sql", "sql_transactions", "sql_speed")
+PARTS = ("safety", "recovery", "citylearn", "speed", "grpo", "sql", "sql_transactions", "sql_speed", "undo")
 
 
 def main() -> None:
