@@ -97,7 +97,7 @@ async def test_the_gateway(tmp_path):
     servers = {"parcels": {"command": sys.executable, "args": ["-c", UPSTREAM]}}
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
     local_tool = '[gateway.local."own/hello"]\ndescription = "Grüezi"\ncommand = ["true"]'
-    (tmp_path / "turnout.toml").write_text(f"[gateway]\nmax_result_bytes = 1_000_000\n{local_tool}", encoding="utf-8")
+    (tmp_path / "turnout.toml").write_text(f"[gateway]\nmax_result_tokens = 100_000\n{local_tool}", encoding="utf-8")
     words = ["-m", "turnout", "gateway", "--servers", "mcp.json", "--config", "turnout.toml"]
     words += ["--store", "sqlite:///store.db"]
     gateway = StdioServerParameters(command=sys.executable, args=words, cwd=tmp_path, env=os.environ | NO_POSIX)

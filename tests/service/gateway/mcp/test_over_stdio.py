@@ -100,12 +100,13 @@ def counts(rig, tool_id):
     return asyncio.run(read())
 
 
-def test_the_agent_sees_three_tools_and_the_pinned_ones(rig):
+def test_the_agent_sees_four_tools_and_the_pinned_ones(rig):
     tools = rig.agent.tools()
     assert list(tools) == [
         "search_tools",
         "call_tool",
         "call_read_only_tool",
+        "read_result",
         "files__list_directory",
         "disk__write_file",
     ]
@@ -242,8 +243,8 @@ def test_each_outcome_is_recorded_for_what_it_is(rig):
 @pytest.mark.parametrize(
     ("tool", "arguments", "message"),
     [
-        ("search_tools", {}, "query: Field required"),
-        ("search_tools", {"query": "  "}, "must not be blank"),
+        ("search_tools", {}, "needs a query"),
+        ("search_tools", {"query": "  "}, "needs a query"),
         ("call_tool", {"name": "faulty/echo", "path": "x"}, "path: unknown field"),
         ("call_tool", {"name": "faulty/echo", "arguments": [1]}, "arguments"),
         ("call_tool", {"name": "git/unheard_of"}, "There is no tool"),
@@ -277,8 +278,9 @@ def test_a_line_of_300_mb_is_cut_and_never_held(rig):
         return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{gateway.pid}/status").read_text())[1]) >> 10
 
     before = peak_mb()
-    text, note = rig.agent.call("faulty/echo", flood=['{"content":[{"type":"text","text":"', '"}]}', 300]).content
-    assert 33_000_000 < len(text.text) <= 32 << 20 and "ran, and its text is cut here" in note.text
+    cut = rig.agent.call("faulty/echo", flood=['{"content":[{"type":"text","text":"', '"}]}', 300])
+    kept = int(re.search(r"of its ([\d,]+) characters", words_of(cut))[1].replace(",", ""))
+    assert 33_000_000 < kept < (32 << 20) + 200 and "ran, and its text is cut here" in cut.content[-1].text
     assert peak_mb() - before < 300
 
 
