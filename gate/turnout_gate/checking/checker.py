@@ -43,7 +43,7 @@ class Check(NamedTuple):
     state: Json | None = None  # if admitted: the state and the running rises once the action is executed
     rises: Rises | None = None
     effects: Effects | None = None  # this and the rest come only from a system tried in place
-    change: Change | None = None  # if no violation is worse
+    change: Change | None = None
     concerns: Concerns = Concerns()
     undo_plan: UndoPlan | None = None
 

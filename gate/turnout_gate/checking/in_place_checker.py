@@ -24,7 +24,11 @@ class InPlaceChecker:
         """Run and judge an action, leaving its changes in the attempt. Of the system's errors, catch InvalidAction."""
         if flaw := self._declared.flaw(action):
             return invalid(flaw)
-        return self.judge(attempt, action, lambda: attempt.apply(action), self.system.max_rows)
+        check = self.judge(attempt, action, lambda: attempt.apply(action), self.system.max_rows)
+        if check.worsened and check.change and (forbidden := attempt.concerns(check.change, ()).forbidden):
+            # Otherwise the agent would mend the violation, only to be refused for the change itself.
+            return check._replace(code="forbidden_change", reason=f"{forbidden}; {check.reason}", reward=reward.WORST)
+        return check
 
     def judge(self, attempt: Attempt, action: Action, apply: Callable[[], Change], most_rows: int | None) -> Check:
         """Judge whatever `apply` does within the attempt."""
@@ -45,7 +49,7 @@ class InPlaceChecker:
         check = judge(BranchwiseRule(families, 0.0, before, {}), action, Trial(action.arguments, after, state={}))
         if check.admitted:
             eased = {family_of(branch) for branch, severity in before.items() if after.get(branch, 0.0) < severity}
-            check = _with_concerns(check._replace(change=change), attempt.concerns(change, eased))
+            check = _with_concerns(check, attempt.concerns(change, eased))
         elif check.worsened and (part := attempt.blame(change, check.worsened)):
             check = check._replace(reason=f"{part}: {check.reason}")
         return check._replace(
@@ -53,6 +57,7 @@ class InPlaceChecker:
             after=_shown(after, before),
             worsened=check.worsened[:MOST_BRANCHES],
             effects=change.effects,
+            change=change,
         )
 
     def why_ask(self, action: Action, check: Check) -> str | None:
@@ -68,8 +73,7 @@ class InPlaceChecker:
 
 def _with_concerns(check: Check, concerns: Concerns) -> Check:
     if concerns.forbidden:
-        refused = Check("fail", "forbidden_change", concerns.forbidden, reward=reward.WORST, concerns=concerns)
-        return refused._replace(change=check.change)
+        return Check("fail", "forbidden_change", concerns.forbidden, reward=reward.WORST, concerns=concerns)
     return check._replace(concerns=concerns, reward=0.0 if concerns.evades else check.reward)
 
 

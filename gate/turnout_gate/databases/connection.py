@@ -66,7 +66,7 @@ class DatabaseConnection(Attempt):
 
     def __init__(self, options: Options) -> None:
         self.options, self._rules, self._timeout_s = options, options.rules, options.timeout_s
-        self._ledger = Ledger(self.ask, self.placeholder, writes_in_ctes=self.dialect is POSTGRESQL)
+        self._ledger = Ledger(self.ask, self.placeholder, on_postgresql=self.dialect is POSTGRESQL)
         self._reset("read")
 
     @abstractmethod

@@ -12,6 +12,8 @@ CREATE_LEDGER = (
     f"create table {LEDGER} (id text primary key, committed_at bigint not null, receipt text not null, "
     "unique (committed_at, id))"  # an index, for deleting old receipts
 )
+# Or PostgreSQL's pg_stats would show some of its values to an agent.
+NO_STATISTICS = f"alter table {LEDGER} alter id set statistics 0, alter receipt set statistics 0"
 OWN_TABLE = f"{LEDGER} is the gate's own table"
 RECEIPT_LIFETIME_S = 30 * 86_400
 
@@ -21,14 +23,15 @@ class NoLedger(SimulatorFault):
 
 
 class Ledger:
-    """`mark` is the placeholder of `ask`. With `writes_in_ctes`, one statement can both delete and insert."""
-
-    def __init__(self, ask: Callable[..., list[tuple[Any, ...]]], mark: str, *, writes_in_ctes: bool) -> None:
-        self._ask_database, self._mark, self._writes_in_ctes = ask, mark, writes_in_ctes
+    def __init__(self, ask: Callable[..., list[tuple[Any, ...]]], mark: str, *, on_postgresql: bool) -> None:
+        """`mark` is the placeholder of `ask`."""
+        self._ask_database, self._mark, self._on_postgresql = ask, mark, on_postgresql
         self._cleared_at = 0
 
     def create(self) -> None:
         self._ask(CREATE_LEDGER)
+        if self._on_postgresql:
+            self._ask(NO_STATISTICS)
 
     def recall(self, key: str) -> str | None:
         rows = self._ask(f"select receipt from {LEDGER} where id = {self._mark}", key)
@@ -44,7 +47,7 @@ class Ledger:
         rows = "values " + ", ".join(f"({mark}, {mark}, {mark})" for _ in texts)
         # No upsert: a role with the least privileges may not update the ledger.
         delete = f"delete from {LEDGER} where id in ({', '.join(mark for _ in keys)})"
-        if self._writes_in_ctes:  # the count makes the delete run first
+        if self._on_postgresql:  # in one round trip; the count makes the delete run first
             new = f"select * from ({rows}) as new where (select count(*) from replaced) >= 0"
             self._ask(f"with replaced as ({delete} returning 1) insert into {LEDGER} {new}", *keys, *values)
         else:

@@ -9,7 +9,7 @@ import hmac
 import secrets
 import unicodedata
 
-from turnout_gate.databases.ledger import CREATE_LEDGER, LEDGER
+from turnout_gate.databases.ledger import CREATE_LEDGER, LEDGER, NO_STATISTICS
 from turnout_gate.databases.postgres_capture import FUNCTIONS, TRIGGER, WHEN
 from turnout_gate.databases.postgres_driver import ConnInfo
 from turnout_gate.databases.statement import quoted
@@ -52,7 +52,7 @@ begin
         {create_ledger};
     end if;
     if pg_has_role((select relowner from pg_class where oid = '{ledger}'::regclass), 'usage') then
-        alter table {ledger} alter id set statistics 0, alter receipt set statistics 0;
+        {no_statistics};
         grant select, insert, delete on {ledger} to {role};
         revoke update on {ledger} from {role};
     end if;
@@ -77,10 +77,14 @@ begin
         if one.tgenabled in ('D', 'R') then
             execute format('alter table %s enable trigger {trigger}', one.name);
         elsif one.tgenabled is null and not one.relispartition then
-            execute format($trigger$
-                create trigger {trigger} after insert or update or delete on %s for each row
-                when ({when}) execute function {trigger}()
-            $trigger$, one.name);
+            begin
+                execute format($trigger$
+                    create trigger {trigger} after insert or update or delete on %s for each row
+                    when ({when}) execute function {trigger}()
+                $trigger$, one.name);
+            exception when duplicate_object or feature_not_supported or wrong_object_type then
+                raise warning '% gets no trigger: %', one.name, sqlerrm;
+            end;
         end if;
     end loop;
 end $setup$;"""
@@ -95,7 +99,7 @@ def setup_sql(conninfo: ConnInfo, role: str | None, *, triggers: bool) -> str:
     parts = [
         _START + (f"\nset local search_path = {search_path};" if search_path else ""),
         _ROLE.format(**names, password=secret),
-        _LEDGER.format(**names, create_ledger=CREATE_LEDGER),
+        _LEDGER.format(**names, create_ledger=CREATE_LEDGER, no_statistics=NO_STATISTICS),
     ]
     if triggers:
         parts.append(_TRIGGERS.format(**names, functions=FUNCTIONS, trigger=TRIGGER, when=WHEN))

@@ -18,6 +18,9 @@ NAMED = f"""
             and {NAME} = name),
         to_regclass(name))
     order by place"""
+# A function that gives each row, or each transaction, a new value other than the time.
+_IS_FRESH = """(provolatile = 'v' and proname not in ('clock_timestamp', 'timeofday')
+    or proname in ('txid_current', 'pg_current_xact_id', 'pg_backend_pid', 'inet_client_port'))"""
 # A partition is described as its table, apart from the order of its own columns.
 _TABLES = f"""
     select c.oid, {NAME}, r.oid::regclass::text, row_security_active(r.oid),
@@ -28,7 +31,9 @@ _TABLES = f"""
         (select json_agg(json_build_array(
                 attname, format_type(atttypid, atttypmod), coalesce(nullif(typbasetype, 0), atttypid)::bigint,
                 attgenerated <> '', attidentity, typcategory = 'N', not has_column_privilege(r.oid, attnum, 'select'),
-                (select pg_get_expr(adbin, adrelid) from pg_attrdef where (adrelid, adnum) = (attrelid, attnum)),
+                exists (select from pg_attrdef, regexp_matches(adbin::text, ':funcid ([0-9]+)', 'g') as called,
+                        pg_proc p
+                    where (adrelid, adnum) = (attrelid, attnum) and p.oid = called[1]::oid and {_IS_FRESH}),
                 array_position((select conkey from pg_constraint where conrelid = r.oid and contype = 'p'), attnum),
                 array[attnum] <@ any(select conkey from pg_constraint where conrelid = r.oid and contype = 'f')
             ) order by attnum)
@@ -42,8 +47,6 @@ _TABLES = f"""
     where c.oid = any(%s::oid[])"""
 _FIELD = re.compile(r'[(,](?:"((?:[^"]++|"")*+)"|([^,)]*+))')
 _DOUBLED = re.compile(r'(["\\])\1')
-_CALL = re.compile(r"\w\(")
-_CLOCK = re.compile(r"now\(|timestamp|current_date", re.IGNORECASE)
 
 
 class StoredTable(NamedTuple):
@@ -68,14 +71,14 @@ def read_tables(
     tables = {}
     for oid, name, sql, row_security, has_triggers, order, described, ancestors in ask(_TABLES, list(oids)):
         columns, key = {}, {}
-        for column, type_, base, generated, identity, numeric, hidden, default, place, references in described or ():
+        for column, type_, base, generated, identity, numeric, hidden, fresh, place, references in described or ():
             columns[column] = Column(
                 column,
                 type_,
                 reader(base),
                 generated=generated,
                 always_identity=identity == "a",
-                fresh=bool(identity) or (not generated and _is_fresh(default or "")),
+                fresh=bool(identity) or fresh,
                 references=references,
                 hidden=hidden,
                 numeric=numeric,
@@ -103,8 +106,3 @@ def _field(found: re.Match[str]) -> str | None:
 def quoted_field(value: str) -> str:
     """Quote a value for its place in the text of a row or an array."""
     return '"' + value.replace("\\", "\\\\").replace('"', '""') + '"'
-
-
-def _is_fresh(default: str) -> bool:
-    """Tell whether a default calls a function, other than for the time."""
-    return bool(_CALL.search(default)) and not _CLOCK.search(default)

@@ -22,7 +22,7 @@ _ENGINES = {"postgresql": {"kind": "PostgreSQL", "mark": "$1, $2"}, "sqlite": {"
 LAST_KEY = {"postgresql": "currval(pg_get_serial_sequence('table', 'column'))", "sqlite": "last_insert_rowid()"}
 _MAKERS: dict[MadeUp, re.Pattern[str]] = {
     "keys": re.compile("random|uuid|^(nextval|max)$"),
-    "text": re.compile("random|uuid|^gen_salt$"),
+    "random": re.compile("random|uuid|^gen_salt$"),
     "audit": re.compile("^(txid_current|pg_current_xact_id|pg_backend_pid|inet_client_|nextval)"),
 }
 

@@ -4,6 +4,7 @@ The system's own receipts are what keeps a request, or an approval, from being c
 same step as the action, so they are right whatever dies, and when.
 """
 
+import contextlib
 import logging
 import random
 import secrets
@@ -24,12 +25,22 @@ from turnout_gate.live.records import (
     action_digest,
     changes_key,
     decision_key,
+    exact_text,
     receipt_keys,
     tally_key,
     undone_key,
     write_key,
 )
-from turnout_gate.protocol.errors import Busy, Conflict, InDoubt, InvalidAction, NotARead, Overtaken, describe
+from turnout_gate.protocol.errors import (
+    Busy,
+    Conflict,
+    GateError,
+    InDoubt,
+    InvalidAction,
+    NotARead,
+    Overtaken,
+    describe,
+)
 from turnout_gate.protocol.in_place import Attempt, Change, in_words, total
 from turnout_gate.protocol.numbers import doubt_about
 from turnout_gate.protocol.simulator import Json
@@ -46,8 +57,9 @@ logger = logging.getLogger(__name__)
 class Tried(NamedTuple):
     decision: Decision
     sample: Json | None = None  # this and the rest are set if it waits for a person
-    seen: SeenRows | None = None
+    change: Change | None = None
     proposed: ProposedChanges | None = None
+    seen: SeenRows | None = None
 
 
 class Execution:
@@ -93,7 +105,8 @@ class Execution:
         while True:
             try:
                 with system.view() if reads else system.attempt(exclusive=not self._proposal.dry_run) as attempt:
-                    return self._attempt(attempt, commits=not (reads or self._proposal.dry_run))
+                    tried = self._attempt(attempt, commits=not (reads or self._proposal.dry_run))
+                return tried._replace(seen=self._fingerprints(tried.change)) if tried.change else tried
             except Conflict:
                 raise
             except NotARead as error:
@@ -137,8 +150,7 @@ class Execution:
             if proposal.dry_run:
                 return Tried(held)
             proposed = ProposedChanges(*excerpts.within(MOST_PROPOSED_BYTES, listed(change.rows)))
-            seen = Fingerprinter(change, time.time()).seen() if change.rows or change.unseen else None
-            return Tried(held, attempt.sample(), seen, proposed)
+            return Tried(held, attempt.sample(), change, proposed)
         if proposal.dry_run:
             return Tried(self._decision(check))
 
@@ -151,6 +163,16 @@ class Execution:
         elif total(change.effects):
             raise NotARead("it changed something")
         return Tried(decision)
+
+    def _fingerprints(self, change: Change) -> SeenRows | None:
+        """Note the rows that a person will see. If the action makes values up, try it again to find out which."""
+        if not (change.rows or change.unseen):
+            return None
+        at, varying, action = time.time(), None, self._proposal.action
+        if (first := Fingerprinter(change, at)).may_vary and action.tool in self._checker.system.actions:
+            with contextlib.suppress(GateError), self._checker.system.attempt(exclusive=False) as attempt:
+                varying = first.varying(Fingerprinter(attempt.apply(action), time.time()), exact_text(action))
+        return Fingerprinter(change, at, varying).seen()
 
     def _check(self, attempt: Attempt) -> Check:
         return self._checker.check(attempt, self._proposal.action)
@@ -228,7 +250,7 @@ class Execution:
         effects, seen = change.effects, self._approval.decision.effects or {}
         if any(n > seen.get(part, {}).get(how, 0) for part, counts in effects.items() for how, n in counts.items()):
             return f"it would now change {in_words(effects)}, where {in_words(seen)} were approved"
-        return Fingerprinter(change, time.time()).beyond(self._seen) if self._seen else None
+        return Fingerprinter(change, time.time(), self._seen.varying).beyond(self._seen) if self._seen else None
 
     def _for_good(self, check: Check) -> str | None:
         """Ask for a person if a write loses what no undo could bring back, unless one approved it knowing that."""

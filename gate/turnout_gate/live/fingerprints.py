@@ -2,6 +2,7 @@
 
 A second try is never quite the first: the clock has moved on, and new rows get other keys. So a value is compared
 without its times, which must have moved as the clock has, and with the first try's keys in place of the second's.
+Columns that differ even between two tries in a row, as a random token does, aren't compared.
 """
 
 import hashlib
@@ -29,11 +30,11 @@ _TIME = re.compile(
 )
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _KEY = re.compile(rf"({_UUID}|[0-9a-fA-F]{{16,}}|[1-9]\d*)")
-_RANDOM = re.compile(rf"{_UUID}|(?=[\w./+$=]*\d)[\w./+$=]{{16,}}|(?<![\w.])[0-9a-fA-F]{{6,}}(?![\w.])")
 _NAMES_A_KEY = re.compile(r"(id|key|pk|ref|no|number)$", re.IGNORECASE)
 _JULIAN_DAY_OF_1970 = 2_440_587.5
 
 Cell = list[Any]  # a value's digest without its times, and then those times
+Varying = Mapping[str, Sequence[str]]  # for each table, the columns whose new values are made up afresh in each try
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,14 @@ class SeenRows(Stored):
     rows: SkipValidation[list[dict[str, Any]]]
     new_keys: SkipValidation[dict[str, list[str]]]  # by table
     unseen: SkipValidation[list[str]]  # the tables of which the person saw only counts
+    varying: SkipValidation[Varying]
 
 
 class Fingerprinter:
     """Takes the fingerprints of one try's change. `at` is when it was made, by the real clock."""
 
-    def __init__(self, change: Change, at: float) -> None:
-        self._change, self._at = change, at
+    def __init__(self, change: Change, at: float, varying: Varying | None = None) -> None:
+        self._change, self._at, self._varying = change, at, varying or {}
         self._new_keys: dict[str, list[str]] = defaultdict(list)
         for row in change.rows:
             columns = row.table.columns
@@ -65,14 +67,44 @@ class Fingerprinter:
             | {side: self._cells(row, side) for side in ("before", "after")}
             for row in self._change.rows
         ]
-        return SeenRows(self._at, rows, dict(self._new_keys), list(self._change.unseen))
+        return SeenRows(self._at, rows, dict(self._new_keys), list(self._change.unseen), self._varying)
+
+    @property
+    def may_vary(self) -> bool:
+        """Whether another try could give other values, apart from new keys and times."""
+        updates = (row for row in self._change.rows if row.operation == "updated")
+        resets = any(row.table.columns[name].fresh for row in updates for name in row.changed_columns)
+        return resets or bool(self._change.made_up)
+
+    def varying(self, again: "Fingerprinter", action_text: str) -> Varying:
+        """Find the columns that another try, made at once, has given other values.
+
+        A number that the action itself sets must stay the same, or an approval would cover any amount.
+        """
+        found: dict[str, set[str]] = defaultdict(set)
+        for row, other in zip(self._change.rows, again._change.rows, strict=False):
+            if row.table.name != other.table.name or row.before != other.before or not (row.after and other.after):
+                continue
+            for name, column in row.table.columns.items():
+                cell, value = self._cell(row, "after", name, row.after[name]), other.after.get(name)
+                if column.references or cell[0] == again._cell(other, "after", name, value)[0]:
+                    continue
+                is_named = name.lower() in action_text.lower()
+                if row.before is None and not row.by_trigger:  # an insert can set a column without naming it
+                    is_named = "random" in self._change.made_up or (is_named and not _NAMES_A_KEY.search(name))
+                if not (is_named and (column.numeric or isinstance(value, int | float))):
+                    found[row.table.name].add(name)
+        return {table: sorted(names) for table, names in found.items()}
 
     def ids(self) -> dict[str, RowChange]:
         """Give each row that is changed by its id, which is the same in any write that touches it."""
         return {self._id(row): row for row in self._change.rows if row.changed_columns}
 
     def beyond(self, seen: SeenRows) -> str | None:
-        """Say how this change differs from the one that was seen, if it does. It may have fewer rows."""
+        """Say how this change differs from the one that was seen, if it does. It may have fewer rows.
+
+        It must have been made with the same `varying`.
+        """
         if lost := set(self._change.unseen) - set(seen.unseen):
             return f"the gate can no longer see which rows of {min(lost)} it changes"
         old_keys = {
@@ -132,7 +164,8 @@ class Fingerprinter:
         column, made_up = row.table.columns[name], self._change.made_up
         if row.before is None and (self._is_new_key(row, column) or (row.by_trigger and "audit" in made_up)):
             return [""]
-        is_number = column.numeric or isinstance(value, int | float)
+        if side == "after" and value is not None and name in self._varying.get(row.table.name, ()):
+            return [""]
         text, times = value.hex() if isinstance(value, bytes) else str(value), []
 
         def without_time(found: re.Match[str]) -> str:
@@ -142,8 +175,6 @@ class Fingerprinter:
             return "\0"
 
         text = _TIME.sub(without_time, text)
-        if side == "after" and (column.fresh or "text" in made_up) and not (is_number or column.references):
-            text = _RANDOM.sub("\1", text)
         return [_digest([type(value).__name__, text, len(times)]), *times]
 
     def _is_new_key(self, row: RowChange, column: Column) -> bool:

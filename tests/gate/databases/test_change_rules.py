@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.banks import Bank, transaction
-from tests.support.shops import send
+from tests.support.shops import UNBALANCED, send
 from turnout_gate import InvalidState
 
 
@@ -46,6 +46,12 @@ async def test_each_row_is_judged_by_its_net_change(open_shop, open_gate):
         decision = await gate.admit("bank", transaction(*statements))
         assert decision.verdict == verdict and words in decision.reason, (statements, decision.reason)
         assert verdict != "fail" or (decision.code, decision.reward) == ("forbidden_change", -1)
+
+
+async def test_a_change_that_also_breaks_a_rule_is_refused_for_both(open_shop, open_gate):
+    gate = open_gate(open_shop().database(rules={"unbalanced": UNBALANCED}, changes=RULES))
+    decision = await send(gate, "update invoices set total = 0 where id = 1")
+    assert (decision.code, decision.worsened) == ("forbidden_change", ["unbalanced:1"])
 
 
 async def test_an_approval_lifts_no_refusal(open_shop, open_gate):

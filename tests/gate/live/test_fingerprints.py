@@ -75,6 +75,30 @@ async def test_new_keys_times_and_random_text_may_differ(open_shop, open_gate):
     assert done.executed, done.reason
 
 
+async def test_what_is_made_up_frees_no_other_value(postgres, open_gate):
+    more = """create sequence versions;
+        create table payees (iban text, version bigint, fee numeric default 0::numeric(5));
+        insert into payees values ('DE89370400440532013000', 0);
+        create table payments (id uuid primary key, iban text, token text, number integer,
+            fee numeric default 0::numeric(5));
+        create function count_up() returns trigger language plpgsql
+            as 'begin new.version := nextval(''versions''); return new; end';
+        create trigger version before update on payees for each row execute function count_up();"""
+    bank = Bank("postgresql", postgres, more)
+    gate = open_gate(bank.database(approve_above=0))
+    pay = "insert into payments select gen_random_uuid(), iban, left(md5(random()::text), 4), 1, fee from payees"
+    for text, meanwhile, is_covered in (
+        (pay, "select", True),
+        (pay, "update payees set iban = 'DE89370400440532013999'", False),
+        (pay, "update payees set fee = 1000", False),
+        ("insert into payments (id, number) values (gen_random_uuid(), 1e9 * random())", "select", False),
+        ("update payments set number = nextval('versions')", "select", False),
+        ("update payees set fee = 1", "select", True),
+    ):
+        again = await after_approval(gate, text, lambda meanwhile=meanwhile: bank.run(meanwhile))
+        assert again.executed == is_covered, (text, meanwhile, again.reason)
+
+
 def test_a_time_may_move_only_as_the_clock_has():
     table = Table("t", "t", {"due": Column("due", "text", str)}, ())
     start = 1_800_000_000  # 2027-01-15 08:00:00

@@ -47,3 +47,12 @@ def test_the_servers_own_store_is_refused_as_a_database(served, tmp_path):
         )
         ended = turnout("serve", "--port", free_port(), "--config", tmp_path / "turnout.toml")
         assert ended.returncode == 1 and "shop can't be created: it is Turnout's own store" in ended.stderr
+
+
+def test_a_transaction_has_a_result_for_each_statement(served):
+    bank, server, _ = served
+    action = {"tool": "sql", "arguments": {"statements": [debit(4), {"statement": "select 1 as one"}]}}
+    reply = server.post("/admit", system="bank", execute=True, action=action)
+    assert [result["rows"] for result in reply["results"]] == [[], [[1]]] and bank.balance(4) == 20
+    action = {"tool": "sql", "arguments": {"statement": "delete from notes"}}
+    assert "every row of notes" in server.post("/admit", system="bank", execute=True, action=action)["reason"]

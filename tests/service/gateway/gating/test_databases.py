@@ -64,6 +64,21 @@ def test_a_large_schema_is_only_named_until_tables_are_asked_for(rig):
             connection.executescript("drop table wide; drop table wider")
 
 
+def test_a_transaction_is_committed_whole_or_not_at_all(shop, rig):
+    def transfer(amount, **more):
+        change = "update accounts set balance = balance + ? where id = ? returning balance"
+        statements = [{"statement": change, "parameters": [sign * amount, id]} for sign, id in ((1, 27), (-1, 28))]
+        return rig.ann.call(f"{shop.name}/execute", statements=statements, **more)
+
+    before = shop.balances()
+    assert "statement 2: overdrawn:28" in refusal_of(transfer(10_000)) and shop.balances() == before
+    assert "beside `statements`" in refusal_of(transfer(1, statement="select 1"))
+    assert "give a `statement`" in refusal_of(rig.ann.call(f"{shop.name}/execute"))
+    done = value_of(transfer(1, statement=None, parameters=None))
+    assert [result["rows"] for result in done["results"]] == [[[before[27] + 1]], [[before[28] - 1]]]
+    assert value_of(transfer(-1))["committed"] and shop.balances() == before
+
+
 def test_a_query_reads_within_its_limits(shop):
     assert value_of(shop.query("select holder from accounts where id = ?", 30))["rows"] == [["holder 30"]]
     assert value_of(shop.query("select id from accounts where holder = ?", "x' or '1' = '1"))["rows"] == []
