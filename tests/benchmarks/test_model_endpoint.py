@@ -161,3 +161,10 @@ def test_the_sdks_read_its_streams(model):
         assert stream.get_final_text() == "Done."
     with openai.responses.stream(**BASES["/responses"]) as stream:
         assert stream.get_final_response().output_text == "Done."
+
+
+def test_text_is_paid_for_without_the_escapes_of_the_wire(model, http):
+    model.play()
+    text = 'It said:\n{"path": "C:\\\\new"}'
+    http.post("/chat/completions", json={"model": GPT, "messages": [{"role": "user", "content": text}]})
+    assert text in model.prompts[0].read[0]

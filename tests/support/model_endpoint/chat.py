@@ -72,7 +72,7 @@ def _declare(prompt: Prompt, tool: Json) -> None:
     prompt.require(function["name"] not in prompt.tools, f"Tool names must be unique: {function['name']!r}")
     schema = prompt.tools[function["name"]] = function.get("parameters") or {"type": "object"}
     prompt.check_openai_tool(function, schema)
-    prompt.add("tool", function)
+    prompt.add("definition", function)
 
 
 def _message(prompt: Prompt, message: Json) -> None:

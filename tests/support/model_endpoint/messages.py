@@ -101,7 +101,7 @@ class _Reader:
             prompt.check_fields(tool, _TOOL_FIELDS)
             prompt.check_tool(name, tool["input_schema"], longest_name=128)
         deferred = tool.get("defer_loading", False)
-        prompt.add("tool", self._declared[name], read=not deferred)
+        prompt.add("definition", self._declared[name], read=not deferred)
         if deferred:
             prompt.require(_is_model(prompt, _DEFERS_TOOLS), "This model does not support defer_loading")
             prompt.require(not tool.get("cache_control"), "Tools with defer_loading cannot use prompt caching")

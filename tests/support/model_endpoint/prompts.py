@@ -10,6 +10,7 @@ import orjson
 Json = dict[str, Any]
 
 OPENAI_MAX_TOOLS = 128
+_ESCAPE = re.compile(r'\\["\\n]')
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Prompt:
         piece = f"{role} {orjson.dumps(dict(sorted(block.items()))).decode()}"
         self.sent.append(piece)
         if read:
-            self.read.append(piece)
+            # A definition is read as JSON. A message's text is read as it was written, without the wire's escapes.
+            is_definition = role == "definition" or "tools" in block
+            self.read.append(piece if is_definition else _ESCAPE.sub(_unescaped, piece))
 
     def add_result(self, content: str | list[Json]) -> None:
         self.results.append(text_of(content))
@@ -95,3 +98,7 @@ def _is_strict(schema: Json) -> bool:
         return False
     inner = [*properties.values(), *schema.get("anyOf", ()), *schema.get("$defs", {}).values(), schema.get("items")]
     return all(_is_strict(each) for each in inner if isinstance(each, dict))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "\n" if escape[0] == "\\n" else escape[0][1]

@@ -113,7 +113,7 @@ def _declare(prompt: Prompt, tools: list[Json]) -> None:
             prompt.require(any(each["type"] == "tool_search" for each in tools), "Deferred tools need tool_search")
         else:
             _load(prompt, tool, namespace=None)
-        prompt.add("tool", tool, read=not tool.get("defer_loading"))
+        prompt.add("definition", tool, read=not tool.get("defer_loading"))
 
 
 def _load(prompt: Prompt, tool: Json, namespace: str | None) -> None:
