@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from turnout_gate.databases.statement import Statement, tokens
 from turnout_gate.protocol.errors import InvalidAction, InvalidState
@@ -22,7 +22,7 @@ class ChangeRule:
 
 def checked_rule(name: str, given: ChangeRule | Mapping[str, str], dialect: re.Pattern[str]) -> ChangeRule:
     """Check what can be checked without the database, and raise InvalidState if it is wrong."""
-    fields = vars(given) if isinstance(given, ChangeRule) else given
+    fields: Mapping[str, Any] = vars(given) if isinstance(given, ChangeRule) else given
     try:
         if set(fields) != {"table", "when", "then"} or not all(isinstance(each, str) for each in fields.values()):
             raise InvalidAction("it needs a `table`, a `when` and a `then`, as strings, and nothing else")

@@ -123,7 +123,7 @@ class Inspection:
         """Find a table of which no row was left alone. Two one-row writes, as in a transfer, are ordinary anywhere."""
         if self._options.approve_above is None:
             return None
-        counts = Counter((row.table.name, row.operation) for row in self._change.rows)
+        counts: Counter[tuple[str, str]] = Counter((row.table.name, row.operation) for row in self._change.rows)
         for table in self._change.unseen:
             for operation, rows in self._change.effects[table].items():
                 counts[table, operation] = rows

@@ -28,7 +28,8 @@ Version = tuple[Row, int | None]  # a row, and its rowid if it has one
 
 class Capture:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db, self._version = db, None
+        self._db = db
+        self._version: Rows = []  # of the schema
         self.tables: dict[str, StoredTable] = {}
         self.kinds: dict[str, str] = {}  # of all that has a name: table, view, virtual or shadow
         self.deferring: list[str] = []  # tables with a foreign key that is checked only at the commit

@@ -31,8 +31,8 @@ def action_schema(engine: str) -> Json:
     """Write the JSON Schema of the action's arguments. Models' APIs refuse a `oneOf` at its top, so it has none."""
     one: Json = {"statement": {"type": "string"}, "parameters": {"type": ["array", "null"]}}
     each = exactly(**one) | {"required": ["statement"]}
-    several = {"type": ["array", "null"], "items": each, "maxItems": MOST_STATEMENTS}
-    top = one | {"statement": {"type": ["string", "null"]}, "statements": several}
+    several: Json = {"type": ["array", "null"], "items": each, "maxItems": MOST_STATEMENTS}
+    top: Json = one | {"statement": {"type": ["string", "null"]}, "statements": several}
     return exactly(_DESCRIPTION.format(**_ENGINES[engine], last_key=LAST_KEY[engine]), **top) | {"required": []}
 
 
