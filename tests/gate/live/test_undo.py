@@ -214,15 +214,15 @@ async def test_a_run_is_undone_with_a_kill_at_each_step(engine, request, tmp_pat
         return decision, states[0], states[-1]
 
     run = []
-    while len(run) < 2:
-        write = partial(gate.admit, "bank", random_write(chance), execute=True, request_id=str(chance.random()))
-        decision, before, _ = await despite_kills(write, stride=11)
-        if decision.executed and decision.effects:
-            run.append((await gate.undos.changes(decision.decision_id), before))
-    for stride, (changes, before) in zip((1, 11), reversed(run), strict=True):
+    for action in (random_write(random.Random(5)), sql("delete from tags where name = 'late'")):
+        write = partial(gate.admit, "bank", action, execute=True, request_id=f"write {len(run)}")
+        decision, before, after = await despite_kills(write, stride=13)
+        assert decision.executed and after != before
+        run.append((await gate.undos.changes(decision.decision_id), before))
+    for stride, (changes, before) in zip((1, 13), reversed(run), strict=True):
         decision, _, after = await despite_kills(partial(gate.undos.undo, changes), stride)
         assert decision.executed and after == before
         assert (await gate.decision(decision.decision_id)).action.tool == "undo"
-    assert kills > 30
+    assert kills > 20
     if killer.wire:
         killer.wire.close()

@@ -456,14 +456,14 @@ def test_a_database_shows_its_violations_and_a_dry_run_changes_nothing(visit, se
 
 def test_a_commit_shows_its_rows_and_is_undone_at_the_second_press(visit, server):
     long = 300 * "x"
-    execute(server, "update customers set name = ? where id = 7", f"{long} old")
-    earlier = execute(server, "update customers set name = 'null' where id = 8")
-    execute(server, "update customers set name = ? where id = 8", "later")
-    made = execute(server, "update customers set name = ? where id = 7", f"{long} new")
+    execute(server, "update products set name = ? where id = 1", f"{long} old")
+    earlier = execute(server, "update products set name = 'null' where id = 2")
+    execute(server, "update products set name = ? where id = 2", "later")
+    made = execute(server, "update products set name = ? where id = 1", f"{long} new")
     page = visit("gate")
     page.set_viewport_size({"width": 390, "height": 800})
     card = page.locator(f"[data-key='{made['decision_id']}']")
-    expect(card).to_contain_text("customers: 1 row updated")
+    expect(card).to_contain_text("products: 1 row updated")
     button(card, "Undo").dblclick()
     expect(card.locator("del, ins")).to_have_text([f'"…{19 * "x"} old"', f'"…{19 * "x"} new"'])
     expect(card.locator("u")).to_have_text(["old", "new"])
@@ -471,12 +471,12 @@ def test_a_commit_shows_its_rows_and_is_undone_at_the_second_press(visit, server
     button(card, "Undo this write").click()
     expect(card.locator("h2")).to_contain_text("undone")
     expect(button(card, "Undo")).to_have_count(0)
-    assert execute(server, "select name from customers where id = 7")["result"]["rows"] == [[f"{long} old"]]
+    assert execute(server, "select name from products where id = 1")["result"]["rows"] == [[f"{long} old"]]
 
     card = page.locator(f"[data-key='{earlier['decision_id']}']")
     button(card, "Undo").click()
     button(card, "Undo this write").click()
-    expect(card).to_contain_text("Not undone: a row of customers (id 8) has been changed")
+    expect(card).to_contain_text("Not undone: a row of products (id 2) has been changed")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
