@@ -108,7 +108,8 @@ class InterceptedRequest(ModelRequest[Any]):
     def of(cls, request: ModelRequest[Any], bind: Bind) -> "InterceptedRequest":
         given = {field.name: getattr(request, field.name) for field in fields(request)}
         model = given["model"]._inner if type(given["model"]) is _Model else given["model"]
-        intercepted = cls(**given | {"model": _Model(model, bind, request.tools)})
+        given["model"] = _Model(model, bind, request.tools)
+        intercepted = cls(**given)
         object.__setattr__(intercepted, "_bind", bind)  # its base warns of a plain assignment
         return intercepted
 
@@ -123,7 +124,7 @@ class _Model:
         self._inner, self._bind, self._tools = inner, bind, tools
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return type(self._inner)
 
     def __getattr__(self, name: str) -> Any:

@@ -178,4 +178,4 @@ def _disclosing(get_model: Callable[[Agent[Any], RunConfig], Any]) -> Callable[[
 
 # A run's config may name the model or its provider, and the SDK shows an agent neither. This is the one place where
 # the model that will really be asked can be wrapped. Other agents get theirs untouched.
-run_loop.get_model = _disclosing(run_loop.get_model)  # type: ignore[assignment, attr-defined]
+run_loop.get_model = _disclosing(run_loop.get_model)  # type: ignore[assignment]

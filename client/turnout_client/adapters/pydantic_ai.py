@@ -29,7 +29,7 @@ with needs("pydantic-ai-slim>=2.82"):
 
 __all__ = ["TurnoutCapability"]
 
-_ANY_ARGUMENTS = TypeAdapter(dict[str, Any]).validator
+_ANY_ARGUMENTS: Any = TypeAdapter(dict[str, Any]).validator
 
 
 class TurnoutCapability(AbstractCapability[Any]):

@@ -31,7 +31,7 @@ class Messages:
                     yield Turn("compaction")
             calls = _calls(message)
             names |= {call.id: [call.name] for call in calls}
-            role = message["role"] if message["role"] in ("user", "assistant") else "tool"
+            role: Any = message["role"] if message["role"] in ("user", "assistant") else "tool"
             yield Turn(role, text_of(message.get("content")), [call.name for call in calls], record_of(message))
 
     def request(self, messages: Sequence[Message], record_of: RecordOf, step: Step, others: list[Any]) -> Message:

@@ -122,7 +122,8 @@ class Responses:
 
     def answers(self, replied: list[Message], results: list[Result], step: Step) -> list[Message]:
         searches = {item.get("call_id") for item in replied if item["type"] == "tool_search_call"}
-        answers, notes, loaded = [], [], set(step.earlier)
+        answers: list[Message] = []
+        notes, loaded = [], set(step.earlier)
         for result in results:
             if result.call.id not in searches:
                 answers.append({"type": "function_call_output", "call_id": result.call.id, "output": result.text})

@@ -74,6 +74,16 @@ async def test_a_streamed_run_in_a_session_after_a_handoff(agents, make, endpoin
     assert reports() == [("refund_order", "success"), ("forecast", "success")]
 
 
+@pytest.mark.parametrize("model", [f.CHAT, f.RESPONSES], ids=["text", "native"])
+async def test_a_plain_agent_takes_over_and_is_sent_no_record(agents, make, endpoint, model):
+    rig = make(OpenAIAgents, TOOLS, model, k=1)
+    rig.agent.handoffs.append(handoff := agents.handoff(agents.Agent(name="plain", model=rig.model())))
+    endpoint.play(FORECAST, Call(handoff.tool_name))
+    assert (await rig.result("I want my money back")).last_agent.name == "plain"
+    assert "rain" in endpoint.prompts[-1].results
+    assert "turnout" not in str(endpoint.prompts[-1].body)
+
+
 async def test_a_conversation_that_the_provider_keeps(make, endpoint, reports, wire):
     rig = make(OpenAIAgents, TOOLS, f.RESPONSES, k=1)
     endpoint.play(REFUND, FORECAST, "Done.", FORECAST)
