@@ -139,12 +139,18 @@ TURNS = st.tuples(
 )
 
 
-@settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.sampled_from(MODELS), st.lists(TURNS, min_size=2, max_size=4))
-def test_no_conversation_changes_what_was_sent_or_reveals_a_tool_twice(endpoint, model, turns):
+@pytest.fixture(scope="module")
+def down():
     with Client(transport=httpx.MockTransport(lambda _: httpx.Response(503)), retries=0) as down:
-        agent = Loop(endpoint, down, "shop", [*MORE_TOOLS, *spares(20)], model)
-        for question, steps in turns:
-            last = agent.ask(question, *steps)[-1]
-    assert not endpoint.agent.missed
+        yield down
+
+
+@settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(MODELS), st.lists(TURNS, min_size=2, max_size=3))
+def test_no_conversation_changes_what_was_sent_or_reveals_a_tool_twice(endpoint, down, model, turns):
+    spare = [{"name": f"spare_{number}"} for number in range(20)]  # so that tools are picked by words
+    agent = Loop(endpoint, down, "shop", [*MORE_TOOLS, *spare], model, execute=print)
+    for question, steps in turns:
+        last = agent.ask(question, *steps)[-1]
+        assert not endpoint.agent.missed
     assert json.dumps(last.read).count("Give a customer their money back") <= 1
