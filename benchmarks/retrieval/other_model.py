@@ -23,7 +23,7 @@ def run_with_baselines(settings: Settings, folder: Path) -> tuple[dict[str, Run]
     config = settings.encoder_config()
     query_cache, tool_cache = (VectorCache(embedder, config.cache) for embedder in load_embedders(config))
     tools, queries = read_set(folder)
-    prepared = prepare([document(tool) for tool in tools], tool_cache)
+    prepared = prepare([document(tool) for tool in tools], tool_cache, tool_cache.encode)
     asked = query_cache.encode([query.text for query in queries])
     lexical = LexicalIndex([tool.terms for tool in prepared])
     scores = {

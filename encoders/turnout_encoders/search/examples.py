@@ -12,6 +12,7 @@ from turnout_encoders.search.texts import MAX_TEXT, examples, spell
 from turnout_encoders.types import Mask, Nearest, Vectors
 
 NOISE = 0.4  # a cosine to an example counts only above this, which requests for different things seldom reach
+MAPPED_NOISE = 0.62  # the same for a query in another language, which lies that much nearer to any other
 WEIGHT = 1.25  # score for each unit of cosine above that
 _WANTED = 20  # nearest examples, for which a large index proposes candidates
 
@@ -35,13 +36,14 @@ class ExampleIndex:
         """Find the tools that have this very text as an example, but for letter case and punctuation."""
         return self._by_words.get(_words(text.strip()[:MAX_TEXT]), [])
 
-    def lifts(self, vector: Vectors, allowed: Mask) -> NDArray[np.float32]:
-        """Work out what each allowed tool's score gains."""
+    def lifts(self, vector: Vectors, allowed: Mask, mapped: float = 0.0) -> NDArray[np.float32]:
+        """Work out what each allowed tool's score gains. `mapped` is the share of the query in another language."""
+        noise = NOISE + mapped * (MAPPED_NOISE - NOISE)
         searched = allowed[self._owners]
         [found] = self._dense.candidates([(vector, _WANTED, searched)])
         rows = np.flatnonzero(searched) if found is None else found[found >= 0]
         lifts = np.zeros(len(allowed), np.float32)
-        np.maximum.at(lifts, self._owners[rows], WEIGHT * (self._dense.scores(rows, vector) - NOISE))
+        np.maximum.at(lifts, self._owners[rows], WEIGHT * (self._dense.scores(rows, vector) - noise))
         return lifts
 
 

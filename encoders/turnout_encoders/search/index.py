@@ -97,7 +97,7 @@ class Index:
             bonus[self._skills.rows] = self._skills.lexical(words)
         bonus *= encoded.lexical_weight
         if self._examples:
-            bonus += self._examples.lifts(encoded.vector, allowed)
+            bonus += self._examples.lifts(encoded.vector, allowed, encoded.mapped)
             names = names._replace(loose=names.loose + self._examples.quoted(encoded.text))
         return _Target(encoded.vector, bonus, names, encoded.mapped)
 

@@ -1,6 +1,6 @@
 """Do the part of indexing that depends on one tool alone, and so carries over to the next catalog version."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -27,7 +27,9 @@ class IndexedTool:
     body: Terms  # of a skill
 
 
-def prepare(documents: Sequence[Document], cache: VectorCache) -> list[IndexedTool]:
+def prepare(
+    documents: Sequence[Document], cache: VectorCache, encode_examples: Callable[[Sequence[str]], Vectors]
+) -> list[IndexedTool]:
     viewed = [views(document) for document in documents]
     texts, weights = zip(*chain.from_iterable(viewed), strict=True)
     encoded = cache.encode(texts)
@@ -35,7 +37,7 @@ def prepare(documents: Sequence[Document], cache: VectorCache) -> list[IndexedTo
     coherences = np.vecdot(encoded[firsts], encoded[firsts + 1]).tolist()
     vectors = _in_units(np.add.reduceat(encoded * np.array(weights, np.float32)[:, None], firsts))
     given = [examples(document) for document in documents]
-    example_vectors = iter(_in_units(cache.encode([*chain(*given)])) if any(given) else ())
+    example_vectors = iter(_in_units(encode_examples([*chain(*given)])) if any(given) else ())
     return [
         IndexedTool(
             document,

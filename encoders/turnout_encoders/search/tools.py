@@ -1,8 +1,10 @@
 """Prepare a catalog's tools for an index, each by the model that can read it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from turnout_encoders.languages.detection import foreign_share
 from turnout_encoders.languages.second import SecondModel
@@ -44,16 +46,29 @@ class ToolEncoder:
         unread: list[Document] = []
         for start in range(0, len(new), _STEP):
             batch = new[start : start + _STEP]
-            if self._second and (foreign := [document for document in batch if _is_foreign(document)]):
-                if second := self._second.get(wait=True):
-                    tools |= {tool.document: tool for tool in prepare(foreign, self._cache_of(second.tool))}
-                else:
-                    unread += foreign
+            foreign = [document for document in batch if _has_foreign_text(document)] if self._second else []
+            if self._second and foreign and (second := self._second.get(wait=True)):
+                tools |= {tool.document: tool for tool in self._with_second(foreign, self._cache_of(second.tool))}
+            else:
+                unread += foreign
             if rest := [document for document in batch if document not in tools]:
-                tools |= {tool.document: tool for tool in prepare(rest, self.cache)}
+                tools |= {tool.document: tool for tool in prepare(rest, self.cache, self.cache.encode)}
             if progress:
                 progress(start + len(batch), len(new))
         return [tools[document] for document in documents], Unread(unread)
+
+    def _with_second(self, documents: Sequence[Document], second: VectorCache) -> Iterator[IndexedTool]:
+        """Choose the model for each example apart, so that one in another language changes nothing else of its tool."""
+
+        def encode_examples(texts: Sequence[str]) -> Vectors:
+            vectors = dict(zip(foreign := list(filter(foreign_share, texts)), second.encode(foreign), strict=True))
+            rest = [text for text in texts if text not in vectors]
+            vectors.update(zip(rest, self.cache.encode(rest), strict=True))
+            return np.array([vectors[text] for text in texts])
+
+        for is_foreign, cache_ in ((True, second), (False, self.cache)):
+            if some := [document for document in documents if _is_foreign(document) == is_foreign]:
+                yield from prepare(some, cache_, encode_examples)
 
 
 class _CentredCache(VectorCache):
@@ -67,7 +82,11 @@ class _CentredCache(VectorCache):
         return self._scale.centred(super().encode(texts))
 
 
+def _has_foreign_text(tool: Document) -> bool:
+    return _is_foreign(tool) or any(map(foreign_share, tool.examples))
+
+
 def _is_foreign(tool: Document) -> bool:
-    """Tell whether a tool needs the second model. A name in ASCII is no sign: many are made-up words."""
+    """Tell whether a tool's own vector needs the second model. A name in ASCII is no sign: many are made-up words."""
     name = "" if tool.name.isascii() else tool.name
-    return any(map(foreign_share, (tool.description, name, *tool.examples, *tool.phrases)))
+    return any(map(foreign_share, (tool.description, name, *tool.phrases)))

@@ -226,3 +226,13 @@ def test_where_it_cannot_be_had_the_reply_says_so(real, tmp_path):
     env = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     ran = subprocess.run([sys.executable, "-c", OFFLINE], env=env, capture_output=True, encoding="utf-8")
     assert ran.returncode == 0, ran.stderr
+
+
+def test_an_example_in_another_language_finds_its_tool_and_changes_nothing_else_of_it(real):
+    english, russian = ("recipe for sourdough",), ("кто выиграл шахматную олимпиаду",)
+    engine, _ = opened(real, [*EVERYDAY, tool("web", "Search the web.", examples=english)], there=True)
+    engine.load("both", [*EVERYDAY, tool("web", "Search the web.", examples=english + russian)])
+    found = search(engine, "победитель олимпиады по шахматам", "both")
+    assert found.hits[0].id == "web" and found.match != "none"
+    for text in ("look it up online", "how to bake sourdough bread", RAIN):
+        assert search(engine, text, "both").hits == search(engine, text).hits
