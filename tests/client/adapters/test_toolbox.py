@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pydantic import Field
 
 from tests.support import frameworks as f
-from tests.support.frameworks import MORE_TOOLS, REFUND, TOOLS, AsyncLoop, Loop, shown, spares
+from tests.support.frameworks import MORE_TOOLS, REFUND, TOOLS, AsyncLoop, Loop, shown
 from tests.support.model_endpoint import Call, Fault, Step
 from tests.support.sdk_types import sdk
 from turnout_client import Client, Toolbox
