@@ -14,12 +14,12 @@ from turnout_bandit.learning.memory import REPEATS, SAME_QUERY, Memory
 from turnout_bandit.learning.policies import Array
 from turnout_bandit.learning.simhash import cosines, simhash
 
-ASKED = 12  # best matches whose memories a route reads
+ASKED = 20  # best matches whose memories a route reads
 VOTERS = 24  # the nearest routes in those
 ALIKE = 0.5  # the cosine at which a route has one vote
 SHARPNESS = 15.0  # it has e times as many for each 1 / SHARPNESS that it is nearer
-LIFT = 0.14  # of a score, for each factor of e in a tool's votes
-KNOWN = 15  # routes of the best match, from which votes count in full
+LIFT = 0.24  # of a score, for each factor of e in a tool's votes
+KNOWN = 15  # routes of the best match, from which it has no head start
 
 Ballot = tuple[float, tuple[str, ...]]  # a route's votes, and the tools that ran for it
 
@@ -38,21 +38,23 @@ def lifts(
     near = cosines(np.concatenate([memory.queries for memory in asked]), simhash(query))
     own_near = near[: len(own.ran)].tolist()
     habits = _habits([ran for ran, cosine in zip(own.ran, own_near, strict=True) if cosine >= SAME_QUERY])
-    if named:
-        return {}, habits
 
     ran = [*chain.from_iterable(memory.ran for memory in asked)]
     voters = np.argpartition(-near, min(VOTERS, len(near)) - 1)[:VOTERS]
     votes = np.exp(SHARPNESS * (near[voters] - ALIKE))
     ballots = [(weight, ran[i]) for weight, i in zip(votes.tolist(), voters.tolist(), strict=True)]
-    # A tool that nobody has needed yet has no votes of its own, and would lose its queries to any neighbour.
+    found = {tool_id: LIFT * math.log1p(total) for tool_id, total in _tally(ballots, places).items()}
+
+    # A tool that nobody has needed yet has no votes of its own, and would lose its queries to any neighbour. So until
+    # it has a history, the best match makes up its distance to the highest lift.
     history = sum(cosine >= ALIKE or best in tools for tools, cosine in zip(own.ran, own_near, strict=True))
-    weight = LIFT * _confidence(history)
-    return {tool_id: weight * math.log1p(total) for tool_id, total in _tally(ballots, places).items()}, habits
+    confidence = 0.0 if named else _confidence(history)
+    found[best] = confidence * found.get(best, 0.0) + (1 - confidence) * max(found.values())
+    return found, habits
 
 
 def _confidence(history: int) -> float:
-    """Say how far votes count, from 0 to 1, after so many routes of the best match. One alone may be an accident."""
+    """Say from 0 to 1 how far votes may pass a best match with so many routes. One alone may be an accident."""
     return min(max(history - 1, 0) / (KNOWN - 1), 1.0)
 
 

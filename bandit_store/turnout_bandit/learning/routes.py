@@ -11,6 +11,7 @@ from turnout_bandit.learning.policies import Array
 from turnout_bandit.learning.records import digest
 
 MAX_CALLS = 100  # of one tool from one route
+MAX_REMEMBERED = 20  # tools of one route, which bounds a memory's size
 
 
 class UnknownRoute(LookupError):
@@ -99,7 +100,7 @@ class SavedRoute:
     def lesson(self) -> list[str]:
         """List the tools to remember. An agent that took a tool behind one that didn't work had no free choice."""
         ran = self.ran()
-        return ran if ran and self.shown and ran[0] in [*self.tools][: self.shown.free] else []
+        return ran[:MAX_REMEMBERED] if ran and self.shown and ran[0] in [*self.tools][: self.shown.free] else []
 
     def with_call(self, tool_id: str, call_id: str | None, outcome: Outcome) -> Self | None:
         """Return the route with this call noted, or None if it already is."""

@@ -118,7 +118,7 @@ class Router:
                 continue
             if ranking.short and len(found.hits) == query.k:  # most are held back, and more may match
                 query = replace(query, k=4 * query.k)
-            elif ranking.recalled and not recalled:  # picked for such queries, though not among the nearest
+            elif ranking.recalled and not recalled and len(found.hits) >= query.k:  # picked, but not among the nearest
                 recalled = frozenset(ranking.recalled)
                 query = replace(query, include=tuple(dict.fromkeys((*include, *ranking.recalled))))
             else:

@@ -97,7 +97,7 @@ async def test_an_agent_that_always_takes_the_first_entrenches_nothing(rig):
     assert await rig.first(FIVE, direction(*range(100, 120), 0)) == "c/three"
 
 
-@pytest.mark.parametrize("calls", itertools.permutations(["a/one", "c/three", "e/five"]))
+@pytest.mark.parametrize("calls", [*itertools.permutations(["a/one", "c/three", "e/five"])])
 async def test_tools_that_run_together_are_shown_together_with_the_best_match_first(rig, calls):
     for _ in range(10):
         route = await rig.route(FIVE)
