@@ -57,7 +57,7 @@ def report(folder: Path) -> None:
             for (name, case), (how, config) in product(cases.items(), CONFIGS.items()):
                 files = folder / f"{name}, {how}"
                 entry = gateway_entry(files, {"one": case.server}, f"{PATIENT}\n{config}", "--encoder", own.address)
-                with WebGateway(entry | {"log": files / "log"}) as gateway:
+                with WebGateway(entry | {"log": files / "log"}, start_s=600) as gateway:
                     idle, peak = _measure(gateway, case)
                 print(f"{name:<24}{how:<8}{idle:6.0f}{peak:6.0f}", flush=True)
         finally:

@@ -35,7 +35,7 @@ def report(folder: Path, data: Path) -> None:
     servers = _servers(folder, tools)
     entry = gateway_entry(folder, servers, "gateway.start_wait_s = 40", "--store", "sqlite:///:memory:")
     print(f"\nStarting {len(servers)} servers, and indexing their {len(tools)} tools", file=sys.stderr)
-    with WebGateway(entry | {"log": folder / "log"}) as web:
+    with WebGateway(entry | {"log": folder / "log"}, start_s=600) as web:
 
         def session(queries: Sequence[str]) -> list[types.CallToolResult]:
             """Search as a new client, which has been sent nothing yet."""

@@ -76,8 +76,8 @@ class Person:
 
 
 class WebGateway:
-    def __init__(self, entry):
-        self._entry, self._port = entry, free_port()
+    def __init__(self, entry, start_s=60):
+        self._entry, self._port, self._start_s = entry, free_port(), start_s
         self.url = f"http://127.0.0.1:{self._port}"
 
     def __enter__(self):
@@ -87,7 +87,7 @@ class WebGateway:
             self.process = subprocess.Popen(command, cwd=ROOT, stderr=log)
         self.http = httpx.Client(base_url=self.url, timeout=60, headers=bearer("boss"))
         try:
-            wait_for(self._ready)
+            wait_for(self._ready, self._start_s)
         except BaseException:
             self.__exit__()
             raise

@@ -17,6 +17,7 @@ READ = "read_result"
 RESULT_ID, NEXT_OFFSET = "turnout/result", "turnout/offset"  # in `_meta`
 NOTE_TOKENS = 150
 _CLOSING_BLOCKS = 3  # a link to the next page, and the gateway's own notes, come last
+_ENDING = 200  # characters. A log ends with its outcome, and JSON often with whether there is more.
 
 
 OutputSchema = dict[str, Any] | None  # a pinned tool's, which its client holds each result to
@@ -31,6 +32,7 @@ class Cut:
     closing: list[types.ContentBlock]  # the short ones after it
     shown: int  # characters
     size: str  # of the whole, in words
+    ending: str  # of the whole, unless the closing blocks show it
     forms: list[Any] | None  # of the structured content, if that was shrunk for `schema`
     schema: OutputSchema
 
@@ -49,8 +51,7 @@ class Cut:
             if result.structured_content is None:  # a client checks no error against the schema
                 result.is_error = True
                 notes.append("It ran, and this is marked as an error only because no part of it fits its schema.")
-        if self.closing:
-            notes.append("Its last parts follow.")
+        notes.append("Its last parts follow." if self.closing else f"It ends:\n…{self.ending}")
         result.content = [*result.content, types.TextContent(text=f"[{' '.join(notes)}]"), *self.closing]
         return result
 
@@ -59,7 +60,8 @@ def cut(result: types.CallToolResult, whole: str, id: str, limit: int, schema: O
     """Cut a result to `limit` tokens. `whole` is all of its text."""
     structured, room = result.structured_content, limit - NOTE_TOKENS
     closing = _closing(result.content, room // 5)
-    room -= sum(tokens.count(text_of(block) or "", room) for block in closing)
+    ending = "" if closing else whole[-min(_ENDING, room // 10) :]
+    room -= sum(tokens.count(text or "", room) for text in (ending, *map(text_of, closing)))
     forms = None
     if structured is not None:
         # A client may show a model both kinds of content, so they share the room.
@@ -78,7 +80,7 @@ def cut(result: types.CallToolResult, whole: str, id: str, limit: int, schema: O
     lines = whole.count("\n") + (not whole.endswith("\n"))
     size = f"{len(whole):,} characters (lines: {lines:,}; tokens: about {round(estimate, -2):,.0f})"
     shown = result.model_copy(update={"content": blocks, "structured_content": structured})
-    return Cut(id, shown, closing, len(start), size, forms, schema)
+    return Cut(id, shown, closing, len(start), size, ending, forms, schema)
 
 
 def _closing(content: Sequence[types.ContentBlock], room: int) -> list[types.ContentBlock]:

@@ -74,6 +74,7 @@ def test_a_long_log_is_cut_at_a_line_and_says_how_large_it_was(rig):
     start, note = (block.text for block in rig.log.content)
     assert not rig.log.is_error and LOG.startswith(start) and start.endswith("\n")
     assert f"{len(LOG):,} characters (lines: 50,000;" in note and f'"offset": {len(start)}' in note
+    assert LINES[-1] in note
     assert LOG[len(start) :].startswith(read(rig.agent, rig.log, offset=len(start)).content[0].text)
 
 
