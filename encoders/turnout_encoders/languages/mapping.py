@@ -65,8 +65,8 @@ class BilingualEmbedder:
         shares[shares > _ALL_FOREIGN] = 1
         vectors = np.zeros((len(texts), self.dimension), np.float32)
         for encode, weights in ((self._first.encode, 1 - shares), (self._second, shares)):
-            if len(rows := np.flatnonzero(weights)):
-                vectors[rows] += weights[rows, None] * encode([texts[row] for row in rows])
+            if rows := [row for row, weight in enumerate(weights) if weight]:
+                vectors[rows] += weights[rows][:, None] * encode([texts[row] for row in rows])
         mixed = (shares > 0) & (shares < 1)  # the others keep their model's vector, to the last bit
         vectors[mixed] = _unit(vectors[mixed])
         return vectors

@@ -120,7 +120,8 @@ def pack_documents(number: int, documents: Iterable[Document]) -> Iterator[bytes
 
 
 def unpack_documents(blob: bytes) -> Iterator[Document]:
-    for tool_id, name, description, source, parameters, tags, examples, *rest, phrases in json.loads(blob):
+    for tool_id, name, description, source, parameters, tags, examples, *rest in json.loads(blob):
+        read_only, team, instructions, phrases = rest
         pairs = tuple((key, text) for key, text in parameters)
-        fields = [tool_id, name, description, source, pairs, tuple(tags), tuple(examples), *rest, tuple(phrases)]
-        yield Document(*fields)
+        described = tool_id, name, description, source, pairs, tuple(tags), tuple(examples)
+        yield Document(*described, read_only, team, instructions, tuple(phrases))

@@ -71,7 +71,8 @@ def onward_map(source: Embedder, target: Embedder, texts: Sequence[str], cache: 
 
     def onward(vectors: Vectors) -> Vectors:
         mapped: Vectors = np.einsum("ni,io->no", vectors - source_mean, weights) + target_mean
-        return mapped / np.linalg.norm(mapped, axis=1, keepdims=True)
+        mapped /= np.linalg.norm(mapped, axis=1, keepdims=True)
+        return mapped
 
     return onward
 

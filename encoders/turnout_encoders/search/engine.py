@@ -4,9 +4,8 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from cachetools import Cache, LRUCache
 
@@ -32,7 +31,8 @@ INDEXES_KEPT = 3  # replicas move to a new catalog version at slightly different
 _DEFAULT_SCALE = Scale()
 
 
-class _Held(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Held:
     index: Index
     unread: Unread
 
@@ -75,8 +75,8 @@ class Engine:
                 self._build(index, documents, progress)
 
     def _build(self, name: str, documents: Sequence[Document], progress: Progress | None = None) -> None:
-        indexes = self._all_held().values()
-        reusable = (tool for index, unread in indexes for tool in index.tools if tool.document not in unread)
+        others = self._all_held().values()
+        reusable = (tool for held in others for tool in held.index.tools if tool.document not in held.unread)
         tools, unread = self._tools.prepare(documents, reusable, progress)
         built = _Held(Index(tools, self._tools.cache, self._nearest), unread)
         with self._cache_lock:
@@ -89,9 +89,9 @@ class Engine:
     def _index_unread_again(self) -> None:
         """Replace each index that was built without the second model. Searches use the old one meanwhile."""
         with self._load_lock:
-            for name, (index, unread) in self._all_held().items():
-                if unread:
-                    self._build(name, [tool.document for tool in index.tools])
+            for name, held in self._all_held().items():
+                if held.unread:
+                    self._build(name, [tool.document for tool in held.index.tools])
 
     def search(self, requests: Sequence[tuple[str, Query]]) -> list[Found | EncoderError]:
         """Answer each request, in order. The queries are encoded together."""

@@ -1,7 +1,6 @@
 """Prepare a catalog's tools for an index, each by the model that can read it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -33,9 +32,8 @@ class Unread(frozenset[Document]):
 
 class ToolEncoder:
     def __init__(self, embedder: Embedder, folder: Path | None, scale: Scale, second: SecondModel | None) -> None:
-        self._cache_of = cache(lambda embedder: _CentredCache(embedder, folder, scale))
         self.cache: VectorCache = _CentredCache(embedder, folder, scale)
-        self._second = second
+        self._folder, self._scale, self._second = folder, scale, second
 
     def prepare(
         self, documents: Sequence[Document], reusable: Iterable[IndexedTool], progress: Progress | None
@@ -48,7 +46,8 @@ class ToolEncoder:
             batch = new[start : start + _STEP]
             foreign = [document for document in batch if _has_foreign_text(document)] if self._second else []
             if self._second and foreign and (second := self._second.get(wait=True)):
-                tools |= {tool.document: tool for tool in self._with_second(foreign, self._cache_of(second.tool))}
+                cache = _CentredCache(second.tool, self._folder, self._scale)
+                tools |= {tool.document: tool for tool in self._with_second(foreign, cache)}
             else:
                 unread += foreign
             if rest := [document for document in batch if document not in tools]:

@@ -29,7 +29,7 @@ def english_words(tokenizer: Path) -> list[str]:
 def word_log_odds(corpora: Iterable[Iterable[str]], ranked: Sequence[str], tokenizer: Path) -> dict[str, float]:
     """Compare the crawl behind a unigram tokenizer with English: the mean of the corpora and of a ranked list."""
     by_zipfs_law = {word: 1 / rank for rank, word in enumerate(ranked, 2)}
-    sources = [_shares(counts) for counts in (by_zipfs_law, *map(_count, corpora))]
+    sources = [_shares(by_zipfs_law), *(_shares(_count(texts)) for texts in corpora)]
     crawl = _shares(_word_frequencies(tokenizer))
     log_odds = {}
     for word in sorted(set(crawl).union(*sources)):
