@@ -67,7 +67,7 @@ class Postgres(DatabaseConnection):
         self._reported = 0  # the rows that statements say they have changed, since the capture was last taken
         self._has_run = False  # a statement of the agent's
         begin = _BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(LOCK_WAIT_FACTOR))
-        self._session.script(f"{begin}; set local search_path = {self._search_path}" if self._search_path else begin)
+        self._session.begin(f"{begin}; set local search_path = {self._search_path}" if self._search_path else begin)
         if not self._counts_query:
             if self._search_path and self.ask("select current_schema()") == [(None,)]:
                 raise InvalidState(f"its url names the schema {self._search_path}, which is missing or not granted")
@@ -139,7 +139,7 @@ class Postgres(DatabaseConnection):
         return PostgresWriter(self)
 
     def _measure(self, queries: Sequence[str]) -> Iterator[Rows]:
-        return self._rule_queries.measure(queries, may_change=not self._reading)
+        return self._rule_queries.measure(queries)
 
     def _may_read(self, rule: str, tables: Collection[str]) -> bool:
         return self._rule_queries.may_read(rule, tables)
@@ -157,8 +157,11 @@ class Postgres(DatabaseConnection):
         planned = self._session.planned
         # Deferred constraints and triggers would fire at the commit, so they must fire before it is judged.
         commands = ["set constraints all immediate"] if settle else []
-        commands += [planned(self._counts_query), *self._capture.read_commands(), planned(MATERIALIZED_READ)]
-        counts, [[steps]], self._rule_queries.read_by_statements = self._session.script(*commands)
+        commands += [planned(self._counts_query), *self._capture.read_commands()]
+        if self._rule_queries.may_read_views:
+            commands.append(planned(MATERIALIZED_READ))
+        counts, [[steps]], *views = self._session.script(*commands)
+        self._rule_queries.read_by_statements = views[0] if views else []
         part, self._reported = self._capture.take(counts, steps, self._reported), 0
         if self._rows_left is not None:
             self._rows_left -= total(part.effects)

@@ -5,6 +5,7 @@ does. The catalog says which functions are volatile, and gives the text of views
 which is then searched in the same way.
 """
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -125,12 +126,13 @@ class CallGraph:
         self._trigger_writes |= bool(trigger and targets)
         unknown = (calls | fields) - HARMLESS - self._allowed - (_IN_TRIGGERS if trigger else set())
         operators = "".join(token.value for token in text if token.kind in (None, "mark"))
+        operators = " ".join(sorted(set(re.findall(r"[^\w(),.]+", operators))))  # the same whatever its numbers are
         parts: dict[str, list[Any]] = {}  # only the queries that are needed, since planning is most of their cost
         if targets:
-            parts[_WRITTEN] = [list(targets)]
+            parts[_WRITTEN] = [sorted(targets)]
         if unknown:
-            parts[_CALLED] = [list(unknown), list(calls)]
-        parts[_NAMED] = [list(names), operators]
+            parts[_CALLED] = [sorted(unknown), sorted(calls)]
+        parts[_NAMED] = [sorted(names), operators]
         for kind, name, volatile, body in self._ask(" union all ".join(parts), *chain(*parts.values())):
             if kind == "captured":
                 self.captured.add(name)

@@ -63,26 +63,30 @@ class Rules:
         if stale := ask(MATERIALIZED_READ) or ask(named, list(self._calls(query).sources)):
             raise InvalidAction(f"it reads {_READS_STALE.format(stale[0][0])}")
 
-    def measure(self, queries: Sequence[str], *, may_change: bool) -> Iterator[Rows]:
-        """Yield each query's rows in turn. With `may_change`, also find what the rules read, for `may_read`."""
+    def measure(self, queries: Sequence[str]) -> Iterator[Rows]:
+        """Yield each query's rows in turn. A query that fails raises when its turn comes."""
         session = self._session
-        if may_change and self._sources is None:
+        if self._sources is None:
             names = sorted(set().union(*self._names.values()))
-            self._sources = []
-            session.queue(session.planned(_SOURCES, names, names), self._sources.extend)
+            self._sources = session.look_up(_SOURCES, names, names)
         measured, failure = [], None
-        commands = [_SEE_ALL_ROWS, *queries, _OBEY_POLICIES, session.planned(MATERIALIZED_READ)]
         try:
-            for rows in session.each_result(commands):
+            for rows in session.each_result([_SEE_ALL_ROWS, *queries, _OBEY_POLICIES]):
                 measured.append(rows)
         except InvalidAction as error:
             failure = error
-        # The last rows are those of MATERIALIZED_READ.
-        if not failure and (stale := set(measured.pop()) - set(self.read_by_statements)):
-            raise SimulatorFault(f"a rule reads {_READS_STALE.format(min(stale)[0])}")
+        if not failure and self.may_read_views:
+            [views] = session.script(session.planned(MATERIALIZED_READ))
+            if stale := set(views) - set(self.read_by_statements):
+                raise SimulatorFault(f"a rule reads {_READS_STALE.format(min(stale)[0])}")
         yield from measured
         if failure:
             raise failure
+
+    @property
+    def may_read_views(self) -> bool:
+        """Whether a rule may read more than the plain tables that it names, and so a materialized view."""
+        return bool(self._names) and (self._sources is None or any(table is None for _, table in self._sources))
 
     def may_read(self, rule: str, tables: Collection[str]) -> bool:
         assert self._sources is not None

@@ -8,6 +8,7 @@ from typing import Any
 import psycopg
 
 from turnout_gate.databases.connection import Rows
+from turnout_gate.databases.postgres_catalogs import VERSION, CatalogCache
 from turnout_gate.databases.postgres_driver import ConnInfo
 from turnout_gate.databases.postgres_errors import connection_lost, ends_the_connection, translated
 from turnout_gate.databases.postgres_tables import quoted_field
@@ -28,8 +29,16 @@ class Session:
     ) -> None:
         self.driver = conninfo.connect(patience_s)
         self._conninfo, self._refuse_write, self._too_slow = conninfo, refuse_write, too_slow
+        self._catalogs = CatalogCache()
         self._queued: list[tuple[str, Callable[[Rows], object] | None]] = []
         self._prepared: dict[str, str] | None = None  # each query's name, if statements may be prepared
+
+    def begin(self, commands: str) -> None:
+        """Run the commands that begin a transaction, and see whether the schema has changed."""
+        if self._catalogs.is_on:
+            self._catalogs.check(self.script(commands, self.planned(VERSION))[-1])
+        else:
+            self.script(commands)
 
     def prepare_if_direct(self) -> None:
         """Let statements stay prepared, unless a pool is between. That makes up the id of the server's process."""
@@ -44,8 +53,11 @@ class Session:
             return cursor.fetchall() if cursor.description is not None else []
 
     def look_up(self, query: str, *values: Any) -> Rows:
-        """Run a query of the catalogs."""
-        [rows] = self.script(self.planned(query, *values))
+        """Run a query whose answer depends only on the schema, unless that answer is known."""
+        command = self.planned(query, *values)
+        if (rows := self._catalogs.answer(command)) is None:
+            [rows] = self.script(command)
+            self._catalogs.keep(command, rows)
         return rows
 
     def planned(self, query: str, *values: Any) -> str:

@@ -199,6 +199,33 @@ async def test_a_capture_that_is_switched_off_midway_is_noticed(postgres, open_g
     assert "can't see which rows of notes" in (await send(gate, "select quietly()")).reason
 
 
+async def test_each_change_to_the_schema_is_seen_by_the_next_write(postgres, open_gate):
+    """The catalogs' answers are kept between transactions."""
+    more = """create sequence numbers; create view bodies as select 1 as id where false;
+        create function tidy() returns integer language sql as 'select 1'"""
+    bank = Bank("postgresql", postgres, more)
+    with closing(bank.database(rules={"mine": "select id, 1 from bodies"})) as database:
+
+        def write():
+            with database.attempt(exclusive=False) as attempt:
+                attempt.violations()
+                [row] = attempt.apply(sql("delete from notes where id = 1 and tidy() = 1")).rows
+                return row.json(), attempt.violations()
+
+        assert write() == write()
+        bank.run("alter table notes rename body to words")
+        assert write()[0]["before"] == {"id": 1, "account": 1, "words": "first"}
+        bank.run("alter table notes drop constraint notes_pkey")
+        assert write()[0]["key"] is None
+        bank.run("revoke select on notes from agent; grant select (id) on notes to agent")
+        assert write()[0]["before"] == {"id": 1}
+        bank.run("create or replace view bodies as select 1 as id where not exists (select from notes where id = 1)")
+        assert write()[1] == {"mine:1": 1}
+        bank.run("create or replace function tidy() returns integer language sql as $$ select setval('numbers', 1) $$")
+        with pytest.raises(InvalidAction, match="setval"):
+            write()
+
+
 async def test_no_statement_reaches_the_ledger(bank, open_gate):
     bank.run("create view receipts as select * from turnout_ledger")
     if bank.engine == "postgresql":
