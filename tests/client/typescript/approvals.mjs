@@ -44,8 +44,8 @@ test("a write's rows are read, and its undo outlasts a lost reply", async () => 
   const { turnout, wire } = connect();
   const write = { statement: "update drawers set cash = cash + 7 where id = 1" };
   const { decision_id, undoable } = await turnout.admit("till", "sql", write, { execute: true });
-  const [{ key, before, after }] = (await turnout.changes(decision_id, { brief: true })).changes;
-  assert.deepEqual([undoable, key, after], [true, { id: 1 }, { cash: before.cash + 7 }]);
+  const [{ table, before, after }] = (await turnout.changes(decision_id, { brief: true })).changes;
+  assert.deepEqual([undoable, table, after.cash], [true, "drawers", before.cash + 7]);
   assert.equal((await turnout.undo(decision_id, { dry_run: true })).executed, false);
   wire.faults.push("lost");
   const undone = await turnout.undo(decision_id);

@@ -70,11 +70,10 @@ class SqliteWriter(RowWriter):
                 raise
             ask("rollback to turnout_undo")
             self._capture.forget()
-            refusal = str(error)
-        else:
-            refusal = None
+            ask("release turnout_undo")
+            return str(error)
         ask("release turnout_undo")
-        return refusal
+        return None
 
     @contextlib.contextmanager
     def _triggers_write_nothing(self) -> Iterator[None]:

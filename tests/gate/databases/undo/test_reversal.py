@@ -4,8 +4,11 @@ import random
 
 import pytest
 
+from tests.support.banks import TABLES as BANK_TABLES
 from tests.support.banks import Bank, sql
 from tests.support.undo_shop import TABLES, contents, random_write, shop, transaction
+from turnout.admission.undo_messages import change_list
+from turnout_gate import Database
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -243,3 +246,20 @@ async def test_the_roles_rights_are_part_of_it(postgres, open_gate):
     database.run("update shifts set on_call = 0 where doctor = 'p'")
     assert (await undo(gate, decision_id)).executed
     assert database.run("select on_call from shifts") == [(1,), (1,)]
+
+
+async def test_an_agent_is_not_shown_rows_that_a_cascade_took_from_behind_a_policy(postgres, open_gate):
+    policy = "alter table notes enable row level security; create policy shown on notes using (body <> 'second');"
+    gate = open_gate(Bank("postgresql", postgres, policy).database())
+    await commit(gate, "update notes set body = 'mine' where id = 3")
+    held = await gate.admit("bank", sql("delete from accounts where id = 1"), execute=True)
+    assert (held.verdict, held.undoable) == ("needs_approval", False)
+    changes = await gate.undos.changes(held.decision_id)
+    assert "second" in str(change_list(changes, brief=False))
+    assert "second" not in str([held, change_list(changes, brief=False, for_agent=True)])
+
+
+async def test_with_no_triggers_a_write_says_that_it_cannot_be_undone_and_goes_on(postgres, open_gate):
+    database = Database(postgres.url(postgres.create(BANK_TABLES, triggers=False)), triggers=False, timeout_s=15)
+    decision = await open_gate(database).admit("bank", sql("delete from notes where id = 1"), execute=True)
+    assert (decision.executed, decision.undoable) == (True, False) and "triggers = false" in decision.reason
