@@ -29,7 +29,7 @@ class SkillIndex:
     def __init__(self, tools: Sequence[IndexedTool], is_skill: Mask, shared: Mask) -> None:
         self.rows = np.flatnonzero(is_skill)
         self._is_skill = is_skill
-        skills, counted = [tools[row] for row in self.rows], shared[self.rows]
+        skills, counted = [tools[row] for row in self.rows.tolist()], shared[self.rows]
         self._descriptions = LexicalIndex([skill.terms for skill in skills], counted)
         self._bodies = LexicalIndex([skill.body for skill in skills], counted)
         # Both IDF and the best of the chance matches grow with the logarithm of the number of skills.

@@ -9,7 +9,7 @@ from turnout.catalog.importers.entries import folded, identifier
 from turnout.catalog.importers.yaml_reader import read_yaml
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, Problem, TooLarge
-from turnout.limits import MAX_BYTES, MAX_SKILL_BYTES, mebibytes
+from turnout.limits import MAX_BYTES, MAX_SKILL_BYTES, MAX_TOOLS, mebibytes
 from turnout.schemas.values import mapping, text
 
 MAX_DESCRIPTION = 4_000  # characters. The format allows 1,024, which not every publisher keeps to.
@@ -35,7 +35,9 @@ def read_skills(files: Iterable[Any], source: str, left_out: LeftOut) -> Iterato
     ids: set[str] = set()
     seen: set[tuple[str, str, str]] = set()
     size = 0
-    for file in map(mapping, files):
+    for count, file in enumerate(map(mapping, files)):
+        if count == MAX_TOOLS:
+            raise TooLarge(f"there are more skills than the limit of {MAX_TOOLS:,}")
         path, content = text(file.get("path")), text(file.get("text"))
         if (size := size + len(content)) > MAX_BYTES:
             raise TooLarge(f"the skills are larger than the limit of {mebibytes(MAX_BYTES)}")

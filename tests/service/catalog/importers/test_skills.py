@@ -148,6 +148,9 @@ def test_the_limits_of_a_folder(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("turnout.catalog.importers.skills.MAX_BYTES", 200)
     with pytest.raises(TooLarge):
         read(PLAIN, PLAIN, PLAIN)
+    monkeypatch.setattr("turnout.catalog.importers.skills.MAX_TOOLS", 2)
+    with pytest.raises(TooLarge, match="more skills"):
+        read("", "", "")
 
 
 def test_a_saved_skill_is_read_back_from_a_catalog_file():
