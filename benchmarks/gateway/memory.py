@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 from pathlib import Path
+from threading import Barrier
 from typing import Any, NamedTuple
 
+import httpx
 import psutil
-from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.gateway.log_server import LOG_BYTES, log_text
 from tests.support.gated_gateway import WebGateway
 from tests.support.machine import free_port, wait_for
-from tests.support.mcp_peers import connected, gateway_entry, listens, third_party, words_of
-from turnout.gateway.providers.remote import MAX_EVENT_BYTES
+from tests.support.mcp_peers import connected, gateway_entry, listens, third_party
 from turnout_encoders import EncoderConfig
 from turnout_encoders.process import own_encoder
 
@@ -42,9 +42,9 @@ def report(folder: Path) -> None:
     (folder / "api.json").write_text(json.dumps(api), encoding="utf-8")
     (folder / "app.log").write_text(log_text(LOG_BYTES), encoding="utf-8")
     cases = {
-        "a server over stdio": Case({"command": SERVER[0], "args": SERVER[1:]}, "log", {}),
         # It sends the text twice, as the SDKs' servers do, and has an output schema.
         "the filesystem server": Case(third_party("filesystem", folder), "read_text_file", {"path": "app.log"}),
+        "a server over stdio": Case({"command": SERVER[0], "args": SERVER[1:]}, "log", {}),
         "a server over HTTP": Case({"type": "http", "url": f"{url}/mcp"}, "log", {}),
         "a REST API": Case({"openapi": str(folder / "api.json"), "baseUrl": url}, "log", {}),
     }
@@ -65,17 +65,28 @@ def report(folder: Path) -> None:
 
 
 def _measure(gateway: WebGateway, case: Case) -> tuple[float, float]:
-    transport = streamable_http_client(f"{gateway.url}/mcp", max_sse_event_size=MAX_EVENT_BYTES)
-    with connected(transport) as agent, ThreadPoolExecutor(CALLS) as threads:
+    """The client reads only once every call has ended, so the results are there at once however fast anything is."""
+    with connected(f"{gateway.url}/mcp") as agent:
         wait_for(lambda: (agent.use("search_tools", {"query": "log"}).structured_content or {}).get("tools"), 120)
+    idle = psutil.Process(gateway.process.pid).memory_info().rss / 1e6
+    params = {"name": "call_tool", "arguments": {"name": f"one/{case.tool}", "arguments": case.arguments}}
+    headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
 
-        def call(_: int) -> None:
-            if (result := agent.call(f"one/{case.tool}", **case.arguments)).is_error:
-                sys.exit(f"a call failed: {words_of(result)[:500]}")
+    def have_ended() -> bool:
+        return bool(gateway.log.read_text(encoding="utf-8").count('"outcome":') == CALLS)
 
-        idle = psutil.Process(gateway.process.pid).memory_info().rss / 1e6
+    all_ended = Barrier(CALLS, action=partial(wait_for, have_ended, 300))
+    with httpx.Client(base_url=gateway.url, headers=headers, timeout=300) as http, ThreadPoolExecutor(CALLS) as threads:
+
+        def call(id: int) -> None:
+            request = {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
+            with http.stream("POST", "/mcp", json=request) as response:
+                all_ended.wait()
+                if b"handled request" not in (body := response.read()) or b'"isError":true' in body:
+                    sys.exit(f"a call failed: {body[:500]!r}")
+
         list(threads.map(call, range(CALLS)))
-        return idle, _peak_mb(gateway.process.pid)
+    return idle, _peak_mb(gateway.process.pid)
 
 
 def _peak_mb(pid: int) -> float:
