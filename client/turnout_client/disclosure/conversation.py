@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal, TypedDict, cast
 
 KEY = "turnout"  # of a record, in a message's metadata
@@ -90,13 +91,15 @@ class Conversation:
     def context(self, index: int) -> list[Turn]:
         """Return the turns that help to route the user's message at this index.
 
-        The tools of earlier messages are still shown, so only the last reply is news. More would pull a new topic
-        toward the old one.
+        The tools of earlier messages are still shown, so only the last reply is news, and what the user has said
+        since. More would pull a new topic toward the old one.
         """
         spoken = [turn for turn in self.turns[:index] if turn.role in ("user", "assistant")]
         if not any(turn.record for turn in self.turns):
             return spoken
-        return [turn for turn in spoken if turn.role == "assistant" and turn.text.strip()][-1:]
+        reply = [turn for turn in spoken if turn.role == "assistant" and turn.text.strip()][-1:]
+        unanswered = list(takewhile(lambda turn: turn.role == "user", reversed(spoken)))
+        return reply + [turn for turn in reversed(unanswered) if turn.text.strip()]
 
     @property
     def called(self) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 MAX_STEPS = 8  # the server's limit
+NO_ANSWER = "Error: call the tool itself, by its own name."  # from one of Turnout's tools, to a call with no record
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,10 @@ def tools_block(tools: Sequence[Definition], through: str) -> str:
     """Write definitions as text, for a model whose provider has no way to add a tool."""
     lines = [json.dumps(tool.as_function(), ensure_ascii=False, separators=(",", ":")) for tool in tools]
     return "\n".join(["<tools>", f"You can now run these with {through}:", *lines, "</tools>"])
+
+
+def no_such_tool(name: str) -> str:
+    return f"Error: there is no tool named {name!r}. Search for one."
 
 
 def as_object(arguments: Any) -> dict[str, Any] | None:

@@ -11,7 +11,7 @@ from turnout_client import operations
 from turnout_client.disclosure.conversation import Listing, Turn
 from turnout_client.disclosure.definitions import Definition, Tools
 from turnout_client.disclosure.picking import FAIR_RELEVANCE, FOR_A_SEARCH
-from turnout_client.disclosure.words import best_matches
+from turnout_client.disclosure.words import best_matches, ends
 from turnout_client.errors import TurnoutError, Unavailable
 from turnout_client.exchange import Channel, Flow
 from turnout_client.replies import Route
@@ -24,7 +24,7 @@ FEW = 20  # so many tools can simply all be shown
 _REST_S = 30.0  # after no answer, so that each turn of the agent doesn't wait out a time-out of its own
 _ENCODE_S = 0.05  # a tool: what an upload may take beyond the client's time-out
 _CONTEXT_TURNS = 32  # more than the server reads
-_MAX_TEXT = 100_000  # the server's limit on a query
+_TEXT_ENDS = 20_000  # characters sent of each end of a text. A request stands before pasted material, or after it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +148,7 @@ def _by_words(query: Query, tools: Tools) -> list[str]:
 
 
 def _sendable(text: str) -> str:
-    return text[-_MAX_TEXT:].encode(errors="replace").decode()
+    return ends(text, _TEXT_ENDS).encode(errors="replace").decode()
 
 
 def _as_message(turn: Turn) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from pydantic_core import to_json
 from turnout_client.blocks import Call
 from turnout_client.clients import AsyncClient, Client
 from turnout_client.disclosure.conversation import KEY, CallRecord, Record
-from turnout_client.disclosure.definitions import as_object
+from turnout_client.disclosure.definitions import as_object, no_such_tool
 from turnout_client.disclosure.discloser import Discloser
+from turnout_client.disclosure.items import text_of
 from turnout_client.disclosure.step import ModelCall, Step
 from turnout_client.exchange import Flow
 from turnout_client.loop.anthropic import Messages
@@ -76,7 +77,7 @@ class _Toolbox:
 
     def _step(self, messages: list[Message]) -> Step:
         turns = self._api.turns(messages, self._record_of)
-        return self._discloser.step(self._tools.definitions, turns, self._api.way)
+        return self._discloser.step(self._tools.definitions, turns, self._api.way, others=self._tools.hosted_names)
 
     def _request(self, messages: list[Any]) -> Flow[dict[str, Any]]:
         if not isinstance(messages, list) or not messages:
@@ -91,6 +92,8 @@ class _Toolbox:
     def _read(self, messages: list[Any], reply: Any) -> Flow[_Reply]:
         step = self._step(_plain(messages))
         reply = _plain(reply)
+        if not isinstance(reply, dict) or not reply.keys() & {"content", "output", "choices"}:
+            raise TypeError("run takes the model's whole reply: await it, or take its stream's final one")
         replied, calls = self._api.read(reply, step)
         if calls := (yield from step.resolve(calls)):
             replied[-1] = replied[-1] | {KEY: step.record}
@@ -100,8 +103,8 @@ class _Toolbox:
         """Return the result of a call that runs none of the loop's tools."""
         if answer := record.get("answer"):
             return Result(call, answer, failed=answer.startswith("Error:"))
-        if call.name not in self._tools.definitions:
-            return Result(call, f"Error: there is no tool named {call.name!r}. Search for one.", failed=True)
+        if not self._tools.can_run(call.name):
+            return Result(call, no_such_tool(call.name), failed=True)
         return None
 
     @contextmanager
@@ -135,7 +138,7 @@ class Toolbox(_Toolbox):
         """Append a reply to `messages`, with the results of its calls. Return whether the model must be asked again."""
         read = self._discloser.run(self._read(messages, reply))
         if awaited := [call.name for call in read.calls if self._tools.is_async(call.name)]:
-            raise TypeError(f"{awaited[0]} must be awaited: use AsyncToolbox")
+            raise _needs_await(awaited[0])
         return self._append(messages, read, [self._result(call, read.record_of(call)) for call in read.calls])
 
     def _result(self, call: ModelCall, record: CallRecord) -> Result:
@@ -144,9 +147,13 @@ class Toolbox(_Toolbox):
         try:
             with self._discloser.reporting(call.name, record) as report, self._arguments(call, report) as arguments:
                 output = self._tools.bound(call.name, arguments)()
+                if not inspect.iscoroutine(output):
+                    return _returned(call, output, report)
+                report.outcome = "cancelled"
         except Exception as error:
             return _failure(call, error)
-        return Result(call, _as_text(output))
+        output.close()  # such as from a lambda around an async function, which only its result gives away
+        raise _needs_await(call.name)
 
 
 class AsyncToolbox(_Toolbox):
@@ -169,10 +176,9 @@ class AsyncToolbox(_Toolbox):
             async with self._discloser.areporting(call.name, record) as report:
                 with self._arguments(call, report) as arguments:
                     output = await asyncio.to_thread(self._tools.bound(call.name, arguments))
-                    output = await output if inspect.isawaitable(output) else output
+                    return _returned(call, await output if inspect.isawaitable(output) else output, report)
         except Exception as error:
             return _failure(call, error)
-        return Result(call, _as_text(output))
 
 
 def _plain(value: Any) -> Any:
@@ -186,9 +192,26 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def _returned(call: ModelCall, output: Any, report: Call) -> Result:
+    """An MCP server's failure is a result, in words that Turnout judges."""
+    fields = _plain(output) if hasattr(output, "is_error") or hasattr(output, "isError") else output
+    if failed := isinstance(fields, dict) and fields.get("isError") is True:
+        report.outcome, report.message = "rejected", text_of(fields.get("content"))
+    return Result(call, _as_text(output), failed)
+
+
 def _as_text(output: Any) -> str:
-    return output if isinstance(output, str) else to_json(output, fallback=str, bytes_mode="base64").decode()
+    """The tool has run by now. An error here would tell the model that it hadn't, and the model would run it again."""
+    try:
+        text = output if isinstance(output, str) else to_json(output, fallback=str, bytes_mode="base64").decode()
+    except ValueError:
+        text = repr(output)
+    return text.encode(errors="replace").decode()  # no request can carry a lone surrogate, as a file's name may have
+
+
+def _needs_await(name: str) -> TypeError:
+    return TypeError(f"{name} must be awaited: use AsyncToolbox")
 
 
 def _failure(call: ModelCall, error: Exception) -> Result:
-    return Result(call, f"Error: {str(error) or type(error).__name__}", failed=True)
+    return Result(call, _as_text(f"Error: {str(error) or type(error).__name__}"), failed=True)

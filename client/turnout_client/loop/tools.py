@@ -1,5 +1,6 @@
 """A loop's tools, as they were given: functions, definitions, and the provider's own."""
 
+import copy
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -23,13 +24,19 @@ class GivenTools:
     def __init__(self, tools: Iterable[Any], execute: Execute | None) -> None:
         self.definitions: dict[str, Definition] = {}
         self.hosted: list[Any] = []  # such as a web search, which the provider runs
+        self.hosted_names: set[str] = set()
         self._functions: dict[str, Callable[..., Any]] = {}
         self._execute = execute
         for tool in tools:
             self._add(tool)
 
+    def can_run(self, name: str) -> bool:
+        """Say whether a call is the loop's to run. So is one of `bash`, which the provider only defines."""
+        return name in self.definitions or (name in self.hosted_names and self._execute is not None)
+
     def bound(self, name: str, arguments: dict[str, Any]) -> Callable[[], Any]:
         """Return the call, ready to be made."""
+        arguments = copy.deepcopy(arguments)  # the conversation holds them too, and must not change
         if function := self._functions.get(name):
             try:
                 arguments = checked(function, arguments)
@@ -37,7 +44,7 @@ class GivenTools:
                 raise BadArguments(str(error)) from error
             return lambda: function(**arguments)
         execute = self._execute
-        assert execute is not None  # `_add` saw to it
+        assert execute is not None  # `can_run` saw to it
         return lambda: execute(name, arguments)
 
     def is_async(self, name: str) -> bool:
@@ -52,6 +59,7 @@ class GivenTools:
         schema = fields.get("input_schema") or fields.get("parameters") or fields.get("inputSchema")
         if given.get("type", "function") != "function" and not schema:
             self.hosted.append(tool)
+            self.hosted_names.add(given.get("name", ""))
             return
         name = fields.get("name")
         if not isinstance(name, str) or not _NAME.fullmatch(name):

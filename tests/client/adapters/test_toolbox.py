@@ -65,6 +65,32 @@ def test_awaited_calls_run_side_by_side_and_need_the_async_toolbox(make):
     assert make(AsyncLoop, [meet]).ask("Meet", [Call("meet")] * 2)[-1].results == ["met"] * 2
     with pytest.raises(TypeError, match="meet must be awaited: use AsyncToolbox"):
         make(Loop, [meet]).ask("Meet", Call("meet"))
+    with pytest.raises(TypeError, match="meet must be awaited: use AsyncToolbox"):
+        make(Loop, [{"name": "meet"}], execute=lambda *_: meet()).ask("Meet", Call("meet"))
+
+
+def test_whatever_execute_does_the_call_stays_as_made_and_gets_its_result(turnout, catalog, reports, messages):
+    types, circle = sdk("mcp").types, []
+    circle.append(circle)
+    refusal = types.CallToolResult(content=[types.TextContent(type="text", text="no such order")], is_error=True)
+    outputs = {"files": "caf\udce9", "circle": circle, "refund": refusal, "bash": "ran"}
+    tools = [{"name": "files"}, {"name": "circle"}, {"name": "refund"}, {"type": "bash_20250124", "name": "bash"}]
+
+    def execute(name, arguments):
+        arguments["ids"].pop()
+        return outputs[name]
+
+    toolbox, history = Toolbox(turnout, catalog, tools, api="anthropic", model="m", execute=execute), [QUESTION]
+    toolbox.request(history)
+    calls = [{"type": "tool_use", "id": name, "name": name, "input": {"ids": [1]}} for name in outputs]
+    toolbox.run(history, {"content": calls})
+    assert history[1]["content"] == calls
+    files, circle, refund, bash = history[2]["content"]
+    assert [result["content"] for result in (files, circle, bash)] == ["caf?", "[[...]]", "ran"]
+    assert refund["is_error"] and messages() == ["no such order"]
+    assert reports() == [("files", "success"), ("circle", "success"), ("refund", "rejected")]
+    with pytest.raises(TypeError, match="whole reply"):
+        toolbox.run(history, iter(calls))
 
 
 def test_a_call_that_was_cut_short_is_not_run_and_a_paused_turn_goes_on(turnout, catalog):
@@ -103,6 +129,13 @@ def test_a_conversation_that_lost_its_records_is_routed_with_all_its_context(mak
     agent.history = [QUESTION, {"role": "assistant", "content": "Shall I?"}]
     [prompt] = agent.ask("Yes, please")
     assert (list(prompt.tools), shown(prompt)) == (["search_tools", "call_tool"], {"refund_order"})
+
+
+def test_several_messages_in_a_row_are_routed_together(make):
+    agent = make(Loop, TOOLS, k=1)
+    agent.ask("Translate this into French")
+    agent.history.append({"role": "user", "content": "What is the weather forecast for Oslo?"})
+    assert shown(agent.ask("please")[0]) == {"translate", "forecast"}
 
 
 def test_a_search_with_steps_finds_a_tool_for_each(make):
