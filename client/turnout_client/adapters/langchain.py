@@ -8,6 +8,7 @@ from turnout_client.adapters.installed import needs
 from turnout_client.blocks import Call
 from turnout_client.clients import AsyncClient, Client
 from turnout_client.disclosure.conversation import CallRecord
+from turnout_client.disclosure.definitions import call_tool, no_such_tool, search_tool
 from turnout_client.disclosure.discloser import Discloser
 from turnout_client.disclosure.finder import FEW
 
@@ -19,15 +20,21 @@ with needs("langchain>=1.7"):
     from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.tools import tool as as_tool
     from langgraph.errors import GraphBubbleUp
-    from langgraph.prebuilt.tool_node import TOOL_INVOCATION_ERROR_TEMPLATE, ToolCallRequest, ToolNode
+    from langgraph.prebuilt.tool_node import (
+        INVALID_TOOL_NAME_ERROR_TEMPLATE,
+        TOOL_INVOCATION_ERROR_TEMPLATE,
+        ToolCallRequest,
+        ToolNode,
+    )
     from langgraph.types import Command
 
-    from turnout_client.adapters.langchain_model import Binder, Bound, InterceptedRequest, name_of
+    from turnout_client.adapters.langchain_model import Binder, Bound, InterceptedRequest, is_own, name_of, own_tool
 
 __all__ = ["TurnoutMiddleware"]
 
 _Result = ToolMessage | Command[Any]
 _BAD_ARGUMENTS = TOOL_INVOCATION_ERROR_TEMPLATE.partition("{")[0]
+_NO_SUCH_TOOL = INVALID_TOOL_NAME_ERROR_TEMPLATE.partition("{available_tools}")[0]
 
 
 class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -57,9 +64,10 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
 
     @property
     def tools(self) -> list[BaseTool]:  # type: ignore[override]
-        """Register no tool, but note whose the others are.
+        """Register Turnout's tools, and note whose the others are.
 
-        `create_agent` asks each middleware for its tools, and then mixes them with the agent's beyond telling apart.
+        `create_agent` asks each middleware for its tools, and then mixes them with the agent's. No hook is told which
+        came from where, so this reads two of its arguments. Without them, middleware's tools are routed like the rest.
         """
         frame = inspect.currentframe()
         while frame and frame.f_code is not inspect.unwrap(create_agent).__code__:
@@ -68,7 +76,8 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
             others = [each for each in frame.f_locals["middleware"] if not isinstance(each, TurnoutMiddleware)]
             self._of_middleware |= {tool.name for each in others for tool in getattr(each, "tools", ())}
             self._of_agent |= set(map(name_of, frame.f_locals["tools"]))
-        return []
+        taken = self._of_agent | self._of_middleware
+        return [own_tool(search_tool(taken)), own_tool(call_tool(taken))]
 
     def bind_tools(self, model: BaseChatModel, tools: Sequence[Any], **options: Any) -> Bound:
         """For a graph of your own, in place of `model.bind_tools(tools, **options)`."""
@@ -101,9 +110,12 @@ class TurnoutMiddleware(AgentMiddleware[Any, Any, Any]):
         async with self._discloser.areporting(request.tool_call["name"], record) as call:
             return _judged(await handler(_answering(request, record)), call)
 
-    def _bind(self, model: BaseChatModel, tools: Sequence[Any], options: dict[str, Any], own: Sequence[Any]) -> Bound:
+    def _bind(
+        self, model: BaseChatModel, tools: Sequence[Any], options: dict[str, Any], requested: Sequence[Any]
+    ) -> Bound:
         """Bind a request's tools. Those of middleware stay shown, unless they are so many as to be a catalog."""
-        names = set(map(name_of, own))
+        tools = [tool for tool in tools if not is_own(tool)]  # each step adds those that its model needs
+        names = {name_of(tool) for tool in requested if not is_own(tool)}
         registered, added = names & self._of_middleware, names - self._of_middleware - self._of_agent
         left_alone = {name for group in (registered, added) if len(group) <= FEW for name in group}
         return self._binder.bind(model, tools, options, routed=names - left_alone)
@@ -135,6 +147,9 @@ def _judged(result: _Result, call: Call) -> _Result:
     if isinstance(result, ToolMessage) and result.status == "error":
         if result.text.startswith(_BAD_ARGUMENTS):
             call.outcome = "bad_arguments"
+        elif result.text.startswith(_NO_SUCH_TOOL.format(requested_tool=result.name)):
+            # LangChain lists every tool, withheld ones too, and a result that names tools reveals them.
+            return result.model_copy(update={"content": no_such_tool(result.name or "")})
         else:
             call.outcome, call.message = "rejected", result.text
     return result

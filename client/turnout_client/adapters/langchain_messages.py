@@ -57,7 +57,8 @@ def _block_with(block: dict[str, Any], calls: dict[str, ModelCall]) -> dict[str,
     call = calls.get(block.get("call_id") or block.get("id") or "")
     if call is None or "name" not in block:
         return block
-    fields = {"input": call.arguments, "args": call.arguments, "arguments": json.dumps(call.arguments)}
+    text = json.dumps(call.arguments, ensure_ascii=False)
+    fields = {"input": call.arguments, "args": call.arguments, "arguments": text}
     return block | {"name": call.name} | {key: value for key, value in fields.items() if key in block}
 
 

@@ -14,7 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from turnout_client.adapters.langchain_messages import calls_of, turns_of, way_of, with_calls, written
 from turnout_client.disclosure.conversation import KEY
-from turnout_client.disclosure.definitions import Definition
+from turnout_client.disclosure.definitions import NO_ANSWER, Definition
 from turnout_client.disclosure.discloser import Discloser
 from turnout_client.disclosure.step import Step
 from turnout_client.exchange import Flow
@@ -43,13 +43,14 @@ class Binder:
     ) -> Bound:
         """Bind `tools`. Those that aren't among the `routed` are left alone."""
 
-        def invoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+        def invoke(given: LanguageModelInput, config: RunnableConfig, **more: Any) -> AIMessage:
             request = self._discloser.run(self._request(model, tools, options, routed, _messages(given)))
-            return self._discloser.run(_resolved(request.model.invoke(request.messages, config), request.step))
+            reply = request.model.invoke(request.messages, config, **more)
+            return self._discloser.run(_resolved(reply, request.step))
 
-        async def ainvoke(given: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+        async def ainvoke(given: LanguageModelInput, config: RunnableConfig, **more: Any) -> AIMessage:
             request = await self._discloser.arun(self._request(model, tools, options, routed, _messages(given)))
-            reply = await request.model.ainvoke(request.messages, config)
+            reply = await request.model.ainvoke(request.messages, config, **more)
             return await self._discloser.arun(_resolved(reply, request.step))
 
         return RunnableLambda(invoke, ainvoke, name="turnout")
@@ -76,10 +77,7 @@ class Binder:
         shown = [tool for tool in tools if name_of(tool) not in hidden]
         if way == "tool_reference":
             shown += step.deferred()
-        shown += [
-            StructuredTool(name=tool.name, description=tool.description, args_schema=tool.input_schema)
-            for tool in step.own_tools
-        ]
+        shown += map(own_tool, step.own_tools)
         sent = written(messages, step, way, self._discloser.record_in)
         return _Request(step, model.bind_tools(shown, **options), sent)
 
@@ -135,6 +133,21 @@ class _Model:
 
     def bind_tools(self, tools: Sequence[Any], **options: Any) -> Bound:
         return self._bind(self._inner, tools, options, self._tools)
+
+
+def own_tool(definition: Definition) -> BaseTool:
+    """Make `search_tools` or `call_tool`. The answer to a call is in its record, and the middleware gives it."""
+    return StructuredTool(
+        name=definition.name,
+        description=definition.description,
+        args_schema=definition.input_schema,
+        func=lambda **_: NO_ANSWER,
+        metadata={KEY: True},
+    )
+
+
+def is_own(tool: Any) -> bool:
+    return isinstance(tool, BaseTool) and (tool.metadata or {}).get(KEY) is True
 
 
 def name_of(given: Any) -> str:

@@ -14,7 +14,7 @@ from turnout_client.adapters.installed import needs
 from turnout_client.blocks import Call
 from turnout_client.clients import AsyncClient, Client
 from turnout_client.disclosure.conversation import CallRecord
-from turnout_client.disclosure.definitions import Definition, call_tool, search_tool
+from turnout_client.disclosure.definitions import NO_ANSWER, Definition, call_tool, search_tool
 from turnout_client.disclosure.discloser import Discloser
 from turnout_client.disclosure.items import text_of
 from turnout_client.outcomes import outcome_of
@@ -89,7 +89,7 @@ class TurnoutAgent(Agent[Context]):
 
     def _own_tool(self, definition: Definition) -> OwnTool:
         async def answer(context: Any, _arguments: str) -> str:
-            return self._record_of(context).get("answer", "Error: call the tool itself, by its own name.")
+            return self._record_of(context).get("answer", NO_ANSWER)
 
         return OwnTool(
             definition.name, definition.description, definition.input_schema, answer, strict_json_schema=False

@@ -71,6 +71,7 @@ class _Request:
     step: Step
     input: list[Any]
     tools: list[Tool]
+    routed: dict[str, FunctionTool]
     conversation_id: str | None
 
 
@@ -143,7 +144,7 @@ class DisclosingModel:
         hidden, own = step.hidden, {tool.name for tool in step.own_tools}
         shown = [tool for tool in tools if not isinstance(tool, FunctionTool) or tool.qualified_name not in hidden]
         shown = [tool for tool in shown if not isinstance(tool, OwnTool) or tool.name in own]
-        return _Request(step, self._written(items, step, by_name), shown, rest["conversation_id"])
+        return _Request(step, self._written(items, step, by_name), shown, by_name, rest["conversation_id"])
 
     def _written(self, items: list[Item], step: Step, tools: dict[str, FunctionTool]) -> list[Item]:
         """Return the items to send: before each reply what its step revealed, and each call as the model made it."""
@@ -180,8 +181,7 @@ class DisclosingModel:
             if call := resolved.get(index):
                 outcome = outcomes.get(call.id, {})
                 if outcome.get("wrapped"):
-                    namespace, _, name = call.name.rpartition(".")
-                    update = {"name": name, "namespace": namespace or None, "arguments": json.dumps(call.arguments)}
+                    update = _as_real(call, request.routed[call.name])
                 elif item.namespace == item.name and item.name in step.tools:
                     update, outcome["namespaced"] = {"namespace": None}, True
                 record["calls"] = {call.id: outcome}
@@ -203,6 +203,12 @@ def _is_reply(item: Item) -> bool:
     if role := item.get("role"):
         return bool(role == "assistant")
     return item.get("execution") == "server" or not item.get("type", "").endswith(("_output", "_response"))
+
+
+def _as_real(call: ModelCall, tool: FunctionTool) -> Item:
+    """Return the fields of a call that went through `call_tool`. A dot in a tool's own name makes no namespace."""
+    namespace = call.name.removesuffix(tool.name).removesuffix(".") or None
+    return {"name": tool.name, "namespace": namespace, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
 
 
 def _as_made(item: Item, step: Step, record: Record) -> Item:

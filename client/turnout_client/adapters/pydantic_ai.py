@@ -12,7 +12,7 @@ from turnout_client.adapters.installed import needs
 from turnout_client.blocks import Call
 from turnout_client.clients import AsyncClient, Client
 from turnout_client.disclosure.conversation import KEY, CallRecord
-from turnout_client.disclosure.definitions import Definition, call_tool, search_tool
+from turnout_client.disclosure.definitions import NO_ANSWER, Definition, call_tool, search_tool
 from turnout_client.disclosure.discloser import Discloser
 from turnout_client.disclosure.finder import FEW
 from turnout_client.disclosure.step import Step
@@ -158,7 +158,7 @@ class _WithOwnTools(WrapperToolset[Any]):
         if not _is_own(tool.tool_def):
             return await super().call_tool(name, tool_args, ctx, tool)
         record = _record_of(ctx.tool_call_id or "", ctx, self.discloser)
-        return record.get("answer", "Error: call the tool itself, by its own name.")
+        return record.get("answer", NO_ANSWER)
 
 
 def _own_definition(tool: Definition) -> ToolDefinition:

@@ -42,6 +42,21 @@ def test_an_error_that_a_tool_handles_is_sent_in_its_own_words(agent_of, reports
     assert messages()[0] == "no such order"
 
 
+def test_a_made_up_tool_reveals_no_other(agent_of):
+    last = agent_of(TOOLS).ask("I want my money back", Call("made_up"))[-1]
+    assert last.results == ["Error: there is no tool named 'made_up'. Search for one."]
+    assert shown(last) == {"refund_order"}
+
+
+def test_earlier_middleware_is_given_a_tool_for_a_search(agent_of):
+    from langchain.agents.middleware import wrap_tool_call
+
+    names = []
+    log = wrap_tool_call(lambda request, handler: names.append(request.tool.name) or handler(request), name="log")
+    agent_of(TOOLS, before=[log]).ask("I want my money back", FORECAST)
+    assert names == ["search_tools", "forecast"]
+
+
 def test_a_person_approves_the_real_call_and_another_process_goes_on(agent_of, endpoint, reports):
     from langchain.agents.middleware import HumanInTheLoopMiddleware
     from langchain_core.callbacks import BaseCallbackHandler
@@ -134,7 +149,7 @@ def test_later_middleware_sees_the_models_class_and_may_choose_another(agent_of,
 
     @wrap_model_call
     def choose(request: Any, handler: Any):
-        assert isinstance(request.model, type(other)) and len(request.tools) == len(TOOLS)
+        assert isinstance(request.model, type(other)) and {tool.name for tool in request.tools} >= f.NAMES
         return handler(request.override(model=other))
 
     last = agent_of(TOOLS, after=[choose]).ask("I want my money back", FORECAST)[-1]
@@ -162,6 +177,8 @@ def test_with_a_structured_response_every_schema_is_strict(agent_of):
 def test_a_forced_tool_and_a_providers_own_are_in_tools(make, endpoint):
     rig = make(LangChain, [], f.RESPONSES, k=1)
     for choice in ("translate", {"type": "function", "function": {"name": "translate"}}):
-        rig.middleware.bind_tools(rig.model(), [*TOOLS, {"type": "web_search"}], tool_choice=choice).invoke("Hello")
+        bound = rig.middleware.bind_tools(rig.model(), [*TOOLS, {"type": "web_search"}], tool_choice=choice)
+        bound.invoke("Hello", user="ann")
+        assert endpoint.prompts[-1].body["user"] == "ann"
         tools = endpoint.prompts[-1].body["tools"]
         assert [tool.get("name", tool["type"]) for tool in tools] == ["translate", "web_search", "search_tools"]

@@ -117,6 +117,13 @@ def test_tools_in_a_namespace(agents, make, reports):
     assert reports() == [("shop.refund_order", "success"), ("shop.forecast", "success")]
 
 
+def test_a_dot_in_a_tools_name_is_no_namespace(agents, make):
+    rig = make(OpenAIAgents, [refund_order, agents.function_tool(forecast, name_override="weather.now")], k=1)
+    last = rig.ask("I want my money back", Step("weather.now", "the weather", {"city": "Tromsø"}))[-1]
+    assert last.results[-1] == "rain"
+    assert rig.history[-3]["arguments"] == '{"city": "Tromsø"}'  # as a person is asked to approve it
+
+
 async def test_an_agent_that_is_anothers_tool(agents, make, endpoint, turnout, catalog, reports):
     inner = make(OpenAIAgents, TOOLS, k=1)
     outer = OpenAIAgents(endpoint, turnout, f"{catalog} 2", [inner.agent.as_tool("delegate", "Ask the support desk")])
