@@ -3,11 +3,13 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from tokenizers import Tokenizer, normalizers
 
+from turnout_encoders.models.child_tokenizer import ChildTokenizer
 from turnout_encoders.models.tensors import read_tensors
 from turnout_encoders.types import Vectors
 
@@ -32,7 +34,7 @@ class Recipe:
     """Tokenise, run the transformer in `folder`, pool, apply each of `dense`, cut to `width`, normalise."""
 
     folder: Path
-    tokenizer: Tokenizer
+    tokenizer: Tokenizer | ChildTokenizer
     max_length: int
     pooling: str  # cls, mean or max
     dense: tuple[Dense, ...]
@@ -40,6 +42,8 @@ class Recipe:
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         cut = [without_surrogates(text[: self.max_length * _CHARACTERS_PER_TOKEN]) for text in texts]
+        if isinstance(self.tokenizer, ChildTokenizer):
+            return self.tokenizer.ids(cut)
         if len(cut) < 16:  # not worth waking the tokenizer's threads
             return [self.tokenizer.encode(text).ids for text in cut]
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(cut)]
@@ -63,7 +67,8 @@ def read_prompt(folder: Path, role: Literal["query", "tool"]) -> str:
     return next((prompts[name] for name in (*names, config.get("default_prompt_name")) if prompts.get(name)), "")
 
 
-def read_recipe(folder: Path) -> Recipe:
+def read_recipe(folder: Path, *, late: bool = False) -> Recipe:
+    """Read the recipe. `late` says that searches are running, which building its tokenizer must not stall."""
     bare_transformer = [{"type": "Transformer", "path": ""}, {"type": "Pooling", "path": "1_Pooling"}]
     modules = read_json(folder / "modules.json") or bare_transformer
     while modules[-1]["type"].rpartition(".")[2] == "Normalize":
@@ -72,10 +77,10 @@ def read_recipe(folder: Path) -> Recipe:
     if kinds[:2] != ["Transformer", "Pooling"] or set(kinds[2:]) - {"Dense"}:
         raise Unsupported(f"the modules {kinds}")
     transformer, pooling, *dense = (folder / module["path"] for module in modules)
-    tokenizer, max_length = _tokenizer(transformer)
+    build_tokenizer = partial(_tokenizer, transformer, max_length := _max_length(transformer))
     return Recipe(
         folder=transformer,
-        tokenizer=tokenizer,
+        tokenizer=ChildTokenizer(build_tokenizer) if late else build_tokenizer(),
         max_length=max_length,
         pooling=_pooling(read_json(pooling / "config.json")),
         dense=tuple(map(_dense, dense)),
@@ -83,22 +88,26 @@ def read_recipe(folder: Path) -> Recipe:
     )
 
 
-def _tokenizer(folder: Path) -> tuple[Tokenizer, int]:
+def _max_length(folder: Path) -> int:
     config = read_json(folder / "sentence_bert_config.json")
     if not (folder / "tokenizer.json").is_file():
         raise Unsupported("a tokenizer without tokenizer.json")
     if any(config.get(key) for key in ("query_length", "document_length", "processing_kwargs")):
         raise Unsupported("tokenizer options")
-    max_length = config.get("max_seq_length") or min(
+    max_length: int = config.get("max_seq_length") or min(
         read_json(folder / "tokenizer_config.json").get("model_max_length", 512),
         read_json(folder / "config.json").get("max_position_embeddings", 512),
     )
+    return max_length
+
+
+def _tokenizer(folder: Path, max_length: int) -> Tokenizer:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(max_length)
-    if config.get("do_lower_case"):
+    if read_json(folder / "sentence_bert_config.json").get("do_lower_case"):
         tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [tokenizer.normalizer])])
-    return tokenizer, max_length
+    return tokenizer
 
 
 def _pooling(config: dict[str, Any]) -> str:

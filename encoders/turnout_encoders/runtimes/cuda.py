@@ -54,15 +54,15 @@ class CudaRuntime:
     workers = 1
     max_batch = MAX_ROWS
 
-    def __init__(self, model: Model, device: str, dtype: torch.dtype = torch.float16, *, eager: bool = False) -> None:
-        """`eager` captures no graphs, for a model that is loaded while other threads use the device."""
-        self._recipe = recipe = read_recipe(model.folder)
+    def __init__(self, model: Model, device: str, dtype: torch.dtype = torch.float16, *, late: bool = False) -> None:
+        """A `late` model is loaded while other threads use the device, so it captures no graphs."""
+        self._recipe = recipe = read_recipe(model.folder, late=late)
         network = read_network(recipe.folder, recipe.max_length, model.difference)
         self._network = TorchNetwork(network, recipe, device, dtype)
         self._buckets = Buckets(len(network.positions))
         self._device = device
         self._lock = threading.Lock()
-        self.graphs = {} if eager else self._capture()
+        self.graphs = {} if late else self._capture()
         mode = f"{len(self.graphs)} CUDA graphs" if self.graphs else "eager"
         self.description = f"{dtype} on {device}, {mode}"
 

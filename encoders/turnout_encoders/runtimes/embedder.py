@@ -82,15 +82,16 @@ def _embedder(runtime: ModelRuntime, prompt: str, identity: str, device: str) ->
     return PromptedEmbedder(runtime, prompt, fingerprint, dimension, device)
 
 
-def load_runtime(model: Model, config: EncoderConfig, device: str, *, eager: bool = False) -> ModelRuntime:
+def load_runtime(model: Model, config: EncoderConfig, device: str, *, late: bool = False) -> ModelRuntime:
+    """Load the model on the best runtime for it. `late` says that searches are running, and must go on meanwhile."""
     try:
         if device == "cpu":
             from turnout_encoders.runtimes.onnx_cpu import OnnxRuntime
 
-            return OnnxRuntime(model, config)
+            return OnnxRuntime(model, config, late=late)
         from turnout_encoders.runtimes.cuda import CudaRuntime
 
-        return CudaRuntime(model, device, eager=eager)
+        return CudaRuntime(model, device, late=late)
     except Unsupported:
         if advice := missing_extra(f"The model {model.name}", "sentence_transformers", "train"):
             raise ModelError(advice) from None

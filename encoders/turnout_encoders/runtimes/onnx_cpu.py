@@ -43,8 +43,8 @@ _CALIBRATION_TEXTS = (
 class OnnxRuntime:
     max_batch = 4  # shares the hand-over between threads, at the price of waiting for three more texts
 
-    def __init__(self, model: Model, config: EncoderConfig) -> None:
-        self._recipe = read_recipe(model.folder)
+    def __init__(self, model: Model, config: EncoderConfig, *, late: bool = False) -> None:
+        self._recipe = read_recipe(model.folder, late=late)
         self.workers = config.cores
         try:
             path, self._session = _compiled(model, self._recipe, config)

@@ -33,7 +33,7 @@ class MappedModel:
         device = self._query.device
         fetch_second(self._config, device)
         with as_model_error(f"The model {SECOND_MODEL} can't be loaded"):
-            runtime = load_runtime(resolve(SECOND_MODEL)[0], self._config, device, eager=True)
+            runtime = load_runtime(resolve(SECOND_MODEL)[0], self._config, device, late=True)
             mapped = _Mapped(runtime)
             return Embedders(self._beside(self._query, mapped), self._beside(self._tool, mapped))
 

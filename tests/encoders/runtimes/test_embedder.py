@@ -149,7 +149,13 @@ def test_bfloat16_weights_run_on_the_fast_runtimes(tmp_path):
     query, _ = load(folder, tmp_path, quantize=False)
     assert query.runtime.description == "ONNX Runtime, fp32"
     assert_same(query.encode(TEXTS), expected)
-    assert_same(CudaRuntime(resolve(str(folder))[0], "cpu", torch.float32, eager=True).encode(TEXTS, ""), expected)
+    assert_same(CudaRuntime(resolve(str(folder))[0], "cpu", torch.float32).encode(TEXTS, ""), expected)
+
+
+def test_a_late_model_tokenises_in_a_child_that_is_replaced_if_it_dies(tiny):
+    runtime = CudaRuntime(resolve(str(tiny[0]))[0], "cpu", torch.float32, late=True)
+    runtime._recipe.tokenizer._child.terminate()
+    assert_same(runtime.encode(TEXTS, ""), tiny[1].encode(TEXTS))
 
 
 def test_a_large_vocabulary_stays_in_a_file_that_is_written_again_if_damaged(tiny, tmp_path, monkeypatch):

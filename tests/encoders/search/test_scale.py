@@ -41,7 +41,7 @@ def test_the_default_model_measures_as_its_constants_say():
 @pytest.mark.parametrize("usual", [0.4, 0.8, 0.95])
 def test_a_crowded_model_gives_the_default_models_scores(usual):
     ours, theirs = scaled(Crowded(0)), scaled(Crowded(usual))
-    for query in (Query("will it rain?"), Query("refund the order"), Query("yes", context=("I want to fly to Rome",))):
+    for query in (Query("will it rain?"), Query("refund the order"), Query("yes", context=("Book me a flight",))):
         [expected], [found] = (engine.search([("tools", query)]) for engine in (ours, theirs))
         assert (found.hits[0].id, found.match) == (expected.hits[0].id, expected.match)
         assert found.hits[0].relevance == pytest.approx(expected.hits[0].relevance, abs=0.06)
