@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-STANDS_ALONE = 1.0  # a query of this strength says what it wants, and gets no context
-MAX_WEIGHT = 1.5  # the weight of all the turns together, beside a query of no strength, such as "yes"
+STANDS_ALONE = 0.8  # a query of this strength says what it wants, and gets no context
+MAX_WEIGHT = 2.0  # the weight of all the turns together, beside a query of no strength, such as "yes"
 DECAY = 0.75  # from a turn to the one before it
-TURN_WORDS = 2  # times the weight of a turn's BM25: its words name the topic better than its vector, which details blur
 
 
 def context_weight(strength: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from turnout_encoders.search.context import TURN_WORDS, context_weight, turn_shares
+from turnout_encoders.search.context import context_weight, turn_shares
 from turnout_encoders.search.dense import DenseIndex, encode_sources
 from turnout_encoders.search.directory import Directory, NameMatches
 from turnout_encoders.search.examples import ExampleIndex
@@ -47,7 +47,6 @@ class _Target(NamedTuple):
     bonus: Scores  # added to each tool's cosine: its weighted BM25, and the lift from its nearest example
     names: NameMatches
     mapped: float
-    lexical: Scores | float = 0.0  # of one text: the part of the bonus that is BM25
 
 
 class Index:
@@ -96,12 +95,11 @@ class Index:
         bonus = self._lexical.scores(words)
         if self._skills:
             bonus[self._skills.rows] = self._skills.lexical(words)
-        lexical = encoded.lexical_weight * bonus
-        bonus = lexical.copy()
+        bonus *= encoded.lexical_weight
         if self._examples:
             bonus += self._examples.lifts(encoded.vector, allowed, encoded.mapped)
             names = names._replace(loose=names.loose + self._examples.quoted(encoded.text))
-        return _Target(encoded.vector, bonus, names, encoded.mapped, lexical)
+        return _Target(encoded.vector, bonus, names, encoded.mapped)
 
     def _in_context(self, search: EncodedQuery, allowed: Mask) -> _Target:
         """Blend the query with the turns before it, the more the less it says by itself."""
@@ -124,8 +122,7 @@ class Index:
         shares = turn_shares(list(map(strength, search.context, turns)))
         vector, bonus = asked.vector, asked.bonus
         for share, turn in zip(shares, turns, strict=True):
-            vector = vector + weight * share * turn.vector
-            bonus = bonus + weight * share * (turn.bonus + (TURN_WORDS - 1) * turn.lexical)
+            vector, bonus = vector + weight * share * turn.vector, bonus + weight * share * turn.bonus
         length = float(np.linalg.norm(vector) / np.linalg.norm(asked.vector))
         return _Target(vector / length, bonus / length, asked.names, max(each.mapped for each in (asked, *turns)))
 
