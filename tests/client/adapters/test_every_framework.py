@@ -258,7 +258,8 @@ def test_an_agents_token_routes_in_what_an_operator_uploaded(endpoint, client_se
 def test_a_message_without_words_or_with_too_many(make):
     agent = make(Loop, TOOLS, k=1)
     assert first_shown(agent, " ") == set()
-    assert first_shown(agent, "refund " * 20_000) == {"refund_order"}
+    pasted = "It was a long day, and we sat there. " * 4000  # in plain English, or the server loads its second model
+    assert first_shown(agent, f"I want my money back. {pasted}") == {"refund_order"}
 
 
 def test_a_schema_that_json_cant_carry_and_a_typo_are_warnings(make, caplog):
