@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -226,6 +227,10 @@ class Sqlite(DatabaseConnection):
         [[reported]] = self._db.execute("select changes()")
         self._capture.find_replaced()
         pending = self._capture.pending
+        pending.steps = [  # only a trigger inserts into another table
+            replace(step, by_trigger=True) if step.before is None and step.table.name != table else step
+            for step in pending.steps
+        ]
         if self._capture.kinds.get(table) == "virtual" and reported:  # it can have no trigger
             pending.count(table, operation, reported)
             pending.unseen[table] = VIRTUAL

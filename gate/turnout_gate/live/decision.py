@@ -163,6 +163,7 @@ class KeptCommit(Stored):
     owner: str | None
     team: str
     approved: bool  # by a person
+    by_person: bool  # it was an operator's own undo
     kept_until: float
     changes: SkipValidation[list[Json] | None]  # this and the rest are its `UndoPlan`'s
     steps: SkipValidation[Json | None]

@@ -63,6 +63,8 @@ class Tried(NamedTuple):
 
 
 class Execution:
+    _by_person = False  # whoever asks is known to be no agent
+
     def __init__(
         self,
         checker: InPlaceChecker,
@@ -201,7 +203,7 @@ class Execution:
         """Have the commit keep its changes, so that they can be read and undone."""
         undo, plan, proposal = self._checker.system.undo, check.undo_plan, self._proposal
         if undo and plan:
-            whose = proposal.system, proposal.owner, proposal.team, self._approval is not None
+            whose = proposal.system, proposal.owner, proposal.team, self._approval is not None, self._by_person
             until = self._clock() + undo.keep_s
             kept = KeptCommit(decision.decision_id, *whose, until, plan.changes, plan.steps, plan.obstacle)
             undo.keep(attempt, changes_key(decision.decision_id), encode(kept).decode())
@@ -262,6 +264,8 @@ class Execution:
         """Make a decision without `applied`, since a trial gives no permission to run the action elsewhere."""
         if check.undo_plan and check.undo_plan.obstacle:
             check = check._replace(reason=f"{check.reason}; this write can't be undone: {check.undo_plan.obstacle}")
+        elif check.undo_plan and (left := ", ".join(check.undo_plan.left)):
+            check = check._replace(reason=f"{check.reason}; an undo leaves the rows that triggers added to {left}")
         return Decision.of(check._replace(applied=None), None, self._proposal.dry_run)
 
     def _refuse(self, check: Check) -> Tried:

@@ -11,7 +11,6 @@ from functools import partial
 
 from turnout_gate.live.approvals import Approvals
 from turnout_gate.live.decision import (
-    DEFAULT_TEAM,
     Decision,
     Entry,
     FirstUse,
@@ -88,7 +87,6 @@ class Undos:
         changes: Changes,
         *,
         owner: str | None = None,
-        team: str | None = None,
         by_agent: bool = True,
         dry_run: bool = False,
         approval: str | None = None,
@@ -96,22 +94,23 @@ class Undos:
         """Undo a commit, as an action of its own. Raises Conflict if there is nothing that could be undone.
 
         Asking again is safe: it gives the first undo, or the one that waits, or goes on with a person's answer.
-        `by_agent` is False for an operator, who needs no person to undo a write that a person approved.
+        `by_agent` is False for an operator, who needs no person to undo what a person approved or did.
+        The undo belongs to the commit's team, whoever asks, so only that team sees its rows and answers for it.
         """
         if changes.commit is None or changes.obstacle:
             raise Conflict(f"decision {changes.decision_id} can't be undone: {changes.obstacle}")
         if dry_run and changes.undone_by:
             raise Conflict(f"decision {changes.decision_id} was already undone, as decision {changes.undone_by}")
-        action = Action("undo", {"decision_id": changes.decision_id})
-        if approval is None and not dry_run:
-            asked = await self._approvals.latest(changes.system, action, owner=owner, team=team)
-            approval = asked.decision.decision_id if asked and not changes.undone_by else None
-        ask = "a person approved the write that it would undo" if by_agent and changes.waited else None
-        proposal = ProposedAction(
-            changes.system, action, owner, dry_run, approval=approval, ask=ask, team=team or DEFAULT_TEAM
-        )
-        place = self._places[changes.system]
-        return self._announce(await place.decide(proposal, partial(Undoing, changes.commit)))
+        commit, action = changes.commit, Action("undo", {"decision_id": changes.decision_id})
+        if approval is None and not (dry_run or changes.undone_by):
+            asked = await self._approvals.latest(commit.system, action, owner=owner, team=commit.team)
+            # Without tokens an operator has the agents' owner, and mustn't be shut out by a no that one of them got.
+            if asked and (by_agent or asked.decision.approval != "denied"):
+                approval = asked.decision.decision_id
+        ask = _persons_part(commit) if by_agent else None
+        proposal = ProposedAction(commit.system, action, owner, dry_run, approval=approval, ask=ask, team=commit.team)
+        undoing = partial(Undoing, commit, not by_agent)
+        return self._announce(await self._places[commit.system].decide(proposal, undoing))
 
     async def _search(self, decision_id: str) -> Changes:
         """Ask each system about a decision that the store has forgotten, or never heard of because of a crash."""
@@ -154,6 +153,13 @@ class Undos:
             obstacle=commit.obstacle,
             commit=commit,
         )
+
+
+def _persons_part(commit: KeptCommit) -> str | None:
+    """Say why an agent may not undo this commit by itself, if it may not."""
+    if commit.approved:
+        return "a person approved the write that it would undo"
+    return "it would redo a write that an operator has undone" if commit.by_person else None
 
 
 def _decision_in(receipt: str | None) -> str | None:

@@ -17,6 +17,7 @@ class Undoing(Execution):
     def __init__(
         self,
         commit: KeptCommit,
+        by_person: bool,
         checker: InPlaceChecker,
         proposal: ProposedAction,
         approval: Entry | None,
@@ -24,7 +25,7 @@ class Undoing(Execution):
         **options: Any,
     ) -> None:
         super().__init__(checker, proposal, approval, clock, **options)
-        self._undone = commit
+        self._undone, self._by_person = commit, by_person
         self._keys = [undone_key(commit.decision_id)]  # one receipt for all callers, so that it is done once
 
     @property

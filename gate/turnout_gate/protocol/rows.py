@@ -62,7 +62,7 @@ class RowChange:
     before_at: Hashable = None
     after_at: Hashable = None
     statement: int = 0  # the place, in its transaction, of the statement that last changed it
-    by_trigger: bool = False  # a trigger's statement changed it. SQLite doesn't tell.
+    by_trigger: bool = False  # a trigger's statement changed it. On SQLite that is known only of an insert.
 
     @property
     def operation(self) -> Operation:

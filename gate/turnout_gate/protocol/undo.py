@@ -19,6 +19,7 @@ class UndoPlan(NamedTuple):
     steps: Json | None = None  # for `Undo.revert`
     obstacle: str | None = None  # why it can't be undone
     needs_person: bool = False  # because of the obstacle
+    left: Sequence[str] = ()  # the append-only tables in which an undo would leave the rows that triggers added
 
 
 class Undo(ABC):
@@ -44,10 +45,15 @@ class Undo(ABC):
 
 
 def listed(rows: Sequence[RowChange]) -> list[Json]:
-    """Give each row as `{table, key, before, after}`.
+    """Give each row as `{table, key, before, after}`, with `restricted` too if it is."""
+    marked = zip(rows, restricted(rows), strict=True)
+    return [row.json() | ({"restricted": True} if is_restricted else {}) for row, is_restricted in marked]
 
-    One that row-level security may hide from the gate's role also has `restricted`. A statement reaches such a row
-    only through a trigger or a foreign key's action.
+
+def restricted(rows: Sequence[RowChange]) -> list[bool]:
+    """Tell, for each row, whether row-level security may hide it from the gate's role.
+
+    A statement reaches such a row only through a trigger or a foreign key's action.
     """
     by_statement = defaultdict(list)
     for row in rows:
@@ -57,10 +63,8 @@ def listed(rows: Sequence[RowChange]) -> list[Json]:
         for statement, rows in by_statement.items()
     }
 
-    def is_restricted(row: RowChange) -> bool:
+    def is_indirect(row: RowChange) -> bool:
         has_parent = any(column.references for column in row.table.columns.values())
         return row.by_trigger or (has_parent and may_cascade[row.statement] and row.before is not None)
 
-    return [
-        row.json() | ({"restricted": True} if row.table.row_security and is_restricted(row) else {}) for row in rows
-    ]
+    return [row.table.row_security and is_indirect(row) for row in rows]

@@ -56,7 +56,6 @@ async def undo(
     decision = await running.gate.undos.undo(
         changes,
         owner=caller.owner,
-        team=caller.team,
         by_agent=may_be_an_agent(request),
         dry_run=body.dry_run,
         approval=body.approval,

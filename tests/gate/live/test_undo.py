@@ -45,7 +45,7 @@ async def test_a_commits_rows_can_be_read_and_are_undone_once(bank, open_gate):
     ]
     assert (await gate.undos.undo(changes, dry_run=True)).admitted and contents(bank, TABLES) != first
 
-    answers = await asyncio.gather(gate.undos.undo(changes, owner="bot"), other.undos.undo(changes, team="sales"))
+    answers = await asyncio.gather(gate.undos.undo(changes, owner="bot"), other.undos.undo(changes, owner="lead"))
     assert sorted(answer.replayed for answer in answers) == [False, True]
     assert contents(bank, TABLES) == first
     bank.run("delete from accounts where id = 2")
@@ -102,6 +102,20 @@ async def test_so_does_an_agents_undo_of_an_approved_write_but_not_an_operators(
         await undo(open_gate(bank.database(rules={}, approve_above=1)), decision_id, owner="x", by_agent=False)
     ).executed
     assert contents(bank, TABLES) == first
+
+
+async def test_an_operators_undo_is_the_writers_teams_and_no_agent_takes_it_back_alone(bank, open_gate):
+    """With no tokens, an operator and the agents have one owner."""
+    gate = open_gate(bank.database())
+    undone = await undo(gate, await commit(gate, DEPOSIT, team="sales"), by_agent=False)
+    assert (await gate.decision(undone.decision_id)).team == "sales"
+    held = await undo(gate, undone.decision_id)
+    assert held.verdict == "needs_approval" and "an operator has undone" in held.reason
+    await gate.approvals.answer(held.decision_id, False)
+    assert (await undo(gate, undone.decision_id)).code == "not_approved"
+    second_thought = await undo(gate, undone.decision_id, by_agent=False)
+    await gate.approvals.answer(second_thought.decision_id, True)
+    assert (await undo(gate, undone.decision_id, by_agent=False)).executed and bank.balance(1) == 105
 
 
 async def test_changes_outlast_the_store_and_are_kept_for_the_stated_time(bank, open_gate, monkeypatch):

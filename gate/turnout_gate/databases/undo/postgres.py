@@ -3,7 +3,7 @@
 Neighbouring changes of one kind share a statement, whose parameters are arrays of their values as text.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -20,7 +20,7 @@ _NOT_VALID = "select from pg_constraint where conrelid = %s::regclass and not co
 
 
 class PostgresWriter(RowWriter):
-    def begin(self) -> None:
+    def begin(self, append_only: Collection[str]) -> None:
         """Have a write that must wait for another fail at once, so that it can be tried again later."""
         self.connection.ask("set constraints all immediate")
 

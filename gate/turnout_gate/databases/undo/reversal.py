@@ -2,12 +2,13 @@
 
 The commit's steps are run backwards. That sets off triggers, which may change more, so the capture is read and what
 still differs from the first rows is written too, round after round. An undo succeeds only when nothing differs.
+The one exception is an append-only table, such as an audit's: what triggers add there stays.
 """
 
 import json
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from turnout_gate.databases.connection import TooSlow
@@ -23,10 +24,20 @@ MOST_KEY_LETTERS = 100  # in a reason
 class Reversal:
     """Undoes `steps` on a connection that has just begun to record. Its methods raise RowsChanged, or TooSlow."""
 
-    def __init__(self, writer: RowWriter, steps: Sequence[RowChange], limit_s: float) -> None:
-        self._writer, self._steps, self._limit_s = writer, steps, limit_s
+    def __init__(
+        self, writer: RowWriter, steps: Sequence[RowChange], limit_s: float, append_only: Collection[str]
+    ) -> None:
+        self._writer, self._limit_s, self._append_only = writer, limit_s, append_only
+        self._steps = [step for step in steps if step.table.name not in append_only]
+        self.appended: list[RowChange] = []  # by the undo's own triggers, to the append-only tables
+        self._stuck: Sequence[RowChange] = ()
         self._deadline = time.monotonic() + limit_s
         self._refusal: str | None = None  # the database's last
+
+    @property
+    def stuck(self) -> Sequence[RowChange]:
+        """The changes that a run which failed couldn't take back."""
+        return [inverse(self._writer.ended.at)] if self._writer.ended else self._stuck
 
     def check_rows(self) -> None:
         """Make sure that each row which the commit left is still as it left it."""
@@ -42,13 +53,13 @@ class Reversal:
 
     def run(self) -> Sequence[RowChange]:
         """Put the rows back, and return the steps that this took."""
-        self._writer.begin()
+        self._writer.begin(self._append_only)
         # What a trigger did is left to the triggers at first: most take back their own work, as a running total does.
         todo = [step for step in reversed(self._steps) if not step.by_trigger and step.changed_columns]
         done: Sequence[RowChange] = ()
         for round_ in range(ROUNDS):
             self._write([inverse(change) for change in todo])
-            earlier, done = done, self._writer.connection.steps(settle=False)
+            earlier, done = done, self._steps_so_far()
             self._check_no_other_row(done)
             todo = difference([*self._steps, *done])
             if not todo:
@@ -56,10 +67,21 @@ class Reversal:
                 return done
             if round_ and len(done) == len(earlier):
                 break
+        self._stuck = todo
         if self._refusal is None:
             self._check_the_end()
         cause = self._refusal or "a trigger or a policy keeps it from being written as it was"
         raise RowsChanged(f"{_named(todo[0])} can't be put back: {cause}")
+
+    def _steps_so_far(self) -> list[RowChange]:
+        """List what the undo has done, and set aside what its triggers added to append-only tables."""
+        done, self.appended = [], []
+        for step in self._writer.connection.steps(settle=False):
+            if step.before is None and step.table.name in self._append_only:
+                self.appended.append(replace(step, by_trigger=True))
+            else:
+                done.append(step)
+        return done
 
     def _write(self, changes: list[RowChange]) -> None:
         """Write as many changes as the constraints allow, in any order that they do."""
@@ -108,6 +130,11 @@ class Reversal:
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise TooSlow(f"putting the rows back takes more than {self._limit_s:g} s")
+
+
+def is_appended(change: RowChange) -> bool:
+    """Tell whether a trigger inserted the row."""
+    return change.by_trigger and change.before is None
 
 
 def _named(change: RowChange) -> str:

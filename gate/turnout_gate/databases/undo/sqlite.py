@@ -1,12 +1,13 @@
 """Write rows exactly in SQLite.
 
 The schema's triggers still fire, so that they can refuse a write, and keep a search index up to date. But what they
-would insert or update in an ordinary table is skipped: the undo writes those rows itself.
+would insert or update in an ordinary table is skipped: the undo writes those rows itself. In an append-only table
+it doesn't, so there they add their rows as ever.
 """
 
 import contextlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from turnout_gate.databases.connection import DatabaseConnection, TooSlow
@@ -15,6 +16,7 @@ from turnout_gate.databases.sqlite_keys import check_deferred_keys
 from turnout_gate.databases.sqlite_tables import bound
 from turnout_gate.databases.statement import quoted
 from turnout_gate.databases.undo.writer import (
+    Ending,
     RowWriter,
     Sql,
     compared_columns,
@@ -31,6 +33,10 @@ class SqliteWriter(RowWriter):
     def __init__(self, connection: DatabaseConnection, db: sqlite3.Connection, capture: Capture) -> None:
         super().__init__(connection)
         self._db, self._capture = db, capture
+        self._append_only: Collection[str] = ()
+
+    def begin(self, append_only: Collection[str]) -> None:
+        self._append_only = append_only
 
     def counts(self, deletes: Iterable[RowChange], most: int) -> Iterator[int]:
         for change in deletes:
@@ -56,6 +62,7 @@ class SqliteWriter(RowWriter):
         ask = self.connection.ask
         self.connection.steps(settle=False)  # so that a failure forgets only what follows
         ask("savepoint turnout_undo")
+        change = None
         try:
             with self._triggers_write_nothing():
                 for change in changes:
@@ -63,8 +70,8 @@ class SqliteWriter(RowWriter):
             if deferring:
                 check_deferred_keys(self._capture, self._capture.pending.steps, ask, all_keys=True)
         except InvalidAction as error:
-            if not self._db.in_transaction:  # RAISE(ROLLBACK)
-                self.ended_by = str(error)
+            if change and not self._db.in_transaction:  # RAISE(ROLLBACK)
+                self.ended = Ending(change, str(error))
                 raise RowsChanged(f"the rows can't be put back: {error}") from None
             if isinstance(error, TooSlow):
                 raise
@@ -78,7 +85,7 @@ class SqliteWriter(RowWriter):
     @contextlib.contextmanager
     def _triggers_write_nothing(self) -> Iterator[None]:
         def authorise(code: int, table: str | None, _column: str | None, _db: str | None, trigger: str | None) -> int:
-            writes = code in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE)
+            writes = code in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE) and table not in self._append_only
             return sqlite3.SQLITE_IGNORE if trigger and writes and table in self._capture.tables else sqlite3.SQLITE_OK
 
         self._db.set_authorizer(authorise)

@@ -1,7 +1,7 @@
 """A commit's steps as JSON, with every value exact, and back."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from turnout_gate.protocol.errors import RowsChanged
@@ -9,7 +9,9 @@ from turnout_gate.protocol.rows import Row, RowChange, Table
 from turnout_gate.protocol.simulator import Json
 
 
-def dump(steps: Sequence[RowChange]) -> Json:
+def dump(steps: Sequence[RowChange], append_only: Collection[str]) -> Json:
+    """The steps in append-only tables are left out, since an undo leaves those rows."""
+    steps = [step for step in steps if step.table.name not in append_only]
     columns = {step.table.name: list(step.table.columns) for step in steps}
 
     def values(table: str, row: Row | None) -> list[Any] | None:
@@ -25,7 +27,7 @@ def dump(steps: Sequence[RowChange]) -> Json:
         }
         for step in steps
     ]
-    return {"columns": columns, "steps": listed}
+    return {"columns": columns, "steps": listed, "append_only": list(append_only)}
 
 
 def load(stored: Json, find_table: Callable[[str], Table | None]) -> list[RowChange]:

@@ -1,7 +1,7 @@
 """Write rows exactly as given: what the two engines share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from turnout_gate.protocol.rows import RowChange, Table
@@ -27,16 +27,24 @@ def composed(template: str, *parts: Sql) -> Sql:
     return Sql(template.format(*(part.text for part in parts)), joined("", parts).values)
 
 
+class Ending(NamedTuple):
+    """How the database came to roll the whole transaction back."""
+
+    at: RowChange
+    error: str
+
+
 class RowWriter(ABC):
     """Makes changes in a connection's transaction. One that finds no row like its `before` changes nothing."""
 
-    ended_by: str | None = None  # the error with which the database rolled the whole transaction back, if it did
+    ended: Ending | None = None
 
     def __init__(self, connection: "DatabaseConnection") -> None:
         self.connection = connection
 
-    def begin(self) -> None:  # noqa: B027
-        """Get the transaction ready for the writes."""
+    @abstractmethod
+    def begin(self, append_only: Collection[str]) -> None:
+        """Get ready for the writes. The schema's triggers must be able to add rows to these tables."""
 
     def check_triggers(self, tables: Iterable[Table]) -> None:  # noqa: B027
         """Raise InvalidAction if writing to these tables may have effects that a rollback wouldn't undo."""

@@ -189,23 +189,41 @@ async def test_sqlite_values_and_tables_of_every_kind_come_back(tmp_path, open_g
     await check_each_is_undone(open_gate(database.database()), database, tables, statements)
 
 
-_APPEND_ONLY = {
-    "sqlite": """create trigger kept before delete on audit begin select raise({}, 'append only'); end;""",
-    "postgresql": """create function kept() returns trigger language plpgsql as $$ begin raise 'append only'; end $$;
-        create trigger kept before delete on audit for each row execute function kept();""",
-}
+def refusing(where, event, table, how):
+    """Write what keeps the gate from one kind of write to a table."""
+    if where[0] == "sqlite":
+        return f"create trigger kept before {event} on {table} begin select raise({how}, 'append only'); end;"
+    return f"""create function kept() returns trigger language plpgsql as $$ begin raise 'append only'; end $$;
+        create trigger kept before {event} on {table} for each row execute function kept();"""
+
+
+@pytest.mark.parametrize("how", ["abort", "rollback"])
+async def test_an_append_only_audit_table_keeps_its_rows_and_records_the_undo(where, open_gate, how):
+    by_rights = where[0] == "postgresql" and how == "rollback"
+    database = shop(*where, "" if by_rights else refusing(where, "delete", "audit", how))
+    if by_rights:
+        database.run("alter function audited security definer; revoke all on audit from agent")
+    gate, others = open_gate(database.database(rules={})), TABLES[:-1]
+    first, [[audited]] = contents(database, others), database.run("select count(*) from audit")
+    write = await gate.admit("bank", sql("update invoices set total = 99 where id = 1"), execute=True)
+    assert write.executed and write.undoable and "leaves the rows that triggers added to audit" in write.reason
+
+    undone = await undo(open_gate(database.database(rules={})), write.decision_id)
+    assert undone.executed and undone.effects["audit"] == {"inserted": 1, "updated": 0, "deleted": 0}
+    assert contents(database, others) == first
+    assert (await undo(gate, undone.decision_id)).executed
+    assert database.run("select what from audit")[audited:] == [("total 99",), ("total 17",), ("total 99",)]
+    await check_each_is_undone(gate, database, others, ["delete from lines where id < 3", "delete from customers"])
+    assert not (await gate.admit("bank", sql("insert into audit values ('its own row')"))).undoable
 
 
 @pytest.mark.parametrize("how", ["abort", "rollback"])
 async def test_a_write_that_cannot_be_undone_says_so_before_it_loses_anything(where, open_gate, how):
     if where[0] == "postgresql" and how == "rollback":
         return
-    database = shop(*where, _APPEND_ONLY[where[0]].format(how))
-    gate, first, write = (
-        open_gate(database.database(rules={})),
-        contents(database),
-        sql("update invoices set place = 9 where id = 1"),
-    )
+    database = shop(*where, refusing(where, "delete", "tags", how))
+    gate, first = open_gate(database.database(rules={})), contents(database)
+    write = transaction(("insert into tags values ('gold')",), ("update visits set seconds = 9 where page = 'cart'",))
     for decision in (await gate.admit("bank", write), held := await gate.admit("bank", write, execute=True)):
         assert (decision.verdict, decision.undoable) == ("needs_approval", False)
         assert "can't be undone" in decision.reason and "append only" in decision.reason
@@ -215,10 +233,11 @@ async def test_a_write_that_cannot_be_undone_says_so_before_it_loses_anything(wh
     changes = await gate.undos.changes(held.decision_id)
     assert (len(changes.rows), changes.undo_until) == (2, None) and "append only" in changes.obstacle
 
-    added = await gate.admit("bank", sql("insert into audit values ('an insert loses nothing')"), execute=True)
+    added = await gate.admit("bank", sql("insert into tags values ('an insert loses nothing')"), execute=True)
     assert (added.executed, added.undoable) == (True, False)
     unasked = open_gate(database.database(rules={}, ask_without_undo=False))
-    assert (await unasked.admit("bank", sql("update invoices set place = 8 where id = 1"), execute=True)).executed
+    write = transaction(("insert into tags values ('red')",), ("delete from visits where page = 'cart'",))
+    assert (await unasked.admit("bank", write, execute=True)).executed
 
 
 async def test_an_old_row_that_breaks_a_constraint_is_noticed_each_time(where, open_gate):
@@ -250,13 +269,20 @@ async def test_the_roles_rights_are_part_of_it(postgres, open_gate):
 
 async def test_an_agent_is_not_shown_rows_that_a_cascade_took_from_behind_a_policy(postgres, open_gate):
     policy = "alter table notes enable row level security; create policy shown on notes using (body <> 'second');"
-    gate = open_gate(Bank("postgresql", postgres, policy).database())
+    database = Bank("postgresql", postgres, policy)
+    gate = open_gate(database.database())
     await commit(gate, "update notes set body = 'mine' where id = 3")
     held = await gate.admit("bank", sql("delete from accounts where id = 1"), execute=True)
     assert (held.verdict, held.undoable) == ("needs_approval", False)
     changes = await gate.undos.changes(held.decision_id)
     assert "second" in str(change_list(changes, brief=False))
     assert "second" not in str([held, change_list(changes, brief=False, for_agent=True)])
+
+    database.run("alter policy shown on notes with check (true)")  # now the hidden row can be put back
+    undone = await undo(gate, await commit(gate, "delete from accounts where id = 1"))
+    changes = await gate.undos.changes(undone.decision_id)
+    assert "second" in str(change_list(changes, brief=False))
+    assert "second" not in str([undone, change_list(changes, brief=False, for_agent=True)])
 
 
 async def test_with_no_triggers_a_write_says_that_it_cannot_be_undone_and_goes_on(postgres, open_gate):
