@@ -27,7 +27,7 @@ lint: install-dev
 settings-page: install-dev  ## Write the manual's reference of settings again
 	$(BIN)/python docs/write_settings.py
 
-# make bench-retrieval, bench-training, bench-outage, bench-stand_ins, bench-gate, bench-gateway, bench-traffic, bench-speed, bench-faults
+# make bench-tasks, bench-retrieval, bench-training, bench-outage, bench-stand_ins, bench-gate, bench-gateway, bench-traffic, bench-speed, bench-faults
 bench-%: install-extras
 	$(BIN)/python -m benchmarks.$* --shared $(SHARED) $(ARGS)
 
