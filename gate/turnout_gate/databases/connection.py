@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from turnout_gate.databases.concerns import Inspection
-from turnout_gate.databases.ledger import LEDGER, OWN_TABLE, Ledger
+from turnout_gate.databases.ledger import LEDGER, OWN_TABLE, Kept, Ledger
 from turnout_gate.databases.options import Options
 from turnout_gate.databases.recording import OVERRUN_ROWS, Recording
 from turnout_gate.databases.results import MOST_BYTES, sample_of
@@ -135,7 +135,7 @@ class DatabaseConnection(Attempt):
         self._reading = mode in ("read", "view")
         self._severities: dict[str, dict[str, float]] = {}  # by rule, as they were last measured
         self._written: set[str] | None = None  # the tables changed since then; None if it may be any
-        self._kept: dict[str, tuple[str, float]] = {}  # for each key, its text and its lifetime
+        self._kept: Kept | None = None
         self._recording = Recording()
 
     def start_recording(self, most_rows: int | None = None) -> None:
@@ -232,9 +232,9 @@ class DatabaseConnection(Attempt):
             return None
         return self._ledger.recall(key)
 
-    def keep(self, key: str, text: str, lifetime_s: float) -> None:
-        """Have the commit add this to the ledger too, under a new key."""
-        self._kept[key] = text, lifetime_s
+    def keep(self, kept: Kept) -> None:
+        """Have the commit add this to the ledger too."""
+        self._kept = kept
 
     def commit(self, keys: Sequence[str], receipt: str) -> None:
         if not self._only_read:  # a query can safely run twice, and its rows would swell the ledger

@@ -34,8 +34,9 @@ class Database(InPlace):
     `changes` are the rules about changes, each `{"table", "when", "then"}`. With `approve_above=None`, nobody is asked
     because of how many rows a write takes. `timeout_s` limits each statement, rule and lock wait. `functions` names
     PostgreSQL functions that statements may call although the gate can't see into them. Without `triggers`, rows on
-    PostgreSQL are only counted. A write of up to `undo_mib` can be undone for `undo_days`; with `ask_without_undo`, an
-    update or a delete that can't needs a person. `name` is for messages. Nothing is connected until it is used.
+    PostgreSQL are only counted. A write of up to `undo_mib` can be undone for `undo_days`, or until later ones
+    have filled `undo_total_mib`. With `ask_without_undo`, an update or a delete that can't needs a person. `name` is
+    for messages. Nothing is connected until it is used.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Database(InPlace):
         triggers: bool = True,
         undo_days: float = 7.0,
         undo_mib: float = 16.0,
+        undo_total_mib: float = 1024.0,
         ask_without_undo: bool = True,
         name: str = "NAME",
     ) -> None:
@@ -61,7 +63,9 @@ class Database(InPlace):
         self.families = dict.fromkeys(self.rules, RULE)
         self.max_rows, self.approve_above = max_rows, approve_above
         self.actions = {"sql": action_schema(self.kind)}
-        self.undo = DatabaseUndo(self.view, undo_days, undo_mib, ask_without_undo) if undo_days else None
+        self.undo = (
+            DatabaseUndo(self.view, undo_days, undo_mib, undo_total_mib, ask_without_undo) if undo_days else None
+        )
         options = Options(
             timeout_s,
             self.rules,

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from turnout_gate.protocol.errors import InvalidAction, SimulatorFault
 
@@ -17,6 +17,24 @@ NO_STATISTICS = f"alter table {LEDGER} alter id set statistics 0, alter receipt 
 OWN_TABLE = f"{LEDGER} is the gate's own table"
 RECEIPT_LIFETIME_S = 30 * 86_400
 
+# Each kept record has a mark: a row that names it, and whose id counts the bytes of all records up to its end. So the
+# key's index gives the total, and the oldest records, with no scan. The count starts high, so that its width is fixed.
+_MARK = "gate:kept:"
+_MARKS_UP_TO = f"from {LEDGER} where id between '{_MARK}1' and"
+_BYTES_SO_FAR = f"""coalesce(
+    (select cast(substr(id, {len(_MARK) + 1}) as bigint) {_MARKS_UP_TO} '{_MARK}{16 * "9"}' order by id desc limit 1),
+    {2 * 10**15})"""
+_OVERRUN = 0.01  # the share of their limit that a connection's records may add before it clears the oldest
+
+
+class Kept(NamedTuple):
+    """A record that a commit keeps beside its receipts, under a new key."""
+
+    key: str
+    text: str
+    lifetime_s: float
+    most_bytes: int  # of all such records. Past that the oldest go sooner.
+
 
 class NoLedger(SimulatorFault):
     """The ledger table is missing, or the role may not use it."""
@@ -26,7 +44,7 @@ class Ledger:
     def __init__(self, ask: Callable[..., list[tuple[Any, ...]]], mark: str, *, on_postgresql: bool) -> None:
         """`mark` is the placeholder of `ask`."""
         self._ask_database, self._mark, self._on_postgresql = ask, mark, on_postgresql
-        self._cleared_at = 0
+        self._cleared_at = self._bytes_since = 0
 
     def create(self) -> None:
         self._ask(CREATE_LEDGER)
@@ -37,14 +55,17 @@ class Ledger:
         rows = self._ask(f"select receipt from {LEDGER} where id = {self._mark}", key)
         return str(rows[0][0]) if rows else None
 
-    def write(self, keys: Sequence[str], receipt: str, others: Mapping[str, tuple[str, float]]) -> None:
-        """Put the receipt under each key, in place of any there. `others` has a text and its lifetime for new keys."""
+    def write(self, keys: Sequence[str], receipt: str, kept: Kept | None) -> None:
+        """Put the receipt under each key, in place of any there."""
         now, mark = int(time.time()), self._mark
-        texts = dict.fromkeys(keys, (receipt, RECEIPT_LIFETIME_S)) | dict(others)
-        values: list[Any] = []
-        for key, (text, lifetime_s) in texts.items():  # one that must go sooner than a receipt is dated back
-            values += [key, now + math.ceil(lifetime_s) - RECEIPT_LIFETIME_S, text]
-        rows = "values " + ", ".join(f"({mark}, {mark}, {mark})" for _ in texts)
+        rows = "values " + ", ".join(f"({mark}, {mark}, {mark})" for _ in keys)
+        values: list[Any] = [value for key in keys for value in (key, now, receipt)]
+        if kept:
+            dated_back = now + math.ceil(kept.lifetime_s) - RECEIPT_LIFETIME_S  # it goes sooner than a receipt
+            size = len(kept.text.encode())
+            rows += f", ({mark}, {mark}, {mark}), ('{_MARK}' || ({_BYTES_SO_FAR} + {mark}), {mark}, {mark})"
+            values += [kept.key, dated_back, kept.text, size, dated_back, kept.key]
+            self._bytes_since += size
         # No upsert: a role with the least privileges may not update the ledger.
         delete = f"delete from {LEDGER} where id in ({', '.join(mark for _ in keys)})"
         if self._on_postgresql:  # in one round trip; the count makes the delete run first
@@ -53,10 +74,20 @@ class Ledger:
         else:
             self._ask(delete, *keys)
             self._ask(f"insert into {LEDGER} {rows}", *values)
-        if now != self._cleared_at:  # delete a few old receipts, at most once a second
-            old = f"select id from {LEDGER} where committed_at < {mark} order by committed_at limit 1000"
-            self._ask(f"delete from {LEDGER} where id in ({old})", now - RECEIPT_LIFETIME_S)
-            self._cleared_at = now
+        if now != self._cleared_at or (kept and self._bytes_since > _OVERRUN * kept.most_bytes):
+            self._clear(now, kept.most_bytes if kept else None)
+
+    def _clear(self, now: int, most_bytes: int | None) -> None:
+        """Delete a few rows whose time is up, and a few of the records that are more than `most_bytes` back."""
+        expired = f"from {LEDGER} where committed_at < {self._mark} order by committed_at limit 1000"
+        queries, values = [f"select id {expired}"], [now - RECEIPT_LIFETIME_S]
+        if most_bytes is not None:
+            crowded_out = f"{_MARKS_UP_TO} '{_MARK}' || ({_BYTES_SO_FAR} - {self._mark}) order by id limit 1000"
+            queries += [f"select id {crowded_out}", f"select receipt {crowded_out}"]
+            values += [most_bytes, most_bytes]
+        old = " union all ".join(f"select * from ({query}) as old" for query in queries)
+        self._ask(f"delete from {LEDGER} where id in ({old})", *values)
+        self._cleared_at, self._bytes_since = now, 0
 
     def _ask(self, query: str, *values: Any) -> list[tuple[Any, ...]]:
         try:

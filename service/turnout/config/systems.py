@@ -53,6 +53,7 @@ class DatabaseConfig(Closed):
     triggers: bool = Field(True, description="With false, PostgreSQL needs no triggers, and rows are only counted.")
     undo_days: Number = Field(7.0, ge=0, le=30, description="How long a write can be undone. With 0, no rows are kept.")
     undo_mib: Number = Field(16.0, gt=0, le=32, description="The most that is kept of one write's rows.")
+    undo_total_mib: Number = Field(1024.0, gt=0, le=1e6, description="Of all writes' rows. Past it, the oldest go.")
     ask_without_undo: bool = Field(True, description="An update or a delete that can't be undone needs a person.")
 
 

@@ -147,6 +147,17 @@ async def test_a_write_over_the_stated_size_says_so_and_none_is_kept_without_und
         await undo(without, decision_id)
 
 
+async def test_the_oldest_rows_go_once_all_writes_fill_the_stated_size(bank, open_gate):
+    replicas = [open_gate(bank.database(undo_total_mib=0.1)) for _ in range(2)]
+    bank.run(f"update notes set body = '{10_000 * 'x'}'")  # so a write keeps 40 KB: old and new, twice
+    made = [await commit(replicas[n % 2], f"update notes set body = body || {n} where id = 1") for n in range(6)]
+    assert len(bank.run("select 1 from turnout_ledger where id like 'gate:changes:%' or id like 'gate:kept:%'")) == 6
+    assert [bool((await replicas[0].undos.changes(each)).rows) for each in made] == 3 * [False] + 3 * [True]
+    with pytest.raises(Conflict, match="no longer"):
+        await undo(replicas[0], made[0])
+    assert (await undo(replicas[0], made[-1])).executed
+
+
 async def test_old_rows_are_only_in_the_ledger_where_no_statement_reaches_them(bank, open_gate):
     database = bank.database()
     gate = open_gate(database)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from turnout_gate.databases.connection import DatabaseConnection
+from turnout_gate.databases.ledger import Kept
 from turnout_gate.databases.recording import NO_TRIGGER, TRIGGERS_OFF, Recording
 from turnout_gate.databases.undo import stored_steps
 from turnout_gate.databases.undo.difference import inverse, version
@@ -20,15 +21,27 @@ from turnout_gate.protocol.undo import Undo, UndoPlan, listed, restricted
 DAY_S = 86_400
 MOST_DAYS = 30  # the lifetime of the receipt that says an undo was done
 MOST_MIB = 32  # of one row of the ledger, which must be read whole
+MOST_TOTAL_MIB = 1_000_000
 PATIENCE = 3  # times `timeout_s` for an undo, whose rehearsal had one and checked no rows first
 
 
 class DatabaseUndo(Undo):
     def __init__(
-        self, view: Callable[[], AbstractContextManager[DatabaseConnection]], days: float, most_mib: float, ask: bool
+        self,
+        view: Callable[[], AbstractContextManager[DatabaseConnection]],
+        days: float,
+        most_mib: float,
+        total_mib: float,
+        ask: bool,
     ) -> None:
-        if not (0 < days <= MOST_DAYS and 0 < most_mib <= MOST_MIB):
-            raise InvalidState(f"its undo_days must be from 0 to {MOST_DAYS}, and its undo_mib up to {MOST_MIB}")
+        for name, given, most in (
+            ("undo_days", days, MOST_DAYS),
+            ("undo_mib", most_mib, MOST_MIB),
+            ("undo_total_mib", total_mib, MOST_TOTAL_MIB),
+        ):
+            if not 0 < given <= most:
+                raise InvalidState(f"its {name} must be above 0, and at most {most:,}")
+        self._total_bytes = int(total_mib * 2**20)
         self._view, self.keep_s, self._most_mib, self._ask = view, days * DAY_S, most_mib, ask
         self._rehearsals = Rehearsals()
 
@@ -51,7 +64,7 @@ class DatabaseUndo(Undo):
 
     def keep(self, attempt: Attempt, key: str, record: str) -> None:
         assert isinstance(attempt, DatabaseConnection)
-        attempt.keep(key, record, self.keep_s)
+        attempt.keep(Kept(key, record, self.keep_s, self._total_bytes))
 
     def revert(self, attempt: Attempt, steps: Json) -> Change:
         assert isinstance(attempt, DatabaseConnection)
