@@ -65,6 +65,8 @@ class Finder:
 
     def find(self, query: Query, tools: Tools) -> Flow[Found]:
         """Find the best of `tools`. It never raises: an agent can do without a route."""
+        if not tools:  # all are withheld, or middleware's. An upload would empty the catalog.
+            return Found()
         if time.monotonic() < self._rest_until:
             return Found(unrouted=_by_words(query, tools))
         try:

@@ -244,6 +244,12 @@ def test_a_catalog_that_was_lost_is_uploaded_again(make, turnout, catalog):
     assert first_shown(agent, "I want my money back") == {"refund_order"}
 
 
+def test_an_agent_with_no_tool_to_route_leaves_the_catalog_alone(make, wire, caplog):
+    last = make(Loop, []).ask("I want my money back", Call("search_tools", {"query": "refund"}))[-1]
+    assert last.results == ["No tool was found. Try other words."]
+    assert not wire.bodies and "picked by their words" not in caplog.text
+
+
 def test_an_agents_token_routes_in_what_an_operator_uploaded(endpoint, client_server, turnout, catalog, caplog):
     with Client(client_server.url, client_server.tokens["agent"], timeout_s=60) as limited:
         agent = Loop(endpoint, limited, catalog, TOOLS, k=1)
