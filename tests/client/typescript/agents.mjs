@@ -236,6 +236,31 @@ test("a call that was cut off isn't run, and a paused reply goes on", async () =
   assert.equal(await toolbox.run(messages, { content: [], stop_reason: "pause_turn" }), true);
 });
 
+test("a route reads the start of a long message, and each message since the last reply", async () => {
+  const toolbox = new Toolbox(turnout, CATALOG, TOOLS, { api: "openai", model: GPT });
+  const user = (content) => ({ role: "user", content });
+  const messages = [user(`Translate this: ${"word ".repeat(40_000)}`)];
+  await play();
+  await toolbox.request(messages);
+  messages.push({ role: "assistant", content: "Oui." }, user("Weather in Oslo?"), user("please"));
+  await toolbox.request(messages);
+  const routes = wire.bodies.filter((body) => body?.query);
+  assert.match(routes[0].query, /^Translate this/);
+  assert.deepEqual(
+    routes.at(-1).context.map((message) => message.content),
+    ["Oui.", "Weather in Oslo?"],
+  );
+});
+
+test("a tool that the provider defines and the caller runs goes to execute", async () => {
+  const execute = (name, { command }) => `${name} ran ${command} \ud83d`;
+  const tools = [{ type: "bash_20250124", name: "bash" }];
+  const toolbox = new Toolbox(turnout, CATALOG, tools, { api: "anthropic", model: CLAUDE, execute });
+  const messages = [{ role: "user", content: "List the files" }];
+  await toolbox.run(messages, { content: [{ type: "tool_use", id: "t1", name: "bash", input: { command: "ls" } }] });
+  assert.equal(messages.at(-1).content[0].content, "bash ran ls ?");
+});
+
 test("a request that is made again is the same, and routes nothing", async () => {
   const toolbox = new Toolbox(turnout, CATALOG, TOOLS, { api: "openai", model: GPT });
   const messages = [{ role: "user", content: "Refund order 7" }];

@@ -84,13 +84,15 @@ export class Conversation {
   /**
    * The turns that help to route the user's message at this index.
    *
-   * The tools of earlier messages are still shown, so only the last reply is news. More would pull a new topic toward
-   * the old one.
+   * The tools of earlier messages are still shown, so only the last reply is news, and what the user has said since.
+   * More would pull a new topic toward the old one.
    */
   context(index: number): Turn[] {
     const spoken = this.turns.slice(0, index).filter((turn) => turn.role === "user" || turn.role === "assistant");
     if (!this.turns.some((turn) => turn.record)) return spoken;
-    return spoken.filter((turn) => turn.role === "assistant" && turn.text?.trim()).slice(-1);
+    const reply = spoken.filter((turn) => turn.role === "assistant" && turn.text?.trim()).slice(-1);
+    const unanswered = spoken.slice(spoken.map((turn) => turn.role).lastIndexOf("assistant") + 1);
+    return [...reply, ...unanswered.filter((turn) => turn.text?.trim())];
   }
 
   /** The tools that the model has called, latest first. */
@@ -129,4 +131,9 @@ export function textOf(content: unknown): string {
 export function withText(content: unknown, text: string, blockType = "text"): string | Json[] {
   if (Array.isArray(content)) return [...content, { type: blockType, text }];
   return content ? `${content}\n\n${text}` : text;
+}
+
+/** No request can carry a lone surrogate, such as one left by cutting a text. */
+export function wellFormed(text: string): string {
+  return text.replace(/\p{Surrogate}/gu, "?");
 }

@@ -3,10 +3,10 @@
 import type { Client } from "../client.js";
 import { TurnoutError, Unavailable } from "../errors.js";
 import type { Route } from "../messages.js";
-import type { Listing, Turn } from "./conversation.js";
+import { wellFormed, type Listing, type Turn } from "./conversation.js";
 import type { Definition, Tools } from "./definitions.js";
 import { FAIR_RELEVANCE, FOR_A_SEARCH, pick, type Ranked } from "./picking.js";
-import { bestMatches } from "./words.js";
+import { bestMatches, ends } from "./words.js";
 
 export const MAX_TOOLS = 100; // the server's limit on `k`, and on `include`
 
@@ -14,7 +14,7 @@ const FEW = 20; // so many tools can simply all be shown
 const REST_MS = 30_000; // after no answer, so that each turn of the agent doesn't wait out a time-out of its own
 const ENCODE_MS = 50; // a tool: what an upload may take beyond the client's time-out
 const CONTEXT_TURNS = 32; // more than the server reads
-const MAX_TEXT = 100_000; // the server's limit on a query
+const TEXT_ENDS = 20_000; // characters sent of each end of a text. A request stands before pasted material, or after it.
 
 export interface Query {
   text: string;
@@ -153,7 +153,7 @@ function byWords({ text, steps = [], k }: Query, tools: Tools): string[] {
 }
 
 function sendable(text: string): string {
-  return text.slice(-MAX_TEXT).replace(/\p{Surrogate}/gu, "?");
+  return wellFormed(ends(text, TEXT_ENDS));
 }
 
 function asMessage({ role, text = "", called = [] }: Turn) {

@@ -1,7 +1,7 @@
 /** The tools of a loop that you write yourself. */
 
 import type { Client } from "../client.js";
-import type { CallRecord, Json } from "../disclosure/conversation.js";
+import { wellFormed, type CallRecord, type Json } from "../disclosure/conversation.js";
 import { noSuchTool } from "../disclosure/definitions.js";
 import { Discloser, isMcpError, type DisclosureOptions } from "../disclosure/discloser.js";
 import type { ModelCall, Step } from "../disclosure/step.js";
@@ -90,7 +90,7 @@ export class Toolbox<Name extends keyof ModelRequests> {
   }
 
   async #result(call: ModelCall, record: CallRecord): Promise<Result> {
-    const answer = record.answer ?? (this.#tools.definitions.has(call.name) ? undefined : noSuchTool(call.name));
+    const answer = record.answer ?? (this.#tools.canRun(call.name) ? undefined : noSuchTool(call.name));
     if (answer) return { call, record, text: answer, failed: answer.startsWith("Error:") };
     try {
       const output = await this.#discloser.reporting(call.name, record, (report) =>
@@ -99,9 +99,9 @@ export class Toolbox<Name extends keyof ModelRequests> {
           throw error;
         }),
       );
-      return { call, record, text: asText(output), failed: isMcpError(output) };
+      return { call, record, text: wellFormed(asText(output)), failed: isMcpError(output) };
     } catch (error: any) {
-      return { call, record, text: `Error: ${error?.message || error?.name || error}`, failed: true };
+      return { call, record, text: wellFormed(`Error: ${error?.message || error?.name || error}`), failed: true };
     }
   }
 }

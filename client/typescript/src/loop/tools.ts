@@ -24,6 +24,10 @@ export class GivenTools {
     for (const tool of tools) this.#add(tool, execute);
   }
 
+  canRun(name: string): boolean {
+    return this.#runners.has(name);
+  }
+
   async run(name: string, given: unknown): Promise<unknown> {
     const args = asObject(given);
     if (!args) throw new BadArguments("the arguments are cut off, or are no JSON object");
@@ -36,6 +40,8 @@ export class GivenTools {
     const schema = input_schema ?? parameters ?? inputSchema;
     if ((tool.type ?? "function") !== "function" && !schema) {
       this.hosted.push(tool);
+      // Some, such as Anthropic's `bash`, are defined by the provider and run by its caller.
+      if (name && execute) this.#runners.set(name, async (args) => execute(name, args));
       return;
     }
     if (typeof name !== "string" || !NAME.test(name)) {
