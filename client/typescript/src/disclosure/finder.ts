@@ -61,7 +61,8 @@ export class Finder {
   /** Finds the best of `tools`. It never throws: an agent can do without a route. */
   async find(query: Query, tools: Tools): Promise<Found> {
     try {
-      if (performance.now() >= this.#restUntil) return await this.#routed(query, tools);
+      // With no tools, an upload would empty the catalog.
+      if (tools.size && performance.now() >= this.#restUntil) return await this.#routed(query, tools);
     } catch (error: any) {
       if (error instanceof Unavailable) this.#restUntil = performance.now() + REST_MS;
       console.warn(`turnout-client: the tools of "${this.catalog}" are picked by their words alone: ${error?.message}`);
