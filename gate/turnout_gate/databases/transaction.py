@@ -21,9 +21,10 @@ _ENGINES = {"postgresql": {"kind": "PostgreSQL", "mark": "$1, $2"}, "sqlite": {"
 # Not PostgreSQL's lastval(), which would give the key of a row that a trigger has inserted since.
 LAST_KEY = {"postgresql": "currval(pg_get_serial_sequence('table', 'column'))", "sqlite": "last_insert_rowid()"}
 _MAKERS: dict[MadeUp, re.Pattern[str]] = {
-    "keys": re.compile("random|uuid|^(nextval|max)$"),
-    "random": re.compile("random|uuid|^gen_salt$"),
-    "audit": re.compile("^(txid_current|pg_current_xact_id|pg_backend_pid|inet_client_|nextval)"),
+    "fresh": re.compile("random|uuid|^(nextval|gen_salt|txid_current|pg_current_xact_id)"),
+    "random": re.compile("^random(_normal)?$"),
+    "max": re.compile("^max$"),
+    "session": re.compile("^(pg_backend_pid|inet_client_)"),
 }
 
 

@@ -24,16 +24,19 @@ SLACK_S = 60.0  # for a time that is cut to the minute, and for the clocks of tw
 NEAR_S = 400 * 86_400  # a number is taken for a time only this close to the present
 MOST_KEYS_IN_A_TEXT = 6  # each may be a key or just an equal number, and every combination is tried
 _TIME = re.compile(
-    r"""(?P<day>\d{4}-\d\d-\d\d[ T])? (?P<clock>\d\d:\d\d:\d\d) (\.\d+)?
+    r"""(?P<day>\d{4}-\d\d-\d\d[ T])? (?P<clock>\d\d:\d\d (:\d\d)?) (\.\d+)?
+    | (?<!\d) (?P<packed>20\d{6}) [-_T]? (?P<packed_clock>\d{6})
     | (?<![\w.]) ((?P<unix>\d{10}) (\d{3}|\d{6})? (\.\d+)? | (?P<julian>24\d{5}\.\d+)) (?![\w.])""",
     re.VERBOSE,
 )
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _KEY = re.compile(rf"({_UUID}|[0-9a-fA-F]{{16,}}|[1-9]\d*)")
+_WORD = re.compile(r"\\[nrt]|(\w+)")  # in JSON, where a line's end is a letter too
 _NAMES_A_KEY = re.compile(r"(id|key|pk|ref|no|number)$", re.IGNORECASE)
 _JULIAN_DAY_OF_1970 = 2_440_587.5
 
 Cell = list[Any]  # a value's digest without its times, and then those times
+OldKeys = Mapping[str, Sequence[str]]  # for a new row's key, the first try's; two tables may have the same new key
 Varying = Mapping[str, Sequence[str]]  # for each table, the columns whose new values are made up afresh in each try
 
 
@@ -77,10 +80,8 @@ class Fingerprinter:
         return resets or bool(self._change.made_up)
 
     def varying(self, again: "Fingerprinter", action_text: str) -> Varying:
-        """Find the columns that another try, made at once, has given other values.
-
-        A number that the action itself sets must stay the same, or an approval would cover any amount.
-        """
+        """Find the columns that another try, made at once, has given other values. `action_text` is JSON."""
+        words = set(_WORD.findall(action_text.lower()))
         found: dict[str, set[str]] = defaultdict(set)
         for row, other in zip(self._change.rows, again._change.rows, strict=False):
             if row.table.name != other.table.name or row.before != other.before or not (row.after and other.after):
@@ -89,10 +90,7 @@ class Fingerprinter:
                 cell, value = self._cell(row, "after", name, row.after[name]), other.after.get(name)
                 if column.references or cell[0] == again._cell(other, "after", name, value)[0]:
                     continue
-                is_named = name.lower() in action_text.lower()
-                if row.before is None and not row.by_trigger:  # an insert can set a column without naming it
-                    is_named = "random" in self._change.made_up or (is_named and not _NAMES_A_KEY.search(name))
-                if not (is_named and (column.numeric or isinstance(value, int | float))):
+                if not self._is_amount(row, column, value, is_named=set(_WORD.findall(name.lower())) <= words):
                     found[row.table.name].add(name)
         return {table: sorted(names) for table, names in found.items()}
 
@@ -107,12 +105,11 @@ class Fingerprinter:
         """
         if lost := set(self._change.unseen) - set(seen.unseen):
             return f"the gate can no longer see which rows of {min(lost)} it changes"
-        old_keys = {
-            new: old
-            for table, keys in self._new_keys.items()
-            for new, old in zip(keys, seen.new_keys.get(table, ()), strict=False)
-            if new != old
-        }
+        old_keys = defaultdict(list)
+        for table, keys in self._new_keys.items():
+            for new, old in zip(keys, seen.new_keys.get(table, ()), strict=False):
+                if new != old:
+                    old_keys[new].append(old)
         unmatched = defaultdict(list)
         for each in seen.rows:
             unmatched[each["table"], each["operation"], None if each["before"] is None else each["id"]].append(each)
@@ -128,7 +125,7 @@ class Fingerprinter:
                 return f"{row.in_words()} {what}"
         return None
 
-    def _matches(self, row: RowChange, seen: Mapping[str, Any], then: float, old_keys: Mapping[str, str]) -> bool:
+    def _matches(self, row: RowChange, seen: Mapping[str, Any], then: float, old_keys: OldKeys) -> bool:
         for side, name in product(("before", "after"), {*row.changed_columns, *seen["changed"]}):
             values: Row | None = getattr(row, side)
             if values is None:
@@ -154,7 +151,9 @@ class Fingerprinter:
         """Identify a row by its key. A new one may get any key, so it goes by its values."""
         if row.before is not None:
             return _digest(row.table.identity(row.before))
-        return _digest([row.table.name, *(cell[0] for cell in (self._cells(row, "after") or {}).values())])
+        made_up = row.table.key if self._change.made_up else ()
+        names = [name for name, column in row.table.columns.items() if name not in made_up or column.references]
+        return _digest([row.table.name, *(self._cell(row, "after", name, row.row[name])[0] for name in names)])
 
     def _cells(self, row: RowChange, side: str) -> dict[str, Cell] | None:
         values: Row | None = getattr(row, side)
@@ -162,11 +161,13 @@ class Fingerprinter:
 
     def _cell(self, row: RowChange, side: str, name: str, value: Any) -> Cell:
         column, made_up = row.table.columns[name], self._change.made_up
-        if row.before is None and (self._is_new_key(row, column) or (row.by_trigger and "audit" in made_up)):
+        if row.before is None and (_is_fresh(column) or (row.by_trigger and "session" in made_up)):
             return [""]
         if side == "after" and value is not None and name in self._varying.get(row.table.name, ()):
             return [""]
         text, times = value.hex() if isinstance(value, bytes) else str(value), []
+        if row.before is None and self._is_counted_on(row, column):
+            text = re.sub(r"\d+", "0", text)
 
         def without_time(found: re.Match[str]) -> str:
             if (seconds := _seconds(found, self._at)) is None:
@@ -178,11 +179,29 @@ class Fingerprinter:
         return [_digest([type(value).__name__, text, len(times)]), *times]
 
     def _is_new_key(self, row: RowChange, column: Column) -> bool:
-        is_drawn = "keys" in self._change.made_up and column.name in row.table.key
-        return (column.fresh or is_drawn) and not column.references
+        varies = column.name in row.table.key and column.name in self._varying.get(row.table.name, ())
+        return varies or _is_fresh(column) or self._is_counted_on(row, column)
+
+    def _is_counted_on(self, row: RowChange, column: Column) -> bool:
+        """Tell whether a key may be `max(id) + 1`. Two tries in a row agree on that, and a later one may not."""
+        return "max" in self._change.made_up and row.table.key[-1:] == (column.name,) and not column.references
+
+    def _is_amount(self, row: RowChange, column: Column, value: Any, *, is_named: bool) -> bool:
+        """Tell a number that the action sets from a key or a serial number. An approval never covers any amount."""
+        is_inserted = row.before is None and not row.by_trigger  # an insert can set a column without naming it
+        if not (column.numeric or isinstance(value, int | float)) or not (is_named or is_inserted):
+            return False
+        if row.before is None and column.name in row.table.key:
+            return False
+        is_serial = str(value).isdigit() and (not is_named or _NAMES_A_KEY.search(column.name))
+        return "random" in self._change.made_up or not is_serial
 
 
-def _readings(row: RowChange, name: str, value: Any, old_keys: Mapping[str, str]) -> Iterator[Any]:
+def _is_fresh(column: Column) -> bool:
+    return column.fresh and not column.references
+
+
+def _readings(row: RowChange, name: str, value: Any, old_keys: OldKeys) -> Iterator[Any]:
     """Yield a value, and then what it was in the first try if it holds the key of a new row."""
     yield value
     column = row.table.columns[name]
@@ -190,27 +209,34 @@ def _readings(row: RowChange, name: str, value: Any, old_keys: Mapping[str, str]
         return
     if column.numeric or isinstance(value, int) or value in old_keys:
         may_refer = column.references or column.generated or _NAMES_A_KEY.search(name)
-        if may_refer and (old := old_keys.get(str(value))):
+        for old in old_keys.get(str(value), ()) if may_refer else ():
             yield int(old) if isinstance(value, int) and old.lstrip("-").isdigit() else old
         return
     parts = _KEY.split(value)
     places = [at for at, part in enumerate(parts) if part in old_keys][:MOST_KEYS_IN_A_TEXT]
-    for choice in product(*((old_keys[parts[at]], parts[at]) for at in places)) if places else ():
+    for choice in product(*((*old_keys[parts[at]], parts[at]) for at in places)) if places else ():
         chosen = dict(zip(places, choice, strict=True))
         yield "".join(chosen.get(at, part) for at, part in enumerate(parts))
 
 
 def _seconds(found: re.Match[str], now: float) -> float | None:
     """Read a time as seconds since 1970. Its zone doesn't matter, as only differences are used."""
-    if found["clock"]:
-        try:
-            return (
-                datetime.fromisoformat((found["day"] or "1970-01-01 ") + found["clock"]).replace(tzinfo=UTC).timestamp()
-            )
-        except ValueError:
-            return None
-    seconds = float(found["unix"]) if found["unix"] else (float(found["julian"]) - _JULIAN_DAY_OF_1970) * 86_400
+    try:
+        if found["clock"]:
+            return _timestamp((found["day"] or "1970-01-01 ") + found["clock"])
+        if found["packed"]:
+            seconds = _timestamp(f"{found['packed']}T{found['packed_clock']}")
+        elif found["julian"]:
+            seconds = (float(found["julian"]) - _JULIAN_DAY_OF_1970) * 86_400
+        else:
+            seconds = float(found["unix"])
+    except ValueError:
+        return None
     return seconds if abs(seconds - now) <= NEAR_S else None
+
+
+def _timestamp(text: str) -> float:
+    return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
 
 
 def _digest(values: Sequence[Any]) -> str:

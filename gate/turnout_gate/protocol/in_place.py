@@ -10,9 +10,9 @@ from turnout_gate.protocol.simulator import Action, Family, Json
 from turnout_gate.protocol.undo import Undo
 
 Effects = dict[str, dict[str, int]]  # for each part that changed, such as a table: how many were `inserted`, and so on
-# What an action makes up as it runs, so that another try gives others: the keys of its new rows, random values, or
-# anything in the rows that triggers insert, such as the transaction's number in an audit table.
-MadeUp = Literal["keys", "random", "audit"]
+# What an action makes up as it runs, so that another try gives others: a fresh value such as a UUID or a sequence's
+# next, a random number, one past the highest key, or the connection's own number, as audit triggers note it.
+MadeUp = Literal["fresh", "random", "max", "session"]
 
 
 class Change(NamedTuple):

@@ -3,7 +3,7 @@
 import time
 
 from tests.support.banks import Bank, transaction
-from tests.support.shops import LAST_INVOICE, send
+from tests.support.shops import LAST_INVOICE, send, shop_on
 from turnout_gate.live.fingerprints import Fingerprinter
 from turnout_gate.live.records import seen_key
 from turnout_gate.protocol.in_place import Change
@@ -78,6 +78,12 @@ async def test_new_keys_times_and_random_text_may_differ(open_shop, open_gate):
 async def test_what_is_made_up_frees_no_other_value(postgres, open_gate):
     more = """create sequence versions;
         create table payees (iban text, version bigint, fee numeric default 0::numeric(5));
+        create table blocked (iban text primary key, token uuid);
+        create table claims (id serial primary key);
+        create table payouts (serial bigint, fee numeric);
+        create function pay_out() returns trigger language plpgsql
+            as 'begin insert into payouts select nextval(''versions''), fee from payees; return new; end';
+        create trigger pay_out after insert on claims for each row execute function pay_out();
         insert into payees values ('DE89370400440532013000', 0);
         create table payments (id uuid primary key, iban text, token text, number integer,
             fee numeric default 0::numeric(5));
@@ -92,11 +98,27 @@ async def test_what_is_made_up_frees_no_other_value(postgres, open_gate):
         (pay, "update payees set iban = 'DE89370400440532013999'", False),
         (pay, "update payees set fee = 1000", False),
         ("insert into payments (id, number) values (gen_random_uuid(), 1e9 * random())", "select", False),
-        ("update payments set number = nextval('versions')", "select", False),
-        ("update payees set fee = 1", "select", True),
+        ("update payments set number = nextval('versions')", "select", True),
+        ("update payments set\nfee = nextval('versions')", "select", False),
+        ("insert into payments (id, number) values (gen_random_uuid(), nextval('versions'))", "select", True),
+        ("update payees set fee = 1, iban = 'conversion'", "select", True),
+        ("insert into blocked select iban, gen_random_uuid() from payees", "update payees set iban = 'DE1'", False),
+        ("insert into blocked select max(iban) from payees", "update payees set iban = 'FR1'", False),
+        ("insert into claims default values", "select", True),
+        ("insert into claims default values", "update payees set fee = 1000000", False),
     ):
         again = await after_approval(gate, text, lambda meanwhile=meanwhile: bank.run(meanwhile))
         assert again.executed == is_covered, (text, meanwhile, again.reason)
+
+
+async def test_two_tables_may_get_the_same_new_key(postgres, open_gate):
+    shop = shop_on("postgresql", postgres, "select setval('invoices_id_seq', 4);")
+    line = f"({LAST_INVOICE['postgresql']}, 4)"  # invoice 5 with lines 4 and 5, and then invoice 6 with lines 6 and 7
+    sale = transaction(
+        "insert into invoices (total) values (8)", f"insert into lines (invoice, amount) values {line}, {line}"
+    )
+    done = await after_approval(open_gate(shop.database(approve_above=0)), sale, lambda: None)
+    assert done.executed, done.reason
 
 
 def test_a_time_may_move_only_as_the_clock_has():
@@ -110,6 +132,8 @@ def test_a_time_may_move_only_as_the_clock_has():
         ("2027-02-14 08:00:00.25+00", "2027-02-14 09:00:01+00", "2027-02-14 08:30:00+00"),
         (start, start + 3600, start + 86_400),
         (start * 1000, (start + 3601) * 1000, 5),
+        ("2027-01-15 08:00", "2027-01-15 09:00", "2027-01-16 09:00"),
+        ("RF-20270115080000", "RF-20270115090001", "RF-20270115083000"),
         ("at 08:00:00", "at 09:00:00", "on 09:00:00"),
         (1000, 1000, 4600),
     ):
