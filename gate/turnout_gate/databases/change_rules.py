@@ -40,6 +40,10 @@ def wrong_rule(name: str, error: Exception) -> InvalidState:
     return InvalidState(f"the rule {name}, about changes, is wrong: {error}")
 
 
+def no_table(rule: ChangeRule) -> InvalidAction:
+    return InvalidAction(f"there is no table {rule.table} (a view or a partition won't do)")
+
+
 def condition(when: str, dialect: re.Pattern[str]) -> str:
     """Put a rule's condition in brackets, with `old is null` and the like asking whether there is such a row.
 

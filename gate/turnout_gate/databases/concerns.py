@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from turnout_gate.databases.change_rules import no_table, wrong_rule
 from turnout_gate.databases.recording import NO_TRIGGER, TOO_LARGE
 from turnout_gate.protocol.errors import InvalidAction, SimulatorFault
 from turnout_gate.protocol.in_place import Change, Concerns
@@ -25,7 +26,7 @@ class Inspection:
         self._connection, self._options, self._change = connection, connection.options, change
         self._rows = [row for row in change.rows if row.changed_columns]
         self._names_in = cache(connection.names_reached)
-        self._tables = change_rule_tables(connection)
+        self._tables = _change_rule_tables(connection)
 
     def concerns(self, eased: Collection[str]) -> Concerns:
         if forbidden := next(self._matches("refuse", self._rows), None):
@@ -100,7 +101,7 @@ class Inspection:
         for rule in sorted(eased) if deleted or counted else ():
             query = self._options.rules[rule]
             rows = self._not_allowed([row for row in deleted if self._reads(query, row.table)])
-            tables = [name for name in counted if _bare(name) in self._names_in(query)]
+            tables = [name for name in counted if _is_among(name, self._names_in(query))]
             if rows or tables:
                 what = _worded(rows) if rows else f"the delete from {tables[0]}"
                 return f"{what} would ease the rule {rule} by taking away what it measures"
@@ -109,15 +110,19 @@ class Inspection:
     def _unseen_rows(self) -> str | None:
         for table, why in self._change.unseen.items():
             counts = self._change.effects[table]
-            if why in (NO_TRIGGER, TOO_LARGE) and (counts["updated"] or counts["deleted"] or self._has_rules(table)):
+            if why not in (NO_TRIGGER, TOO_LARGE):
+                continue
+            if (unjudged := self._rules_on(table)) or counts["updated"] or counts["deleted"]:
+                lost = f", so it can't judge the rule {' or '.join(unjudged)}" if unjudged else ""
                 mend = f". Its owner can run what `{self._options.setup_command}` prints" if why == NO_TRIGGER else ""
-                return f"the gate can't see which rows of {table} it changes, as {why}{mend}"
+                return f"the gate can't see which rows of {table} it changes, as {why}{lost}{mend}"
         return None
 
-    def _has_rules(self, name: str) -> bool:
-        judged = [table for rule, table in self._tables.items() if self._options.changes[rule].then != "allow"]
-        table = self._connection.table(name) if judged else None
-        return table is not None and any(map(table.is_part_of, judged))
+    def _rules_on(self, name: str) -> list[str]:
+        """List the rules that refuse a change to this table, or ask about one."""
+        rules = [rule for rule in self._tables if self._options.changes[rule].then != "allow"]
+        table = self._connection.table(name) if rules else None
+        return [rule for rule in rules if table and table.is_part_of(self._tables[rule])]
 
     def _whole_table(self) -> str | None:
         """Find a table of which no row was left alone. Two one-row writes, as in a transfer, are ordinary anywhere."""
@@ -142,28 +147,27 @@ class Inspection:
 
     def _reads(self, query: str, table: Table) -> bool:
         names = self._names_in(query)
-        return any(_bare(name) in names for name in (table.name, *table.ancestors))
+        return any(_is_among(name, names) for name in (table.name, *table.ancestors))
 
 
-def _bare(table: str) -> str:
-    return table.rpartition(".")[2].lower()
+def _is_among(table: str, names: Collection[str]) -> bool:
+    """Look for a table without its schema. A dot may also be part of its own name."""
+    parts = table.lower().split(".")
+    return any(".".join(parts[at:]) in names for at in range(len(parts)))
 
 
 def _worded(rows: Sequence[RowChange]) -> str:
     return rows[0].in_words() + (f" and {len(rows) - 1:,} more" if len(rows) > 1 else "")
 
 
-def change_rule_tables(connection: "DatabaseConnection") -> dict[str, str]:
+def _change_rule_tables(connection: "DatabaseConnection") -> dict[str, str]:
     """Find the table of each rule about changes. One that is gone is a fault, or its rule would fall silent."""
     rules = connection.options.changes
     names = connection.table_names([rule.table for rule in rules.values()]) if rules else []
     tables = {}
     for (name, rule), table in zip(rules.items(), names, strict=True):
         if table is None:
-            raise SimulatorFault(
-                f"the rule {name}, about changes, is wrong: there is no table {rule.table} "
-                "(a view or a partition won't do)"
-            )
+            raise SimulatorFault(str(wrong_rule(name, no_table(rule))))
         tables[name] = table
     return tables
 

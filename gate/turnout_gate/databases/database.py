@@ -8,8 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from turnout_gate.databases.change_rules import ChangeRule, checked_rule, wrong_rule
-from turnout_gate.databases.concerns import change_rule_tables
+from turnout_gate.databases.change_rules import ChangeRule, checked_rule, no_table, wrong_rule
 from turnout_gate.databases.connection import DatabaseConnection, Mode, Unreachable
 from turnout_gate.databases.ledger import NoLedger
 from turnout_gate.databases.options import Options
@@ -198,10 +197,13 @@ class Database(InPlace):
                     )
 
     def _check_change_rules(self, connection: DatabaseConnection) -> None:
-        for name, table in change_rule_tables(connection).items():
+        for name, rule in self.changes.items():
             try:
-                connection.rows_where(self.changes[name].when, table, [])
-                connection.names_reached(f"select {self.changes[name].when}")
+                [table] = connection.table_names([rule.table])
+                if table is None:
+                    raise no_table(rule)
+                connection.rows_where(rule.when, table, [])
+                connection.names_reached(f"select {rule.when}")
             except InvalidAction as error:
                 raise wrong_rule(name, error) from None
 

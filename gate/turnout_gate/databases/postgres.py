@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from turnout_gate.databases.connection import LOCK_WAIT_FACTOR, DatabaseConnection, Mode, Ran, Rows
-from turnout_gate.databases.ledger import LEDGER
+from turnout_gate.databases.ledger import LEDGER, NO_STATISTICS
 from turnout_gate.databases.options import Options
 from turnout_gate.databases.postgres_capture import WITHOUT_TRIGGER, Capture
 from turnout_gate.databases.postgres_counts import MATERIALIZED_READ, counts_query
@@ -44,6 +44,11 @@ _BEGIN = {
         set local lock_timeout = {{turn_ms}}; select pg_advisory_lock({LOCK}); commit and chain; {_SETTINGS};
         select pg_advisory_xact_lock({LOCK}); select pg_advisory_unlock({LOCK})""",
 }
+# As one has that an earlier version made. It belongs to the gate's role, so the owner's setup can't alter it.
+_OWN_LEDGER_HAS_STATISTICS = f"""
+    select 1 from pg_class c join pg_attribute on attrelid = c.oid
+    where c.oid = to_regclass('{LEDGER}') and pg_has_role(relowner, 'usage')
+        and attname = 'receipt' and attstattarget is distinct from 0"""
 
 
 class Postgres(DatabaseConnection):
@@ -65,6 +70,7 @@ class Postgres(DatabaseConnection):
         self._tables: dict[int, StoredTable] = {}  # by oid
         self._rows_left: int | None = None
         self._reported = 0  # the rows that statements say they have changed, since the capture was last taken
+        self._only_updates = False  # of the statement whose capture is yet to be taken
         self._has_run = False  # a statement of the agent's
         begin = _BEGIN[mode].format(ms=self._ms(1), lock_ms=self._ms(0.9), turn_ms=self._ms(LOCK_WAIT_FACTOR))
         self._session.begin(f"{begin}; set local search_path = {self._search_path}" if self._search_path else begin)
@@ -88,6 +94,7 @@ class Postgres(DatabaseConnection):
         if (calls.asks_last_value or self._more_follow) and not self._has_run:
             self._session.queue("discard sequences")
         self._has_run = True
+        self._only_updates = {write.verb for write in statement.writes} == {"update"}
         is_captured = self.options.triggers and all(write.table in calls.captured for write in statement.writes)
         result, reported = checked.run(None if is_captured else self._rows_left)
         self._reported += 0 if calls.view_passes_on else reported
@@ -104,6 +111,11 @@ class Postgres(DatabaseConnection):
 
     def has_ledger(self) -> bool:
         return bool(self.ask("select to_regclass(%s) is not null", LEDGER)[0][0])
+
+    def make_ledger(self) -> None:
+        if self.ask(_OWN_LEDGER_HAS_STATISTICS):
+            self.ask(NO_STATISTICS)
+        super().make_ledger()
 
     def tables(self) -> list[Json]:
         return tables_of(self.ask)
@@ -162,7 +174,8 @@ class Postgres(DatabaseConnection):
             commands.append(planned(MATERIALIZED_READ))
         counts, [[steps]], *views = self._session.script(*commands)
         self._rule_queries.read_by_statements = views[0] if views else []
-        part, self._reported = self._capture.take(counts, steps, self._reported), 0
+        part = self._capture.take(counts, steps, self._reported, only_updates=self._only_updates)
+        self._reported, self._only_updates = 0, False
         if self._rows_left is not None:
             self._rows_left -= total(part.effects)
         return part

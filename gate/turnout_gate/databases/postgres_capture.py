@@ -6,7 +6,9 @@ changes, and whatever they count that no notice told of is unseen: nothing can s
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from psycopg.errors import Diagnostic
@@ -118,8 +120,11 @@ class Capture:
         self._heard[heard.oid, heard.operation] += 1
         self._notices[int(step) - 1 :] = [heard]  # a number that comes again replaces steps that were rolled back
 
-    def take(self, counts: Rows, steps: str | None, reported: int) -> Recording:
-        """Make a recording of all since the last. `reported` is how many rows the statement says that it changed."""
+    def take(self, counts: Rows, steps: str | None, reported: int, *, only_updates: bool) -> Recording:
+        """Make a recording of all since the last. `reported` is how many rows the statement says that it changed.
+
+        `only_updates` says that its own text neither inserts nor deletes.
+        """
         recording = Recording()
         for oid, name, operation, rows in changes_between(self._counts, counts, reported):
             recording.count(name, operation, rows)
@@ -137,8 +142,27 @@ class Capture:
             before, after = _row(stored, notice.before), _row(stored, notice.after)
             step = RowChange(stored.table, before, after, notice.before_at, notice.after_at, 0, notice.by_trigger)
             recording.steps.append(step)
+        if only_updates and not recording.unseen:
+            _join_moved_rows(recording, [notice.oid for notice in notices])
         self.start_from(counts)
         return recording
+
+
+def _join_moved_rows(recording: Recording, partitions: Sequence[int]) -> None:
+    """Make one update of a row's move to another partition, which PostgreSQL reports as a delete and then an insert.
+
+    Otherwise a rule that compares `old` with `new` would miss it. `partitions` has the oid of each step's.
+    """
+    steps = dict(enumerate(recording.steps))
+    for first, second in pairwise([at for at, step in steps.items() if not step.by_trigger]):
+        gone, come = recording.steps[first], recording.steps[second]
+        is_move = gone.table.name == come.table.name and partitions[first] != partitions[second]
+        if is_move and gone.after is None and come.before is None:
+            steps[first] = replace(gone, after=come.after, after_at=come.after_at)
+            del steps[second]
+            for operation, rows in (("deleted", -1), ("inserted", -1), ("updated", 1)):
+                recording.count(gone.table.name, operation, rows)
+    recording.steps = list(steps.values())
 
 
 def _row(stored: StoredTable, text: str | None) -> Row | None:

@@ -36,6 +36,9 @@ _SOURCES = f"""
         and prolang not in (select oid from pg_language where lanname in ('c', 'internal'))
         and oid = any(array(select oprcode::oid from pg_operator where oid >= 16384
             union all select castfunc from pg_cast where oid >= 16384))"""
+_PARTITIONED = """
+    select root.relname from pg_class part join pg_class root on root.oid = pg_partition_root(part.oid)
+    where part.relname = any(%s::name[]) and part.relispartition"""
 
 
 class Rules:
@@ -94,7 +97,9 @@ class Rules:
         return any(table is None or table in tables for table in reached)
 
     def names_reached(self, query: str) -> set[str]:
-        return {name.lower() for name in self._calls(query).names}
+        names = self._calls(query).names
+        roots = self._session.look_up(_PARTITIONED, sorted(names))  # a partition's rows go by its table's name
+        return {name.lower() for name in (*names, *(root for [root] in roots))}
 
     def rows_where(self, when: str, table: Table, rows: Sequence[RowChange]) -> list[RowChange]:
         parts = {"table": table.sql, "condition": condition(when, POSTGRESQL)}

@@ -105,4 +105,4 @@ def _field(found: re.Match[str]) -> str | None:
 
 def quoted_field(value: str) -> str:
     """Quote a value for its place in the text of a row or an array."""
-    return '"' + value.replace("\\", "\\\\").replace('"', '""') + '"'
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'

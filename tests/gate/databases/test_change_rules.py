@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.banks import Bank, transaction
+from tests.support.banks import Bank, rows, transaction
 from tests.support.shops import UNBALANCED, send
 from turnout_gate import InvalidState
 
@@ -71,6 +71,7 @@ def test_a_wrong_one_is_named_at_the_start(bank):
     for wrong in (
         rule("acounts", "true"),
         rule("people", "true"),
+        rule("all acounts", "true"),
         rule("turnout_ledger", "true"),
         rule("accounts", "old.balanse < 0"),
         rule("accounts", 'old."balanse" < 0'),
@@ -117,3 +118,20 @@ async def test_one_covers_partitions_and_child_tables(postgres, open_gate):
     gate = open_gate(Bank("postgresql", postgres, more).database(changes=changes))
     for text in ('delete from "Log"', "delete from one", "delete from notes where id = 7", "delete from memos"):
         assert (await send(gate, text)).code == "forbidden_change", text
+
+
+async def test_a_move_to_another_partition_is_an_update(postgres, open_gate):
+    more = """create table "Bills.2" (id integer, state text, total numeric) partition by list (state);
+        create table paid partition of "Bills.2" for values in ('paid');
+        create table others partition of "Bills.2" default;
+        insert into "Bills.2" values (1, 'paid', 5), (2, 'open', 5), (3, 'open', 5), (4, 'open', 5);"""
+    bank = Bank("postgresql", postgres, more)
+    changes = {"final": rule('public."Bills.2"', "old.state = 'paid' and new.state = 'void'")}
+    gate = open_gate(bank.database(rules={"owed": "select id, 1 from others where total < 0"}, changes=changes))
+    update = 'update "Bills.2" set {} where id {}'.format
+    assert (await send(gate, update("state = 'void'", "= 1"))).code == "forbidden_change"
+    assert "the rule owed reads" in (await send(gate, update("total = null", "= 2"))).reason
+    paid = await send(gate, update("state = 'paid'", "> 2"))
+    assert (paid.executed, paid.undoable, paid.effects) == (True, True, {"Bills.2": rows(updated=2)})
+    bank.run("alter table paid disable trigger user")
+    assert "can't judge the rule final" in (await send(gate, update("total = 1", "= 1"))).reason
