@@ -25,6 +25,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff" 
 _TOKEN = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")  # two of those characters are about a word
 _QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)|“[^”]*”|‘[^’]*’|«[^»]*»|「[^」]*」""")
 _PARTICLES = re.compile(r"\b([A-Z]\w+)(?: (?:d[aeiou]|de[lr]|l[ae]|v[ao]n))+(?= [A-Z][^\WA-Z])")  # Plaza de la Paz
+_CUT_START, _CUT_END = re.compile("^[A-Za-z]+"), re.compile(" [A-Za-z]+$")  # half a word looks foreign
 _JOINED = re.compile(r"['’\-–—]")
 _PUNCTUATION = ".,;:!?¿¡()[]*…\"'`“”‘’«»"
 _ACCENTED_ENGLISH = frozenset(
@@ -36,7 +37,7 @@ _LATIN = re.compile("[\0-\u036f\u1e00-\u1eff]*")
 def foreign_share(text: str) -> float:
     """Return 0 for a text that the English model can read. Otherwise return the share of it that is not English."""
     if len(text) > 2 * _END:
-        text = f"{text[:_END]} {text[-_END:]}"
+        text = f"{_CUT_END.sub('', text[:_END])} {_CUT_START.sub('', text[-_END:])}"
     if text.isupper():
         text = text.lower()
     if text.isascii() and sum(each for each in map(_token_evidence, text.split()) if each > 0) <= _ENOUGH:
@@ -58,9 +59,10 @@ def foreign_share(text: str) -> float:
 
 def _evidence(text: str) -> list[float]:
     """List the evidence of each token that gives any."""
-    evidence, opens_sentence = [], True
+    evidence, opens_sentence, seen = [], True, set()
     for token in _TOKEN.findall(text):
-        if weight := _token_evidence(token):
+        if (weight := _token_evidence(token)) and not (weight > 0 and token in seen):  # a repeat proves no more
+            seen.add(token)
             is_name = token[0].isupper() and not opens_sentence
             evidence.append(_NAME * min(weight, _FOREIGN_WORD) if is_name else weight)
         opens_sentence = token[-1] in ".!?:"

@@ -1,6 +1,7 @@
 """Bring in the second model when a text first needs it, while searches go on."""
 
 import asyncio
+import atexit
 import logging
 import math
 import threading
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 PATIENCE_S = 6.0  # that searches wait for a model which is on the disk. A client gives up after 10 s.
 RETRY_S = 60.0  # after a failure
+_EXIT_S = 30.0  # that the interpreter's exit waits for a load
 _POLL_S = 0.1
 
 
@@ -66,7 +68,20 @@ class SecondModel:
             self._downloading = not self.source.on_disk()
             if not self._downloading:
                 self._due_until = time.monotonic() + PATIENCE_S
-            threading.Thread(target=self._load, name="second model", daemon=True).start()
+            self._loader = threading.Thread(target=self._run, name="second model", daemon=True)
+            atexit.register(self._finish)
+            self._loader.start()
+
+    def _finish(self) -> None:
+        """Wait for a load, but for no download. ONNX Runtime aborts the process if the interpreter ends under it."""
+        if self.source.on_disk():
+            self._loader.join(_EXIT_S)
+
+    def _run(self) -> None:
+        try:
+            self._load()
+        finally:
+            atexit.unregister(self._finish)
 
     def _load(self) -> None:
         try:

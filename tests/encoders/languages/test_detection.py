@@ -18,6 +18,7 @@ ENGLISH = [
     "getHTTPStatus_v2 /var/log/nginx.log --dry-run",
     "Book a café near São Paulo's Praça da Sé",
     "Las Casas de San Pedro Apartments.",
+    "refund " * 1000,
     "Play Despacito by Luis Fonsi",
     "Email Иван the résumé",
     "Translate '¿dónde está la biblioteca?' into English",
