@@ -74,23 +74,26 @@ class Fingerprinter:
 
     @property
     def may_vary(self) -> bool:
-        """Whether another try could give other values, apart from new keys and times."""
+        """Whether another try could give other values, apart from new keys, their foreign keys, and times."""
         updates = (row for row in self._change.rows if row.operation == "updated")
         resets = any(row.table.columns[name].fresh for row in updates for name in row.changed_columns)
-        return resets or bool(self._change.made_up)
+        return resets or bool(self._change.made_up) or self._repeats_a_new_key()
 
     def varying(self, again: "Fingerprinter", action_text: str) -> Varying:
         """Find the columns that another try, made at once, has given other values. `action_text` is JSON."""
-        words = set(_WORD.findall(action_text.lower()))
+        words, old_keys = set(_WORD.findall(action_text.lower())), again._old_keys(self._new_keys)
         found: dict[str, set[str]] = defaultdict(set)
         for row, other in zip(self._change.rows, again._change.rows, strict=False):
             if row.table.name != other.table.name or row.before != other.before or not (row.after and other.after):
                 continue
             for name, column in row.table.columns.items():
                 cell, value = self._cell(row, "after", name, row.after[name]), other.after.get(name)
-                if column.references or cell[0] == again._cell(other, "after", name, value)[0]:
+                cells = (again._cell(other, "after", name, each) for each in _readings(row, name, value, old_keys))
+                if column.references or any(each[0] == cell[0] for each in cells):
                     continue
-                if not self._is_amount(row, column, value, is_named=set(_WORD.findall(name.lower())) <= words):
+                follows_a_key = str(row.after[name]) in old_keys.get(str(value), ())
+                is_named = set(_WORD.findall(name.lower())) <= words
+                if follows_a_key or not self._is_amount(row, column, value, is_named=is_named):
                     found[row.table.name].add(name)
         return {table: sorted(names) for table, names in found.items()}
 
@@ -105,12 +108,7 @@ class Fingerprinter:
         """
         if lost := set(self._change.unseen) - set(seen.unseen):
             return f"the gate can no longer see which rows of {min(lost)} it changes"
-        old_keys = defaultdict(list)
-        for table, keys in self._new_keys.items():
-            for new, old in zip(keys, seen.new_keys.get(table, ()), strict=False):
-                if new != old:
-                    old_keys[new].append(old)
-        unmatched = defaultdict(list)
+        old_keys, unmatched = self._old_keys(seen.new_keys), defaultdict(list)
         for each in seen.rows:
             unmatched[each["table"], each["operation"], None if each["before"] is None else each["id"]].append(each)
         for row in self._change.rows:
@@ -124,6 +122,25 @@ class Fingerprinter:
                 what = "has other values than were approved" if candidates else "is not among the rows approved"
                 return f"{row.in_words()} {what}"
         return None
+
+    def _old_keys(self, earlier: Mapping[str, Sequence[str]]) -> OldKeys:
+        """Pair this try's new keys with those of an earlier one, table by table."""
+        old_keys = defaultdict(list)
+        for table, keys in self._new_keys.items():
+            for new, old in zip(keys, earlier.get(table, ()), strict=False):
+                if new != old:
+                    old_keys[new].append(old)
+        return old_keys
+
+    def _repeats_a_new_key(self) -> bool:
+        """Tell whether a column with no foreign key may refer to a new row. It may also just hold an equal number."""
+        keys = {key for each in self._new_keys.values() for key in each}
+        return any(
+            str(row.after[name]) in keys
+            for row in self._change.rows
+            for name, column in row.table.columns.items()
+            if row.after and not (column.fresh or column.references)
+        )
 
     def _matches(self, row: RowChange, seen: Mapping[str, Any], then: float, old_keys: OldKeys) -> bool:
         for side, name in product(("before", "after"), {*row.changed_columns, *seen["changed"]}):

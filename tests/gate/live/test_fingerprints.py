@@ -111,14 +111,17 @@ async def test_what_is_made_up_frees_no_other_value(postgres, open_gate):
         assert again.executed == is_covered, (text, meanwhile, again.reason)
 
 
-async def test_two_tables_may_get_the_same_new_key(postgres, open_gate):
+async def test_new_keys_are_followed_if_two_tables_get_the_same_or_no_foreign_key_says_so(postgres, open_gate):
     shop = shop_on("postgresql", postgres, "select setval('invoices_id_seq', 4);")
     line = f"({LAST_INVOICE['postgresql']}, 4)"  # invoice 5 with lines 4 and 5, and then invoice 6 with lines 6 and 7
     sale = transaction(
         "insert into invoices (total) values (8)", f"insert into lines (invoice, amount) values {line}, {line}"
     )
-    done = await after_approval(open_gate(shop.database(approve_above=0)), sale, lambda: None)
-    assert done.executed, done.reason
+    noted = "with new as (insert into invoices default values returning id) update customers set seen = new.id from new"
+    gate = open_gate(shop.database(approve_above=0))
+    for action in (sale, noted):
+        done = await after_approval(gate, action, lambda: None)
+        assert done.executed, done.reason
 
 
 def test_a_time_may_move_only_as_the_clock_has():
