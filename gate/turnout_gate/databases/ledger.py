@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from turnout_gate.databases.results import LongText
 from turnout_gate.protocol.errors import InvalidAction, SimulatorFault
 
 LEDGER = "turnout_ledger"
@@ -53,7 +54,10 @@ class Ledger:
 
     def recall(self, key: str) -> str | None:
         rows = self._ask(f"select receipt from {LEDGER} where id = {self._mark}", key)
-        return str(rows[0][0]) if rows else None
+        if not rows:
+            return None
+        [[text]] = rows
+        return text.raw.decode() if isinstance(text, LongText) else str(text)
 
     def write(self, keys: Sequence[str], receipt: str, kept: Kept | None) -> None:
         """Put the receipt under each key, in place of any there."""

@@ -1,6 +1,7 @@
 """Shorten changed rows for a person to read, without hiding a change."""
 
 import json
+from bisect import bisect
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,8 +63,8 @@ def _shortened(value: Any, skip_start: int = 0, skip_end: int = 0) -> Any:
 
 
 def _shared_start(one: str, other: str) -> int:
-    differing = (at for at, (this, that) in enumerate(zip(one, other, strict=False)) if this != that)
-    return next(differing, min(len(one), len(other)))
+    """Count the characters that both texts begin with. Slices compare far faster than characters do one by one."""
+    return bisect(range(min(len(one), len(other))), False, key=lambda last: one[: last + 1] != other[: last + 1])
 
 
 def _text(value: Any) -> str:

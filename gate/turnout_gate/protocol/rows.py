@@ -1,6 +1,7 @@
 """A changed row, as it was before and after, and the net of many changes."""
 
 import json
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -13,6 +14,7 @@ Row = Mapping[str, Any]
 Operation = Literal["inserted", "updated", "deleted"]
 OPERATIONS = ("inserted", "updated", "deleted")
 MOST_KEY_LETTERS = 100  # in a reason
+_SURROGATE = re.compile("[\udc80-\udcff]")
 _WORDS = {"inserted": "the insert into", "updated": "the update of", "deleted": "the delete from"}
 
 
@@ -89,14 +91,18 @@ class RowChange:
         return f"{text} by statement {self.statement}" if self.statement else text
 
     def json(self) -> Json:
-        """Give `{table, key, before, after}`, with values as in a result. A table with no key has None for it."""
+        """Give `{table, key, before, after}`, with values as in a result. A table with no key has None for it.
+
+        Where that would hide a change, as from JSON's null to SQL's, both values are given as they are stored.
+        """
         table = self.table
-        return {
-            "table": table.name,
-            "key": table.shown(self.row, table.key) or None,
-            "before": None if self.before is None else table.shown(self.before, self.before),
-            "after": None if self.after is None else table.shown(self.after, self.after),
-        }
+        before, after = (None if row is None else table.shown(row, row) for row in (self.before, self.after))
+        if self.before and self.after and before and after:
+            for name in self.changed_columns:
+                old, new = self.before[name], self.after[name]
+                if name in before and before[name] == after[name] and _is_plain(old) and _is_plain(new):
+                    before[name], after[name] = old, new
+        return {"table": table.name, "key": table.shown(self.row, table.key) or None, "before": before, "after": after}
 
 
 def net(steps: Iterable[RowChange]) -> list[RowChange]:
@@ -141,6 +147,11 @@ def _version(step: RowChange, row: Row | None, address: Hashable) -> Hashable:
 
 def _joined(first: RowChange, then: RowChange) -> RowChange:
     return replace(first, after=then.after, after_at=then.after_at, statement=max(first.statement, then.statement))
+
+
+def _is_plain(value: Any) -> bool:
+    """Tell whether JSON can hold an exact value as it is. Text with bytes that aren't valid has surrogates."""
+    return not _SURROGATE.search(value) if isinstance(value, str) else value is None or isinstance(value, int)
 
 
 def _retyped(old: Any, new: Any) -> bool:

@@ -14,6 +14,7 @@ from tests.support.undo_shop import contents, random_write, shop
 from turnout_bandit.stores.urls import store_at
 from turnout_gate import Conflict, InvalidAction, NotFound, SimulatorFault
 from turnout_gate.databases.sqlite import Sqlite
+from turnout_gate.live.excerpts import brief
 
 DAY_S = 86_400
 TABLES = ("accounts", "notes")
@@ -134,6 +135,15 @@ async def test_changes_outlast_the_store_and_are_kept_for_the_stated_time(bank, 
         await commit(forgetful, "update notes set body = '' where id = 1")
     assert len(bank.run("select 1 from turnout_ledger where id like 'gate:changes:%'")) == 1
     assert bank.run(f"select 1 from turnout_ledger where receipt like '%{decision_id}%'")  # its receipts stay
+
+
+async def test_a_write_that_is_larger_than_any_result_is_read_and_undone(bank, open_gate):
+    gate, long = open_gate(bank.database()), 300_000 * "é"
+    bank.run(f"update notes set body = '{long}' where id = 1")
+    decision_id = await commit(gate, "update notes set body = body || '!' where id = 1")
+    [row] = (await gate.undos.changes(decision_id)).rows
+    assert brief(row)["after"] == {"body": f"…{20 * 'é'}!"}
+    assert (await undo(gate, decision_id)).executed and bank.run("select body from notes where id = 1") == [(long,)]
 
 
 async def test_a_write_over_the_stated_size_says_so_and_none_is_kept_without_undo(bank, open_gate):

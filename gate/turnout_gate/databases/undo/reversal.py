@@ -89,7 +89,7 @@ class Reversal:
         if self._try(changes) or len(changes) == 1 or self._try(changes[::-1]):  # a cascade lists the parent first
             return
         while changes:
-            refused = [change for change in changes if not self._try([change])]
+            refused = [change for part in _parts(changes) if not self._try(part) for change in part]
             if len(refused) == len(changes):
                 if len(refused) > 1:  # they may refer to each other
                     self._writer.write_at_once(refused)
@@ -130,6 +130,14 @@ class Reversal:
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise TooSlow(f"putting the rows back takes more than {self._limit_s:g} s")
+
+
+def _parts(changes: Iterable[RowChange]) -> Iterable[list[RowChange]]:
+    """Split changes into those to try one by one. An audit table refuses all its deletes alike, so they are one."""
+    parts: dict[int | str, list[RowChange]] = defaultdict(list)
+    for place, change in enumerate(changes):
+        parts[change.table.name if is_appended(inverse(change)) else place].append(change)
+    return parts.values()
 
 
 def is_appended(change: RowChange) -> bool:

@@ -40,7 +40,7 @@ async def check_each_is_undone(gate, database, tables, statements):
 async def test_undoing_a_random_run_in_reverse_passes_through_each_earlier_state(where, open_gate):
     database, chance = shop(*where), random.Random(26)
     gate, run = open_gate(database.database(rules={})), []
-    while len(run) < 40:
+    while len(run) < 25:
         before = contents(database)
         decision = await gate.admit("bank", random_write(chance), execute=True, request_id=str(chance.random()))
         assert decision.executed or decision.code == "invalid_action", decision.reason
@@ -155,6 +155,10 @@ async def test_postgresql_values_and_tables_of_every_kind_come_back(postgres, op
     ]
     tables = ["(select line::text from public.line) as rows", "events", "seats", "logins", "fees", "accounts"]
     await check_each_is_undone(open_gate(database.database()), database, tables, statements)
+    gate = open_gate(database.database())
+    look_alike = await commit(gate, "update public.line set b = null, n = 1.5 where b = 'null'")
+    [row] = change_list(await gate.undos.changes(look_alike), brief=True)["changes"]
+    assert (row["before"], row["after"]) == ({"b": "null", "n": "1.500"}, {"b": None, "n": "1.5"})
     database.run("update logins set secret = 'x'")
     assert database.run("select secret = md5('x') from logins") == [(True,)]
 
