@@ -3,6 +3,7 @@
 client/typescript/src/skills.ts follows the same rules.
 """
 
+import ntpath
 import os
 from collections import deque
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import NamedTuple
 MAX_FILE_BYTES = 2**20
 MAX_FOLDERS = 100_000  # searched for skills
 _SKILL_FILE = "skill.md"  # in any letter case
-_INSTALLED = ("node_modules", "site-packages")  # some packages bring skills, which nobody chose
+INSTALLED = ("node_modules", "site-packages")  # some packages bring skills, which nobody chose
 
 
 class Unreadable(Exception):
@@ -64,10 +65,10 @@ def find_skills(folder: Path) -> Iterator[Found]:
             continue
         if name := next((entry.name for entry in entries if entry.name.lower() == _SKILL_FILE), None):
             yield found(here / name)
-            in_skill = True
+            in_skill = here != folder  # or a stray file at the top would hide every linked skill
         for entry in entries:
             place = here / entry.name
-            if entry.name in _INSTALLED or (in_skill and (entry.is_symlink() or entry.name.startswith("."))):
+            if entry.name in INSTALLED or (in_skill and (entry.is_symlink() or entry.name.startswith("."))):
                 continue
             if entry.name.startswith("."):  # a project keeps its skills in .claude/skills, or the like
                 place /= "skills"
@@ -80,7 +81,7 @@ def find_skills(folder: Path) -> Iterator[Found]:
 
 def within(skill: Path, name: str) -> Path:
     """Resolve a path in a skill's folder. Refuses one that is hidden or leads outside, whether or not it exists."""
-    written = PureWindowsPath(name)  # takes both kinds of slash, and knows a drive
+    written = PureWindowsPath(ntpath.normpath(name))  # takes both kinds of slash, and knows a drive
     if not (written.anchor or "\0" in name or _is_hidden(written.parts)):
         folder = Path(os.path.realpath(skill))
         real = Path(os.path.realpath(folder.joinpath(*written.parts)))
@@ -91,17 +92,17 @@ def within(skill: Path, name: str) -> Path:
     raise Unreadable("it is hidden, or leads outside the skill's folder")
 
 
-def read_file(file: Path) -> bytes:
+def read_file(file: Path, most_bytes: int = MAX_FILE_BYTES) -> bytes:
     """Read a plain file of limited size. Opening anything else, such as a named pipe, could hang."""
     try:
         if not file.is_file():
             raise Unreadable("there is no such file")
         with file.open("rb") as opened:
-            content = opened.read(MAX_FILE_BYTES + 1)
+            content = opened.read(most_bytes + 1)
     except OSError as error:
         raise Unreadable(f"it can't be read ({error.strerror})") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise Unreadable(f"it is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if len(content) > most_bytes:
+        raise Unreadable(f"it is over the limit of {most_bytes >> 20} MiB")
     return content
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.skill_folders import SKILLS, UNTIDY_LEFT_OUT, three_skills, untidy
+from tests.support.skill_folders import SKILLS, UNTIDY_LEFT_OUT, UNTIDY_SKILLS, three_skills, untidy
 from turnout_client import Client
 
 
@@ -29,7 +29,7 @@ def test_a_tool_is_of_its_own_kind(operator, shop):
 def test_bad_files_are_named_in_the_reply_and_the_log(operator, tmp_path, caplog):
     catalog = operator.put_catalog("untidy", str(untidy(tmp_path)))
     operator.delete_catalog("untidy")
-    assert (catalog.tools, catalog.left_out) == (5, UNTIDY_LEFT_OUT)
+    assert (catalog.tools, catalog.left_out) == (len(UNTIDY_SKILLS), UNTIDY_LEFT_OUT)
     assert UNTIDY_LEFT_OUT[0] in caplog.text
 
 

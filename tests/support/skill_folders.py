@@ -28,7 +28,9 @@ def untidy(parent):
     write(parent, {"beside/SKILL.md": skill_text("Beside"), "shared/tool/SKILL.md": skill_text("Linked")})
     write(parent, {"private/SKILL.md": skill_text("Private")})
     files = {
+        "skill.md": "",
         "a/SKILL.md": "\ufeff" + skill_text("First"),
+        "wide\u3000space/SKILL.md": "<!-- Generated:\ndon't edit. -->\n" + skill_text("After a comment"),
         "a/part/Skill.MD": skill_text("Nested"),
         "a/.drafts/b/SKILL.md": skill_text("Hidden"),
         "team/deep/a/skill.md": skill_text("Namesake"),
@@ -54,8 +56,10 @@ UNTIDY_SKILLS = {
     "part": "Nested",
     "project": "A project's",
     "team/deep/a": "Namesake",
+    "wide\u3000space": "After a comment",
 }
 UNTIDY_LEFT_OUT = [
+    "'untidy/skill.md' is left out: it has neither a description nor instructions",
     "'untidy/self' is left out: it is a link that leads nowhere",
     "'untidy/huge/SKILL.md' is left out: it is over the limit of 1 MiB",
     "'untidy/latin/SKILL.md' is left out: it is not UTF-8: save it in that encoding",

@@ -58,7 +58,7 @@ export async function readSkills(given: string): Promise<{ skill_files: SkillFil
       const name = entries.find((entry) => entry.name.toLowerCase() === "skill.md")?.name;
       if (name) {
         files.push({ path: shown(path.join(here, name)), ...(await read(node, real, name)) });
-        inSkill = true;
+        inSkill = here !== folder; // or a stray file at the top would hide every linked skill
       }
       for (const entry of entries) {
         const hidden = entry.name.startsWith(".");

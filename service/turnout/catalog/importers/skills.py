@@ -10,14 +10,14 @@ from turnout.catalog.importers.yaml_reader import read_yaml
 from turnout.catalog.tool import Tool
 from turnout.errors import Invalid, Problem, TooLarge
 from turnout.limits import MAX_BYTES, MAX_SKILL_BYTES, MAX_TOOLS, mebibytes
-from turnout.schemas.values import mapping, text
+from turnout.schemas.values import mapping, portable, text
 
 MAX_DESCRIPTION = 4_000  # characters. The format allows 1,024, which not every publisher keeps to.
 
 LeftOut = Callable[[str], None]
 """Called with a sentence that names a file, and says why it is no skill."""
 
-_OPENING = re.compile(r"[\s\ufeff]*---+[ \t]*\n")
+_OPENING = re.compile(r"(?:[\s\ufeff]+|<!--.*?-->)*+---+[ \t]*\n", re.DOTALL)  # a licence may stand before it
 _CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$", re.MULTILINE)
 _KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:(?!//)""", re.MULTILINE)
 _BLOCK_STYLE = re.compile(r"\A[ \t]*[|>][-+\d]*[ \t]*\n")
@@ -67,7 +67,7 @@ def _free_id(source: str, folders: list[str], taken: set[str]) -> str:
 def _skill(name: str, source: str, content: str) -> Tool:
     if len(content) > MAX_SKILL_BYTES:
         raise Invalid(f"it is over the limit of {mebibytes(MAX_SKILL_BYTES)}")
-    if "\0" in content or not name.isprintable():
+    if "\0" in content or portable(name) != name:
         raise Invalid("it, or its folder's name, is not UTF-8 text")
     front_matter, body = _split(re.sub(r"\r\n?", "\n", content))
     fields = _fields(front_matter)

@@ -2,8 +2,11 @@
 
 import base64
 import logging
+import mimetypes
 import os
+import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -21,12 +24,16 @@ from turnout.errors import Problem
 from turnout.gateway.providers.provider import Exchange, Failure, Provider, Reply
 from turnout.gateway.providers.secrets import Secrets
 from turnout.gateway.servers import Server
-from turnout_client.skills import Found, Unreadable, find_skills, read_file, within
+from turnout.schemas.values import portable
+from turnout_client.skills import INSTALLED, MAX_FILE_BYTES, Found, Unreadable, find_skills, read_file, within
 
 MAX_LISTED = 200  # files that a result names
+MAX_TEXT_BYTES = 16 << 20  # more than other files may have, since a long text is cut for the agent
+_MOST_IN_FOLDER = 100
 _POLL_S = 2.0
 _IDLE = 50  # times as long as a look at the folder took: the least pause before the next
-_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}  # those that models see
+# The formats that models see, by their first bytes. A provider refuses a whole request for one mislabelled image.
+_IMAGE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)", re.DOTALL)
 _ARGUMENTS = {
     "type": "object",
     "properties": {"file": {"type": ["string", "null"], "description": "One of the skill's files, by its path there"}},
@@ -121,13 +128,17 @@ def _content(skill: Tool, folder: Path, name: str) -> types.ContentBlock:
     file = within(folder, name)
     if file.is_dir():
         return types.TextContent(text=_listing(skill, folder, name) or "The folder is empty.")
-    content = read_file(file)
-    if kind := _IMAGES.get(file.suffix.lower()):
-        return types.ImageContent(data=base64.b64encode(content).decode(), mime_type=f"image/{kind}")
-    if b"\0" not in content:
-        return types.TextContent(text=content.decode("utf-8-sig", errors="replace"))
-    uri = f"skill:///{quote(skill.id)}/{quote(name)}"
-    return types.EmbeddedResource(resource=types.BlobResourceContents(uri=uri, blob=base64.b64encode(content).decode()))
+    content = read_file(file, MAX_TEXT_BYTES)
+    image = _IMAGE.match(content)
+    if not image and b"\0" not in content:
+        return types.TextContent(text=content.decode("utf-8-sig", errors="replace") or "The file is empty.")
+    if len(content) > MAX_FILE_BYTES:
+        raise Unreadable(f"it is no text, and is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+    data = base64.b64encode(content).decode()
+    if image:
+        return types.ImageContent(data=data, mime_type=f"image/{image.lastgroup}")
+    uri, kind = f"skill:///{quote(skill.id)}/{quote(name)}", mimetypes.guess_type(file.name)[0]
+    return types.EmbeddedResource(resource=types.BlobResourceContents(uri=uri, mime_type=kind, blob=data))
 
 
 def _listing(skill: Tool, folder: Path, start: str, but: str = "") -> str:
@@ -135,16 +146,27 @@ def _listing(skill: Tool, folder: Path, start: str, but: str = "") -> str:
     names = list(islice((name for name in _readable(folder, start) if name != but), MAX_LISTED + 1))
     if len(names) > MAX_LISTED:
         names[-1] = "... and more: a folder's name gives its files."
-    how = f'To read one of these files, call {skill.id} with {{"file": "<path>"}}. None is run for you.'
+    how = f'To read one of these, call {skill.id} with {{"file": "<path>"}}. None is run for you.'
     return "\n".join([how, *names]) if names else ""
 
 
 def _readable(folder: Path, start: str) -> Iterator[str]:
-    top = within(folder, "")
-    for here, folders, files in os.walk(within(folder, start)):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(files):
-            relative = Path(here, name).relative_to(top).as_posix()
+    """Name the files, the shallowest first. A folder that would crowd out the rest is named in place of its own."""
+    top, waiting = within(folder, ""), deque([within(folder, start)])
+    while waiting:
+        entries = []
+        with suppress(OSError):
+            entries = sorted(os.scandir(waiting.popleft()), key=lambda entry: entry.name)
+        for entry in entries:
+            relative = Path(entry).relative_to(top).as_posix()
             with suppress(Unreadable, OSError):
-                if relative.isprintable() and within(folder, relative).is_file():
+                place = within(folder, relative)
+                if portable(relative) != relative or len(relative.splitlines()) > 1:
+                    continue
+                if place.is_file():
                     yield relative
+                elif place.is_dir():
+                    if entry.is_symlink() or entry.name in INSTALLED or len([*place.iterdir()]) > _MOST_IN_FOLDER:
+                        yield f"{relative}/"
+                    else:
+                        waiting.append(place)

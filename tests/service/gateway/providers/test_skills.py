@@ -22,7 +22,10 @@ FILES = {
     "scripts/fill.sh": "#!/bin/sh\ntouch ran\n",
     "assets/logo.png": b"\x89PNG\0",
     "assets/blank.pdf": b"%PDF\0",
-    "assets/huge.txt": "x" * (2**20 + 1),
+    "assets/huge.bin": b"\0" * (2**20 + 1),
+    "assets/long.txt": "Some words.\n" * 100_000 + "The end.",
+    "assets/at 9\u202fAM.png": "a pointer to a large file",
+    "assets/empty.txt": "",
     ".env": PRIVATE,
     ".git/config": PRIVATE,
     "references/.notes": PRIVATE,
@@ -36,6 +39,7 @@ def folder(tmp_path_factory):
     parent = write(tmp_path_factory.mktemp("skills"), {"private.txt": PRIVATE})
     real = write(three_skills(parent / "real"), {"bad/SKILL.md": b"\xff", "payroll/SKILL.md": skill_text("Pay staff")})
     skill = write(real / "pdf-forms", FILES)
+    write(skill, {"node_modules/a/index.js": ""} | {f"icons/{number}.svg": "" for number in range(250)})
     write(real, {"pdf-forms-2/file": PRIVATE})
     for link, target in LINKS.items():
         (skill / link).symlink_to(target)
@@ -67,11 +71,11 @@ def test_a_skill_gives_its_instructions_and_names_its_files(agent):
     assert words_of(read(agent, "brand-voice")) == SKILLS["brand-voice"][1]
     instructions, listing = (block.text for block in read(agent).content)
     assert instructions == SKILLS["pdf-forms"][1]
-    assert sorted(listing.splitlines()[1:]) == sorted(["alias.md", *list(FILES)[:6]])
+    assert sorted(listing.splitlines()[1:]) == sorted(["alias.md", "icons/", "node_modules/", *list(FILES)[:-3]])
 
 
 @pytest.mark.parametrize(
-    "file", ["references/fields.md", "./references//fields.md", r"references\fields.md", "alias.md"]
+    "file", ["./references//fields.md", r"references\fields.md", "scripts/../references/fields.md", "alias.md"]
 )
 def test_a_file_is_read(agent, file):
     assert words_of(read(agent, file=file)) == "Each field has a name."
@@ -83,8 +87,11 @@ def test_each_kind_of_file(agent, folder):
     assert words_of(read(agent, file="references/key.md")).startswith("The key is [secret]")
     [image], [other] = (read(agent, file=f"assets/{name}").content for name in ("logo.png", "blank.pdf"))
     assert (image.mime_type, base64.b64decode(image.data)) == ("image/png", b"\x89PNG\0")
-    assert base64.b64decode(other.resource.blob) == b"%PDF\0"
-    assert "limit of 1 MiB" in words_of(read(agent, file="assets/huge.txt"))
+    assert (other.resource.mime_type, base64.b64decode(other.resource.blob)) == ("application/pdf", b"%PDF\0")
+    assert "limit of 1 MiB" in words_of(read(agent, file="assets/huge.bin"))
+    assert words_of(read(agent, file="assets/long.txt")).endswith("The end.]")
+    assert words_of(read(agent, file="assets/at 9\u202fAM.png")) == "a pointer to a large file"
+    assert words_of(read(agent, file="assets/empty.txt")) == "The file is empty."
 
 
 def test_nothing_hidden_or_outside_is_read_and_asking_costs_the_skill_nothing(agent, folder):
