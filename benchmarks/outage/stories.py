@@ -88,7 +88,7 @@ async def wrong_picks_of_a_destructive_tool(desk):
 
 async def a_habit_that_turns_out_wrong(desk):
     query = desk.query(0)
-    for call in ["c"] * 5 + [("c", "wrong_tool")]:
+    for call in ["c"] * 5 + [("c", "wrong_tool")] * 2:
         await desk.run(query, call)
     return await desk.first(query) == "a"
 
