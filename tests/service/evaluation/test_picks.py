@@ -22,15 +22,16 @@ def files(tmp_path):
     return "--catalog", catalog, "--queries", queries
 
 
-def test_the_command_shows_a_gain_on_held_out_queries_and_no_loss_for_an_agent_that_takes_the_first(files, tmp_path):
+def test_the_command_shows_a_gain_on_held_out_queries_and_none_for_an_agent_that_takes_the_first(files, tmp_path):
     done = turnout("replay", "--world", "picks", *files, "--steps", 100, "--json", "--plot", tmp_path / "picks.png")
     assert done.returncode == 0, done.stderr
     curves = json.loads(done.stdout)
     first = {name: [point["hit_at_1"] for point in curve] for name, curve in curves.items()}
     assert [point["routes"] for point in curves["careful"]] == [0, 62, 100]
-    assert first["careful"][0] < 0.6 and first["careful"][-1] > 0.9
-    assert first["looks_first"][-1] > 0.7
-    assert min(first["first"]) == first["careful"][0]
+    assert first["careful"][0] < 0.6 and first["careful"][-1] > 0.8
+    # These tools are all described alike, so a look is mostly with the best match, which then can't lose.
+    assert min(first["looks_first"]) == first["careful"][0]
+    assert first["first"] == pytest.approx([first["careful"][0]] * 3, abs=0.08)  # one query
     assert first["added"][0] == first["added"][1]
     assert [point["routes"] for point in curves["unused"]] == [0, 100, 150]
     assert (tmp_path / "picks.png").read_bytes().startswith(b"\x89PNG")

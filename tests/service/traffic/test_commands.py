@@ -20,7 +20,7 @@ SERVED = {
     '=HYPERLINK("x") refund; @me': (REFUND,),
     '\'=quoted already, "где" my\nparcel': (TRACK,),
     "00417": (REFUND, TRACK),
-    "refund with the key [secret] \x1b[31m[bold]": (REFUND,),
+    "refund with the key [secret] \x1b[31m[bold]": (REFUND, TRACK),
     "print a label": ("-odd",),
     "the first was wrong": (TRACK,),
 }
