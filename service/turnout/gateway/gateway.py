@@ -147,7 +147,7 @@ class Gateway:
 
         up = [name for name in asked if providers[name].problem is None]
         may_run = self._may_run(agent.caller)
-        by_id = not steps and may_run(query.strip())
+        by_id = not steps and may_run(query.strip()) and source_of(query.strip()) in asked
         databases = DatabaseLeads([query, *steps], [] if by_id else [providers[name] for name in up], may_run)
         route = None
         if up:

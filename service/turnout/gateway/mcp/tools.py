@@ -117,8 +117,8 @@ class SearchArguments(BaseModel):
 
 
 class ReadArguments(BaseModel):
-    # With a misspelt `find` it would return a whole page.
-    model_config = ConfigDict(extra="forbid")
+    # With a misspelt `find` it would return a whole page. Models write an order's or a status's number without quotes.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     id: str = Field(max_length=200)
     offset: int | None = None

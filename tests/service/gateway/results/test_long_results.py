@@ -82,6 +82,7 @@ def test_it_is_searched_and_read_from_its_end(rig):
     found, _ = read(rig.agent, rig.log, find="grÖße: the disk").content
     assert found.text == f"{LOG.index(LINES[41_234])}: {LINES[41_234]}"
     assert "No match" in words_of(read(rig.agent, rig.log, find="ERROR|WARN"))
+    assert read(rig.agent, rig.log, find=49_998).content[0].text.endswith(LINES[49_998])
     many = read(rig.agent, rig.log, find="info")
     more = read(rig.agent, rig.log, find="info", offset=many.meta["turnout/offset"])
     assert many.content[0].text.endswith(LINES[99]) and more.content[0].text.splitlines()[0].endswith(LINES[100])

@@ -54,6 +54,7 @@ def test_a_client_that_has_forgotten_gets_all_of_it_by_the_id(agent):
         by_id = agent.search("farm/pen_077")
         assert [tool["description"] for tool in by_id["tools"]] == ["Open pen 77. Mind the gate."]
         assert by_id["instructions"] == {"farm": GUIDE}
+    assert len(agent.found("farm/pen_077", server="files")) > 1  # and not one other tool, as if it were that one
     assert "give search_tools its id" in words_of(agent.call("files/read_text_file"))
 
 
