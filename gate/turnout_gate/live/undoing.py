@@ -1,5 +1,6 @@
 """An undo, from its first attempt to its commit. It is judged as any action is, but a person can overrule a refusal."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -73,7 +74,7 @@ class Undoing(Execution):
         assert self._approval
         seen = self._approval.decision
         grown = any(severity > (seen.after or {}).get(branch, 0.0) for branch, severity in self._worse.items())
-        if grown or any(reason not in seen.reason for reason in self._rules_object):
+        if grown or any(_without_keys(reason) not in _without_keys(seen.reason) for reason in self._rules_object):
             return f"since it was approved, {self._objections()}"
         return None
 
@@ -82,3 +83,8 @@ class Undoing(Execution):
 
     def _objections(self) -> str:
         return "; ".join(filter(None, [self._worse_in_words, *self._rules_object]))
+
+
+def _without_keys(reason: str) -> str:
+    """Drop each "(id 7)", since a row that a trigger adds to an append-only table has another key in each try."""
+    return re.sub(r" \(.*?\)", "", reason)

@@ -42,14 +42,16 @@ def undo(
     if as_json:
         print(json.dumps(reply, indent=2))
     else:
-        print_undo(decision, reply, _opposite(rows) if dry_run else rows)
+        print_undo(decision, reply, _opposite(rows, reply["effects"] or {}) if dry_run else rows)
     if not reply["admitted"]:
         raise typer.Exit(1)
 
 
-def _opposite(rows: dict[str, Any]) -> dict[str, Any]:
-    """Turn a write's changes into those that its undo would make."""
-    return {"changes": [row | {"before": row["after"], "after": row["before"]} for row in rows.get("changes", ())]}
+def _opposite(rows: dict[str, Any], effects: dict[str, dict[str, int]]) -> dict[str, Any]:
+    """Turn a write's changes into those that its undo, with these effects, would make. It leaves an audit's rows."""
+    opposite = (row | {"before": row["after"], "after": row["before"]} for row in rows.get("changes", ()))
+    undone = (row for row in opposite if row["table"] in effects)
+    return {"changes": [row for row in undone if row["after"] is not None or effects[row["table"]]["deleted"]]}
 
 
 async def _on_server(decision_id: str, dry_run: bool, client: "AsyncClient") -> Replies:

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from tests.support.banks import Wire, sql
+from tests.support.banks import Bank, Wire, sql
 from tests.support.simulators import Clock, Flaky
 from tests.support.undo_shop import contents, random_write, shop
 from turnout_bandit.stores.urls import store_at
@@ -84,6 +84,20 @@ async def test_so_does_one_that_a_rule_about_changes_objects_to(bank, open_gate,
     await gate.approvals.answer(held.decision_id, then == "refuse", note="leave it")
     answered = await undo(gate, decision_id)
     assert (answered.executed, answered.code) == ((True, None) if then == "refuse" else (False, "not_approved"))
+
+
+async def test_its_approval_holds_although_a_trigger_draws_a_new_key_in_each_try(postgres, open_gate):
+    entries = """create table entries (id serial primary key, amount numeric);
+        create rule kept as on delete to entries do instead nothing;
+        create function booked() returns trigger language plpgsql as
+            $$ begin insert into entries (amount) values (new.balance - old.balance); return null; end $$;
+        create trigger booked after update on accounts for each row execute function booked();"""
+    bank = Bank("postgresql", postgres, entries)
+    gate = open_gate(bank.database(changes={"debit": {"table": "entries", "when": "new.amount < 0", "then": "ask"}}))
+    decision_id = await commit(gate, DEPOSIT)
+    await gate.approvals.answer((await undo(gate, decision_id)).decision_id, True)
+    assert (await undo(gate, decision_id)).executed
+    assert bank.run("select amount from entries order by id") == [(5,), (-5,)]
 
 
 async def test_so_does_an_agents_undo_of_an_approved_write_but_not_an_operators(bank, open_gate):

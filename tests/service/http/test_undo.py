@@ -24,7 +24,10 @@ SCHEMA = f"""
     create table visits (page text, seconds);
     with recursive n(i) as (select 1 union all select i + 1 from n where i < 70)
         insert into seats select 1934567890, 'row-' || i, null, '{LONG}', 1 from n;
-    insert into visits values ('home', 1), ('cart', 2), ('help', 3);"""
+    insert into visits values ('home', 1), ('cart', 2), ('help', 3);
+    create table audit (holder);
+    create trigger audited after update on seats when new.rowid = 5 begin insert into audit values (new.holder); end;
+    create trigger kept before delete on audit begin select raise(abort, 'append only'); end;"""
 
 
 def secret(name):
@@ -158,6 +161,7 @@ def test_the_command_undoes_on_a_server_or_with_none(server):
     assert refused.returncode == 1 and "Not undone" in refused.stdout and '"row-5"' in refused.stdout
     tried = command(server, "lead", "undo", second, "--dry-run").stdout
     assert "would be undone" in tried and "would update 1 row" in tried and 'holder: "2" → "1"' in tried
+    assert "audit: would insert 1 row" in tried and "delete" not in tried
     done = command(server, "lead", "undo", second)
     assert done.returncode == 0 and "seats: 1 row updated" in done.stdout and 'holder: "2" → "1"' in done.stdout
     assert "already undone" in command(server, "root", "undo", second).stdout
