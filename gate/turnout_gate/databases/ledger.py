@@ -25,7 +25,8 @@ _MARKS_UP_TO = f"from {LEDGER} where id between '{_MARK}1' and"
 _BYTES_SO_FAR = f"""coalesce(
     (select cast(substr(id, {len(_MARK) + 1}) as bigint) {_MARKS_UP_TO} '{_MARK}{16 * "9"}' order by id desc limit 1),
     {2 * 10**15})"""
-_OVERRUN = 0.01  # the share of their limit that a connection's records may add before it clears the oldest
+_TRIM_SHARE, _TRIM_BYTES = 0.01, 2**20  # a connection trims after it has kept this share of the limit, or this much
+_SMALLEST_RECORD_BYTES = 256
 
 
 class Kept(NamedTuple):
@@ -45,7 +46,8 @@ class Ledger:
     def __init__(self, ask: Callable[..., list[tuple[Any, ...]]], mark: str, *, on_postgresql: bool) -> None:
         """`mark` is the placeholder of `ask`."""
         self._ask_database, self._mark, self._on_postgresql = ask, mark, on_postgresql
-        self._cleared_at = self._bytes_since = 0
+        self._cleared_at = 0
+        self._untrimmed_bytes = _TRIM_BYTES  # so that a process which makes only one write trims too
 
     def create(self) -> None:
         self._ask(CREATE_LEDGER)
@@ -69,7 +71,7 @@ class Ledger:
             size = len(kept.text.encode())
             rows += f", ({mark}, {mark}, {mark}), ('{_MARK}' || ({_BYTES_SO_FAR} + {mark}), {mark}, {mark})"
             values += [kept.key, dated_back, kept.text, size, dated_back, kept.key]
-            self._bytes_since += size
+            self._untrimmed_bytes += size
         # No upsert: a role with the least privileges may not update the ledger.
         delete = f"delete from {LEDGER} where id in ({', '.join(mark for _ in keys)})"
         if self._on_postgresql:  # in one round trip; the count makes the delete run first
@@ -78,20 +80,21 @@ class Ledger:
         else:
             self._ask(delete, *keys)
             self._ask(f"insert into {LEDGER} {rows}", *values)
-        if now != self._cleared_at or (kept and self._bytes_since > _OVERRUN * kept.most_bytes):
-            self._clear(now, kept.most_bytes if kept else None)
+        if now != self._cleared_at:  # delete a few old receipts, at most once a second
+            old = f"select id from {LEDGER} where committed_at < {mark} order by committed_at limit 1000"
+            self._ask(f"delete from {LEDGER} where id in ({old})", now - RECEIPT_LIFETIME_S)
+            self._cleared_at = now
+        if kept and self._untrimmed_bytes >= min(_TRIM_SHARE * kept.most_bytes, _TRIM_BYTES):
+            self._trim(kept.most_bytes)
 
-    def _clear(self, now: int, most_bytes: int | None) -> None:
-        """Delete a few rows whose time is up, and a few of the records that are more than `most_bytes` back."""
-        expired = f"from {LEDGER} where committed_at < {self._mark} order by committed_at limit 1000"
-        queries, values = [f"select id {expired}"], [now - RECEIPT_LIFETIME_S]
-        if most_bytes is not None:
-            crowded_out = f"{_MARKS_UP_TO} '{_MARK}' || ({_BYTES_SO_FAR} - {self._mark}) order by id limit 1000"
-            queries += [f"select id {crowded_out}", f"select receipt {crowded_out}"]
-            values += [most_bytes, most_bytes]
-        old = " union all ".join(f"select * from ({query}) as old" for query in queries)
-        self._ask(f"delete from {LEDGER} where id in ({old})", *values)
-        self._cleared_at, self._bytes_since = now, 0
+    def _trim(self, most_bytes: int) -> None:
+        """Delete the records that are more than `most_bytes` back. After a limit is lowered, that takes many calls."""
+        last = f"'{_MARK}' || ({_BYTES_SO_FAR} - {most_bytes})"
+        most_rows = self._untrimmed_bytes // _SMALLEST_RECORD_BYTES  # enough to make room for what was added
+        marks = f"select id, receipt {_MARKS_UP_TO} {last} order by id limit {most_rows}"
+        old = f"with marks as ({marks}) select id from marks union all select receipt from marks"
+        self._ask(f"delete from {LEDGER} where id in ({old})")
+        self._untrimmed_bytes = 0
 
     def _ask(self, query: str, *values: Any) -> list[tuple[Any, ...]]:
         try:
