@@ -31,7 +31,9 @@ class Schema:
             error = next(self._validator.iter_errors(value))
         except ValueError as unsupported:
             return f"{self._root}: not JSON ({unsupported})"
-        return f"{'.'.join([self._root, *map(str, error.instance_path)])}: {error.message[:300]}"
+        said = error.message  # it begins with the value, and ends with what is wrong
+        said = said if len(said) <= 300 else f"{said[:150]} … {said[-140:]}"
+        return f"{'.'.join([self._root, *map(str, error.instance_path)])}: {said}"
 
 
 def _finite(value: Any, depth: int) -> bool:

@@ -69,6 +69,7 @@ async def test_whoever_tries_another_way_is_told_this_one(bank, open_gate):
         {"statements": [one] * 101},
     ):
         assert (await send(gate, Action("sql", arguments))).code == "invalid_action"
+    assert "more than 100 items" in (await send(gate, Action("sql", arguments))).reason
 
 
 async def test_a_cte_may_write_to_two_tables_or_insert_twice(postgres, open_gate):

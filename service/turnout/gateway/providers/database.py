@@ -89,7 +89,7 @@ class DatabaseServer(Provider):
             # A cancelled query keeps its place until the engine's time limit ends it, so that none pile up.
             return await anyio.to_thread.run_sync(read)
         except InvalidAction as error:
-            writes = "may only read" in str(error) or "read-only transaction" in str(error)
+            writes = any(words in str(error) for words in ("may only read", "read-only transaction", "`statements`"))
             hint = f". To write, use {self.name}/{EXECUTE}" if writes else ""
             raise Failure("bad_arguments", f"{error}{hint}", started=False) from None
         except (Busy, Overtaken) as error:

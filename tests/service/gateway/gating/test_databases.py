@@ -97,7 +97,8 @@ def test_a_wide_id_travels_as_digits_and_a_rounded_one_is_refused(shop):
 
 def test_no_read_changes_anything(shop, rig):
     before = shop.balances()
-    assert f"To write, use {shop.name}/execute" in refusal_of(shop.query("update accounts set balance = 1"))
+    for statement in ("update accounts set balance = 1", "begin"):
+        assert f"To write, use {shop.name}/execute" in refusal_of(shop.query(statement))
     for statement in (
         "with gone as (delete from accounts returning id) select * from gone",
         "with one as (select 1) delete from accounts",
