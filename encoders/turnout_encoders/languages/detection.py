@@ -31,6 +31,8 @@ _PUNCTUATION = ".,;:!?¿¡()[]*…\"'`“”‘’«»"
 _ACCENTED_ENGLISH = frozenset(
     "café cafés cliché décor entrée façade fiancé fiancée jalapeño naïve résumé résumés sauté".split()  # noqa: SIM905
 )
+# As in a formula, or in a face such as ¯\_(ツ)_/¯. A Greek word of two syllables has an accent.
+_SYMBOLS = re.compile("[\u0391-\u03a9\u03b1-\u03c9]{1,3}|[\u3040-\u30ff]")
 _LATIN = re.compile("[\0-\u036f\u1e00-\u1eff]*")
 
 
@@ -74,7 +76,9 @@ def _token_evidence(token: str) -> float:
     token = token.strip(_PUNCTUATION)
     if not _LATIN.fullmatch(token):
         letters = [letter for letter in token if letter.isalpha() and not _LATIN.fullmatch(letter)]
-        # One letter of an alphabet is a symbol, such as π. One character of another kind of script is half a word.
+        if _SYMBOLS.fullmatch("".join(letters)):
+            return 0.0
+        # One letter of an alphabet is a symbol, such as Ж. One character of another kind of script is half a word.
         if len(letters) > 1:
             return _OTHER_SCRIPT
         if letters and unicodedata.category(letters[0]) == "Lo":

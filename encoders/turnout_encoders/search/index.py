@@ -12,15 +12,17 @@ from turnout_encoders.search.context import context_weight, turn_shares
 from turnout_encoders.search.dense import DenseIndex, encode_sources
 from turnout_encoders.search.directory import Directory, NameMatches
 from turnout_encoders.search.examples import ExampleIndex
-from turnout_encoders.search.indexed_tool import IndexedTool
+from turnout_encoders.search.indexed_tool import UNIT, IndexedTool
 from turnout_encoders.search.lexical import LexicalIndex
 from turnout_encoders.search.ranking import CandidateRanking
 from turnout_encoders.search.skills import SkillIndex
 from turnout_encoders.search.terms import terms
+from turnout_encoders.search.texts import name_words
 from turnout_encoders.search.vector_cache import VectorCache
 from turnout_encoders.types import Found, Hit, Mask, Nearest, Query, Rows, Vectors
 
 STRENGTHS_KEPT = 4096
+_BEYOND_TOPIC = 0.05  # cosine: how much nearer a mapped query must be to a tool than to any one word of its name
 
 Scores = NDArray[np.float32]
 
@@ -57,7 +59,7 @@ class Index:
     """
 
     def __init__(self, tools: Sequence[IndexedTool], cache: VectorCache, nearest: Callable[[Vectors], Nearest]) -> None:
-        self.tools = tools
+        self.tools, self._cache = tools, cache
         if not tools:
             return
         self._ids = np.array([tool.document.id for tool in tools], object)
@@ -146,7 +148,22 @@ class Index:
         return self._skills.rescaled(scores, rows) if self._skills else scores
 
     def _ranking(self, target: _Target, rows: Rows) -> CandidateRanking:
-        return CandidateRanking.of(rows, self._scores(target, rows), target.names, target.mapped)
+        ranking = CandidateRanking.of(rows, self._scores(target, rows), target.names, target.mapped)
+        if target.mapped and ranking.match == "good" and self._shares_only_a_topic(target, rows[ranking.order[0]]):
+            return ranking._replace(match="weak")
+        return ranking
+
+    def _shares_only_a_topic(self, target: _Target, row: int) -> bool:
+        """Tell whether one word of a tool's name is about as near to the query as the tool is, its source aside.
+
+        The second model may keep a query's topic, and lose what is asked about it. A query that is as near to "card"
+        as to `charge_card` gives no sign of wanting a charge, however far behind the other tools are.
+        """
+        tool = self.tools[row]
+        if len(words := name_words(tool.document)) < 2 or row in target.names.exact + target.names.loose:
+            return False
+        whole = np.vecdot(tool.vector, target.vector) / UNIT + target.bonus[row]
+        return bool(np.vecdot(self._cache.encode(words), target.vector).max() > whole - _BEYOND_TOPIC)
 
     def _best_with_held(self, target: _Target, shortlist: Mask, held: Mask) -> Rows:
         """Find the row that would come first if the held tools could be used, if there is any row."""

@@ -17,7 +17,7 @@ CLAUSE_LIFT = 0.9  # of the first tool's similarity: the least that a clause's b
 FLOOR = 0.32  # the least score of a tool that fits: the highest that 95% of clinc's dev requests surely reach
 # The first tool's lead over the second tells whether it is right far better than its score does, which adds a little.
 SURE, SCORE_SHARE = 0.25, 0.15
-SURE_IF_MAPPED = 0.42  # for a query that the second model encoded, whose cosines are noisier
+SURE_IF_MAPPED = 0.38  # for a query that the second model encoded, whose cosines are noisier
 
 
 class CandidateRanking(NamedTuple):

@@ -6,6 +6,7 @@ from turnout_encoders.types import Document
 
 MAX_TEXT = 2000  # characters of a tool's text: more than a small encoder reads
 MAX_QUERY = 1200  # characters: about what it does read
+_NAME_WORDS = 10  # that are encoded one by one, while a search waits
 _OPENING = 1000  # characters of a skill's body, where it says what it is for
 _SHORTEST_END, _LONGEST_END = 20, 300  # characters; a greeting alone is too short to be the request
 
@@ -39,6 +40,10 @@ def views(document: Document) -> list[tuple[str, float]]:
         described.append((document.instructions[:_OPENING], 0.6))
     phrases = [(phrase[:MAX_TEXT], 0.5 / len(document.phrases) ** 0.5) for phrase in document.phrases]
     return [(name, 0.6), *described, *phrases]
+
+
+def name_words(document: Document) -> list[str]:
+    return spell(document.name[:MAX_TEXT]).lower().split()[:_NAME_WORDS]
 
 
 def examples(document: Document) -> list[str]:

@@ -25,6 +25,8 @@ ENGLISH = [
     'Find the customer named "株式会社山田商店"',
     "What does `удалить_заказ` do?",
     "solve for θ where the area is π",
+    "compute αβγ for the sample",
+    "ok ¯\\_(ツ)_/¯ do it",
     "Show the pods that keep restarting, and their logs. " * 40,
 ]
 FOREIGN = [

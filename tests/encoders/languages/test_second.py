@@ -96,6 +96,14 @@ def test_latin_mixed_and_quoting_queries(real, text, wanted):
     assert np.linalg.norm(found.vector) == pytest.approx(1, abs=1e-5)
 
 
+def test_a_query_that_shares_only_a_topic_with_a_tool_is_not_good_for_it(real):
+    engine, _ = opened(real, [*EVERYDAY, tool("charge_card", "Charge a customer's saved card.")], there=True)
+    for text in ("Kartenstreitigkeiten auflisten", "toon de kaartgeschillen", "luettele korttikiistat", "卡片争议"):
+        for found in (search(engine, text), search(engine, "charge_card", steps=(text,))):
+            assert (found.hits[0].id, found.match) == ("charge_card", "weak"), text
+    assert search(engine, "cobra la tarjeta del cliente").match == "good"
+
+
 def test_context_and_steps_are_read_too(real):
     engine, _ = opened(real, there=True)
     assert ids(engine, "ok", context=("Я хочу улететь в Рим",))[0] == "book_flight"
