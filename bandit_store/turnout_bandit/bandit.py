@@ -211,6 +211,8 @@ class Bandit:
             effect.shifts = self._enforced(shifts)
             return {key: after.dump(), **health, **arm, **changes.memory_changes(route_id, before, after, read)}, effect
 
+        if outcome == "success" and changes.memory_keys(route):
+            await self._reader.preferences.renew(self._store, route.tools)
         keys = [key, *report.health_keys(), *report.arm_keys(route.space), *changes.memory_keys(route)]
         left_s = route.expires_at - self._clock()
         once = Once(records.digest(repr((route_id, tool_id, call_id, outcome))), records.TOOL + tool_id, left_s)

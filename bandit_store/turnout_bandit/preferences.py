@@ -1,6 +1,6 @@
 """Which records of picks a route reads, and what they add to its candidates' scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cachetools import TTLCache
@@ -10,9 +10,11 @@ from turnout_bandit.learning.memory import load_memory
 from turnout_bandit.learning.policies import Candidate
 from turnout_bandit.learning.ranking import Choice
 from turnout_bandit.teams import TeamStore
+from turnout_bandit.updates import update
 
 _HABIT_LEAD = 1.0  # over the highest other lift: more than any gap between two candidates' own scores
 _TEAMS_KEPT, _RECHECK_S = 10_000, 60.0
+_RENEWALS_KEPT, _RENEW_S = 10_000, 86_400.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class Preferences:
     # By team, how far an earlier release's offsets count, or None if it left no picks. That is in one record, which
     # would be a hot key if every route read it.
     _proofs: TTLCache[str, float | None] = field(default_factory=lambda: TTLCache(_TEAMS_KEPT, _RECHECK_S))
+    _renewed: TTLCache[str, bool] = field(default_factory=lambda: TTLCache(_RENEWALS_KEPT, _RENEW_S))  # by key
 
     async def proof(self, store: TeamStore) -> float | None:
         try:
@@ -31,6 +34,15 @@ class Preferences:
             [(_, value)] = await store.get([records.INHERITED_PROOF + self.space])
             self._proofs[store.prefix] = proof = inherited.load_proof(value) if value else None
             return proof
+
+    async def renew(self, store: TeamStore, tool_ids: Iterable[str]) -> None:
+        """Write these tools' inherited picks again, once a day, so that they expire only when they are idle."""
+        if await self.proof(store) is None:
+            return
+        for key in (records.INHERITED_PROOF + self.space, *map(self._inherited_key, tool_ids)):
+            if store.prefix + key not in self._renewed:
+                await update(store, [key], lambda read: (read, None) if all(read.values()) else None, {})
+                self._renewed[store.prefix + key] = True
 
     def keys(self, matches: Sequence[Candidate], proof: float | None) -> list[str]:
         """List the records to read for these candidates, which are best first."""

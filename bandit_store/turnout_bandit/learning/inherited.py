@@ -1,4 +1,4 @@
-"""The picks that release 4715e67 stored. They are only read, and count until their records expire. No I/O.
+"""The picks that release 4715e67 stored. They never change, and count until their tools are idle. No I/O.
 
 That release kept an offset for each tool, whose product with a query lifts it, and counts of repeated picks by SimHash.
 No route can be recovered from those, so they can't be turned into memories.

@@ -1,5 +1,7 @@
 """The picks of release 4715e67, in the bytes that it wrote. tests/release has a whole store of that release."""
 
+import asyncio
+
 import numpy as np
 import orjson
 
@@ -27,7 +29,7 @@ async def inherit(rig):
     return put
 
 
-async def test_offsets_still_carry_over_until_agents_pick_otherwise_and_are_never_written(rig):
+async def test_offsets_still_carry_over_until_agents_pick_otherwise_and_never_change(rig):
     put, query = await inherit(rig), direction(1, 2, 3)
     ranking = await rig.bandit.rank(query, TOOLS, 3)
     assert (ranking.tools[0].id, ranking.recalled) == ("c/three", ["z/far"])
@@ -42,6 +44,14 @@ async def test_offsets_still_carry_over_until_agents_pick_otherwise_and_are_neve
     assert [value for _, value in await rig.store.get([*put])] == [*put.values()]
 
 
+async def test_they_expire_only_when_their_tools_are_no_longer_listed(rig):
+    put = await inherit(rig)
+    await rig.store.swap({}, put, ttl_s=dict.fromkeys(put, 0.5))
+    await rig.bandit.feedback((await rig.route(TOOLS)).id, "a/one", "success")
+    await asyncio.sleep(0.6)
+    assert [value for _, value in await rig.store.get([*put])] == [*[*put.values()][:3], None]
+
+
 async def test_a_reset_forgets_them(rig):
     await inherit(rig)
     await rig.bandit.reset("c/three")
@@ -50,7 +60,7 @@ async def test_a_reset_forgets_them(rig):
 
 async def test_routes_dont_read_the_teams_shared_record(rig, monkeypatch):
     await inherit(rig)
-    await rig.first(TOOLS)
+    await rig.bandit.feedback((await rig.route(TOOLS)).id, "b/two", "success")
     read, get = [], rig.store.get
     monkeypatch.setattr(rig.store, "get", lambda keys, **options: read.extend(keys) or get(keys, **options))
     await rig.bandit.feedback((await rig.route(TOOLS)).id, "b/two", "success")
