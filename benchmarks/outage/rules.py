@@ -46,7 +46,7 @@ ON_METATOOL = [
     ("all that ran is learned", "looks_first", patch.object(SavedRoute, "ran", _first_success)),
     ("like routes vote", "looks_first", patch.object(picks, "LIFT", 0.0)),
     ("other best matches' routes vote too", "looks_first", patch.object(picks, "ASKED", 1)),
-    ("votes wait for the best match's history", "unused", patch.object(picks, "_confidence", lambda history: 1.0)),
+    ("an untried best match has a head start", "unused", patch.object(picks, "_confidence", lambda history: 1.0)),
 ]
 IN_STORIES = [
     (
@@ -54,7 +54,7 @@ IN_STORIES = [
         stories.a_look_that_sometimes_ends_the_task,
         patch.object(picks, "_tally", lambda ballots, places: _tally(ballots, {})),
     ),
-    ("habits", stories.five_picks_among_like_queries, patch.object(picks, "_habits", lambda repeats: [])),
+    ("habits", stories.five_picks_among_like_queries, patch.object(picks, "_habits", lambda *_: [])),
     (
         "habits are forgotten last",
         stories.a_habit_under_other_traffic,

@@ -4,7 +4,7 @@
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain, combinations
 
@@ -37,7 +37,7 @@ def lifts(
     asked = [own, *(memory for tool_id, memory in memories.items() if tool_id != best)]
     near = cosines(np.concatenate([memory.queries for memory in asked]), simhash(query))
     own_near = near[: len(own.ran)].tolist()
-    habits = _habits([ran for ran, cosine in zip(own.ran, own_near, strict=True) if cosine >= SAME_QUERY])
+    habits = _habits([ran for ran, cosine in zip(own.ran, own_near, strict=True) if cosine >= SAME_QUERY], places)
 
     ran = [*chain.from_iterable(memory.ran for memory in asked)]
     voters = np.argpartition(-near, min(VOTERS, len(near)) - 1)[:VOTERS]
@@ -58,9 +58,9 @@ def _confidence(history: int) -> float:
     return min(max(history - 1, 0) / (KNOWN - 1), 1.0)
 
 
-def _habits(repeats: Sequence[tuple[str, ...]]) -> list[str]:
+def _habits(repeats: Sequence[tuple[str, ...]], places: Mapping[str, int]) -> list[str]:
     """List the tools that ran for most of a query's last routes."""
-    counts = Counter(chain.from_iterable(repeats[-REPEATS:]))
+    counts = _tally([(1.0, ran) for ran in repeats[-REPEATS:]], places)
     return [tool_id for tool_id, count in counts.items() if 2 * count > REPEATS]
 
 

@@ -173,13 +173,19 @@ def _ordered(
     if not lifts:
         return _Order(scores, extras, matches)
     safe: list[int] = []  # the better matches that aren't destructive
+    curbed: list[int] = []  # and those that are, and were picked
     for i in matches:
         lift = lifts.get(i, 0.0)
+        # The look before a deletion is picked as often as the deletion, and mustn't pass it only for being harmless.
+        ceilings = [scores[other] for other in curbed if lifts[other] >= lift]
         if not choice.candidates[i].destructive:
             safe.append(i)
         elif lift and safe:  # it may come second, but stays behind one of those that the agent gets
             ahead = [other for other in safe if other not in holds] or safe
-            lift = min(lift, max(scores[other] for other in ahead) - scores[i] - _JUST_BEHIND)
+            ceilings.append(max(scores[other] for other in ahead))
+            curbed.append(i)
+        if ceilings:
+            lift = min(lift, min(ceilings) - scores[i] - _JUST_BEHIND)
         if lift > 0:
             extras.setdefault(i, {})["preference"] = lift
             scores[i] += lift

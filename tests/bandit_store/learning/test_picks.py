@@ -127,6 +127,24 @@ async def test_a_look_that_sometimes_ends_the_task_doesnt_pass_the_tool_that_was
     assert {await rig.first(FIVE, direction(1, 2, variant)) for variant in range(200, 220)} == {"a/one"}
 
 
+async def test_a_look_becomes_no_habit_while_its_task_is_still_running(rig):
+    for calls in [["c/three", "a/one"], ["c/three", "a/one"], ["c/three"], ["c/three", "a/one"]]:
+        route = await rig.route(FIVE)
+        for tool_id in calls:
+            await rig.bandit.feedback(route.id, tool_id, "success")
+            assert await rig.first(FIVE) == "a/one"
+
+
+async def test_a_look_doesnt_pass_the_destructive_tool_that_it_ran_beside(rig):
+    tools = [FIVE[0], FIVE[1]._replace(destructive=True), *FIVE[2:]]
+    for _ in range(20):
+        route = await rig.route(tools)
+        for tool_id in ("e/five", "b/two"):
+            await rig.bandit.feedback(route.id, tool_id, "success")
+    for query in (QUERY, direction(0, 0, 1)):
+        assert (await order(rig, tools, query))[:3] == ["a/one", "b/two", "e/five"]
+
+
 async def test_a_tool_that_the_route_didnt_list_joins_it(rig):
     more = [*FIVE, FIVE[-1]._replace(id="f/six", similarity=0.3)]
     for _ in range(3):

@@ -225,7 +225,7 @@ def test_agents_picks_are_given_as_the_cause(visit, server):
     page = visit("route", team="habit")
     ask(page, "refund order 1182")
     expect(page.locator(".ranked h2 code").first).to_have_text(second)
-    expect(page.locator(".cause").first).to_contain_text(re.compile("agents pick|passed over by agents"))
+    expect(page.locator(".cause").first).to_contain_text("agents pick")
 
 
 def test_looking_takes_no_probe_and_is_no_traffic(visit, server):

@@ -15,8 +15,7 @@ const CLAUSES = {
   source: [() => "has a higher weight in the config", () => "has a lower weight in the config"],
   learned: [() => "has worked on requests like this", () => "has failed, or was the wrong tool, on requests like this"],
   exploration: [() => "has been tried less on requests like this", () => "has been tried more on requests like this"],
-  preference: [() => "is what agents pick for requests like this",
-    () => "is passed over by agents on requests like this"],
+  preference: [() => "is what agents pick for requests like this"],
   probe: [() => "is recovering from failures, and is due a trial call"],
   stand_in: [() => "does the same job as a tool that is down"],
   incident: [null, (tool) =>
