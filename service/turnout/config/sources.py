@@ -25,12 +25,13 @@ _SERVED = {"tokens", "encoder_token", "approvals", "gateway", "databases", "in_p
 OFFLINE = Settings.model_fields.keys() - _SERVED  # all that a command needs to route by itself
 
 # One file may serve every command and the library, so it may also hold the options that are not settings.
-# A test compares this list with the commands.
+# Not `dry_run` or `role`, which an operator could take for guards of the server.
+# A test compares this with the commands.
 COMMAND_OPTIONS = """
     actions batch_size browser config confused context epochs hard_negatives json k layers learning_rate limit listen
     max_steps model_key model_name model_options model_timeout_s model_url note out overwrite plot pooling queries
     replace save_catalog scope seed servers since state step steps team temperature test token tool transport tries url
-    validation world
+    validation whole world
 """.split()  # noqa: SIM905
 
 

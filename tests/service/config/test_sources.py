@@ -33,4 +33,11 @@ def test_and_in_a_variable(monkeypatch, state):
 def test_a_config_file_may_hold_the_options_of_every_command_and_no_others():
     commands = typer.main.get_group(app).commands.values()
     options = {setting_name(option) for command in commands for option in options_of(command)}
-    assert sorted(options - Settings.model_fields.keys()) == COMMAND_OPTIONS
+    assert sorted(options - Settings.model_fields.keys() - {"dry_run", "role"}) == COMMAND_OPTIONS
+
+
+@pytest.mark.parametrize("line", ["dry_run = true", "role = 'agent'"])
+def test_an_option_that_reads_like_a_guard_of_the_server_is_refused_in_a_config_file(tmp_path, line):
+    (tmp_path / "turnout.toml").write_text(line)
+    with pytest.raises(Invalid, match="unknown key"):
+        load_settings(tmp_path / "turnout.toml")

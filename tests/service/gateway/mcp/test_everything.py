@@ -95,7 +95,7 @@ def users(tmp_path_factory, encoder):
 
         def through(**options):
             servers = {"all": third_party("everything")}
-            config = "gateway.results = 50\ngateway.call_timeout_s = 4"
+            config = "gateway.results = 50\ngateway.call_timeout_s = 4\ngateway.brief_repeats_s = 0"
             gateway = in_process(tmp_path_factory.mktemp("everything"), servers, config, encoder)
             return User(stack, gateway, "all", **options)
 
