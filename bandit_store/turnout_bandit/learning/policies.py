@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
     similarity: float  # 0 to 1
     prior: float  # from `metadata_prior`
     source_weight: float = UNKNOWN_SOURCE_WEIGHT  # the one that went into the prior
-    destructive: bool = False  # picks never put it first over a better match that isn't
+    destructive: int = 0  # how surely. Picks never put it first over a better match that is less so.
 
 
 def metadata_prior(coherence: float, source_weight: float, length_z: float, tags_z: float) -> float:

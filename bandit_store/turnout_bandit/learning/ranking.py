@@ -172,16 +172,16 @@ def _ordered(
     matches = sorted(range(choice.nearest), key=scores.__getitem__, reverse=True)
     if not lifts:
         return _Order(scores, extras, matches)
-    safe: list[int] = []  # the better matches that aren't destructive
-    curbed: list[int] = []  # and those that are, and were picked
-    for i in matches:
-        lift = lifts.get(i, 0.0)
+    curbed: list[int] = []  # the better matches that were picked, but are destructive
+    for place, i in enumerate(matches):
+        if not (lift := lifts.get(i)):
+            continue
         # The look before a deletion is picked as often as the deletion, and mustn't pass it only for being harmless.
         ceilings = [scores[other] for other in curbed if lifts[other] >= lift]
-        if not choice.candidates[i].destructive:
-            safe.append(i)
-        elif lift and safe:  # it may come second, but stays behind one of those that the agent gets
-            ahead = [other for other in safe if other not in holds] or safe
+        harm = choice.candidates[i].destructive
+        if harm and (safer := [other for other in matches[:place] if choice.candidates[other].destructive < harm]):
+            # It may come second, but stays behind one of those that the agent gets.
+            ahead = [other for other in safer if other not in holds] or safer
             ceilings.append(max(scores[other] for other in ahead))
             curbed.append(i)
         if ceilings:

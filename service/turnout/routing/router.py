@@ -21,7 +21,7 @@ from turnout.routing.messages import FeedbackReply, FeedbackRequest, Filters, Ro
 from turnout.routing.rejections import Rejections
 from turnout.routing.replies import route_reply
 from turnout.routing.stand_ins import stands_in
-from turnout.routing.stand_ins.harm import is_destructive
+from turnout.routing.stand_ins.harm import destructiveness
 from turnout.schemas.checking import BrokenSchema, CheckTooCostly, violation
 from turnout_bandit import (
     Bandit,
@@ -224,7 +224,7 @@ class Router:
                 contents.description_length.z(len(tool.description)),
                 contents.tag_count.z(len(tool.tags)),
             )
-            candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior, weight, is_destructive(tool)))
+            candidates.append(Candidate(tool.id, tool.source, hit.similarity, prior, weight, destructiveness(tool)))
         return candidates
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from turnout.catalog.tool import Tool
-from turnout.routing.stand_ins.harm import is_destructive
+from turnout.routing.stand_ins.harm import destructiveness
 from turnout.traffic.messages import Advice, Override, Report
 
 _OF_A_KIND = 5
@@ -47,8 +47,8 @@ def _about_requests(report: Report, tools: Mapping[str, Tool]) -> Iterator[Advic
 
 def _about_override(pair: Override, tools: Mapping[str, Tool]) -> Advice:
     finding = f"{pair.first} came first and {pair.picked} was picked, {_times(pair.count)}."
-    destructive = [tool_id in tools and is_destructive(tools[tool_id]) for tool_id in (pair.first, pair.picked)]
-    if destructive == [False, True]:  # an example would do what picks may not
+    harm = [destructiveness(tools[tool_id]) if tool_id in tools else 0 for tool_id in (pair.first, pair.picked)]
+    if harm[0] < harm[1]:  # an example would do what picks may not
         action = f"{pair.picked} is destructive, so picks never put it first. Check that agents meant to run it."
         return Advice(kind="override", count=pair.count, finding=finding, action=action, tool=pair.picked)
     example = f"the example {_quoted(pair.example)}" if pair.example else "examples"

@@ -89,3 +89,18 @@ async def test_a_pick_from_before_the_window_isnt_taken_from_it_and_all_that_ser
             await Writer(store, 30, 200).write(rows)
         assert report(await window(store, "5m")).picks == 1
         assert {*export.served(await window(store))["edit"]} == {"a", "b"}
+
+
+def test_picks_dont_put_a_delete_over_another_write_of_the_gateways():
+    tools = [
+        {"name": name, "description": text, "annotations": {"destructiveHint": True, "http": http}}
+        for name, text, http in (
+            ("stop", "Shut an instance down for now.", {"method": "POST", "path": "/stop"}),
+            ("terminate", "Terminate an instance.", {"method": "DELETE", "path": "/"}),
+        )
+    ]
+    with turnout.open() as local:
+        local.put_catalog("cloud", tools)
+        for _ in range(5):
+            local.feedback(local.route("shut it down").route_id, "cloud/terminate", "success")
+        assert local.route("shut it down").selected == "cloud/stop"

@@ -24,17 +24,21 @@ def is_more_dangerous(other: Tool, wanted: Tool) -> bool:
     return _marked(other) > _marked(wanted) or not _warnings(other) <= _warnings(wanted)
 
 
-def is_destructive(tool: Tool) -> bool:
-    """Whether the tool has `destructiveHint`, or is an HTTP DELETE."""
+def destructiveness(tool: Tool) -> int:
+    """Return 2 for an HTTP DELETE, 1 for another tool with `destructiveHint`, and 0 for the rest.
+
+    The two differ since the gateway gives that hint to every operation that writes.
+    """
     if not tool.annotations:
-        return False
-    http = tool.http
-    return bool(http and http["method"].upper() == "DELETE") or folded(tool.annotations).get("destructivehint") is True
+        return 0
+    if (http := tool.http) and http["method"].upper() == "DELETE":
+        return 2
+    return int(folded(tool.annotations).get("destructivehint") is True)
 
 
 def _marked(tool: Tool) -> int:
     """Grade a tool by its marks. One with no marks may write."""
-    if is_destructive(tool):
+    if destructiveness(tool):
         return _DESTROYS
     return _READS if tool.read_only else _WRITES
 
