@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument(
         "--ratel-hybrid", action="store_true", help="add Ratel's hybrid mode with the base model (slow)"
     )
-    parser.add_argument("--languages", action="store_true", help="route model-written Russian and Chinese instead")
+    parser.add_argument("--languages", action="store_true", help="route model-written translations instead")
     parser.add_argument("--out", type=Path, default=Path("out"))
     options = parser.parse_args()
     settings = Settings(model=options.model, threads=options.threads, store="sqlite:///:memory:")
@@ -168,6 +168,7 @@ def main() -> None:
         counts = [languages.right_first(settings.model_copy(update={"second_model": on})) for on in (False, True)]
         header = ["right tool first", "without the second model", "with it"]
         print_table(header, zip(languages.CASES, *counts, strict=True))
+        print_table(languages.DEMO_COLUMNS, languages.on_the_demo(settings))
     else:
         sys.exit(not compare(options, settings))
 
