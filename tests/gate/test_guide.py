@@ -40,7 +40,7 @@ def test_the_guides_rules_and_refund_hold_on_postgresql(postgres, tmp_path):
     name = postgres.create("select", "guide", triggers=False)
     with postgres.connect(name) as owner:
         owner.execute(f"drop table turnout_ledger; {tables}")
-    config = config.replace("sqlite:///billing.db", f"postgresql://turnout:a-password@127.0.0.1:{postgres.port}/{name}")
+    config = config.replace("sqlite:///billing.db", f"postgresql://billing:a-password@127.0.0.1:{postgres.port}/{name}")
     (tmp_path / "turnout.toml").write_text(config)
     [setup] = blocks("guard-a-database.md", "console")
     follow(f"PATH=$PATH:{programs()} OWNER={postgres.url(name, 'postgres')}\n{setup}", 8700, tmp_path)
