@@ -84,11 +84,15 @@ class RowChange:
 
     def in_words(self) -> str:
         """Name the change for an agent, as in "the update of invoices (id 7) by statement 2"."""
+        text = f"{_WORDS[self.operation]} {self.table_and_key()}"
+        return f"{text} by statement {self.statement}" if self.statement else text
+
+    def table_and_key(self) -> str:
+        """Name the row, as in "invoices (id 7)". A policy may hide even its key."""
         table = self.table
         key = {} if table.row_security else table.shown(self.row, table.key)
         named = ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in key.items())
-        text = f"{_WORDS[self.operation]} {table.name}" + (f" ({named[:MOST_KEY_LETTERS]})" if key else "")
-        return f"{text} by statement {self.statement}" if self.statement else text
+        return table.name + (f" ({named[:MOST_KEY_LETTERS]})" if key else "")
 
     def json(self) -> Json:
         """Give `{table, key, before, after}`, with values as in a result. A table with no key has None for it.

@@ -5,7 +5,6 @@ still differs from the first rows is written too, round after round. An undo suc
 The one exception is an append-only table, such as an audit's: what triggers add there stays.
 """
 
-import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -18,7 +17,6 @@ from turnout_gate.protocol.errors import InvalidAction, RowsChanged
 from turnout_gate.protocol.rows import RowChange
 
 ROUNDS = 8  # each follows a chain of triggers one table further
-MOST_KEY_LETTERS = 100  # in a reason
 
 
 class Reversal:
@@ -146,8 +144,4 @@ def is_appended(change: RowChange) -> bool:
 
 
 def _named(change: RowChange) -> str:
-    """Name a row, as in "a row of invoices (id 7)". A policy may hide even its key."""
-    table = change.table
-    key = {} if table.row_security else table.shown(change.row, table.key)
-    named = ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in key.items())
-    return f"a row of {table.name}" + (f" ({named[:MOST_KEY_LETTERS]})" if key else "")
+    return f"a row of {change.table_and_key()}"
