@@ -153,3 +153,9 @@ class Retriever(Protocol):
         """
 
     async def search(self, index: str, query: Query) -> Found: ...
+
+
+def normalised(vectors: Vectors) -> Vectors:
+    """Scale each vector to length 1. One of zeros stays as it is."""
+    unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return unit

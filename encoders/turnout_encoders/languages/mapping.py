@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from turnout_encoders.languages.detection import foreign_share
-from turnout_encoders.types import Embedder, Vectors
+from turnout_encoders.types import Embedder, Vectors, normalised
 
 MAP = Path(__file__).with_name("map.safetensors")  # `make languages` writes it
 
@@ -48,7 +48,7 @@ class Map:
     def __call__(self, vectors: Vectors) -> Vectors:
         # Unlike `@`, einsum starts no BLAS threads, and gives a vector the same result in any batch.
         near = np.einsum("ni,li->nl", vectors, self.landmarks)
-        return _unit(np.einsum("nf,fo->no", np.hstack([vectors, _radial(near)]), self.weights))
+        return normalised(np.einsum("nf,fo->no", np.hstack([vectors, _radial(near)]), self.weights))
 
 
 class BilingualEmbedder:
@@ -68,7 +68,7 @@ class BilingualEmbedder:
             if rows := [row for row, weight in enumerate(weights) if weight]:
                 vectors[rows] += weights[rows][:, None] * encode([texts[row] for row in rows])
         mixed = (shares > 0) & (shares < 1)  # the others keep their model's vector, to the last bit
-        vectors[mixed] = _unit(vectors[mixed])
+        vectors[mixed] = normalised(vectors[mixed])
         return vectors
 
 
@@ -79,8 +79,3 @@ def _features(vectors: Vectors, landmarks: Vectors) -> Vectors:
 def _radial(cosines: Vectors) -> Vectors:
     nearness: Vectors = np.exp(_SHARPNESS * (cosines - 1))
     return nearness
-
-
-def _unit(vectors: Vectors) -> Vectors:
-    unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-    return unit

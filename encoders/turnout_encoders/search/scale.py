@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from turnout_encoders.search.texts import spell
-from turnout_encoders.types import Embedder, Vectors
+from turnout_encoders.types import Embedder, Vectors, normalised
 
 # What the default model gives the probes' requests, in the mean: their own tool, and the best of the others.
 RIGHT, RIVAL = 0.445, 0.286
@@ -36,7 +36,7 @@ class Scale:
     multilingual: bool = False
 
     def centred(self, vectors: Vectors) -> Vectors:
-        return vectors if self.centre is None else _unit(vectors - self.centre)
+        return vectors if self.centre is None else normalised(vectors - self.centre)
 
     def for_query(self, vector: Vectors) -> Vectors:
         """Return the vector whose products with centred tools are on our scale. Its length is the gain."""
@@ -65,8 +65,8 @@ def measure_scale(query_embedder: Embedder, tool_embedder: Embedder) -> Scale:
     small_talk = query_embedder.encode((_PROBES / "small_talk.txt").read_text(encoding="utf-8").splitlines())
 
     def cosines(queries: Vectors, centre: Vectors) -> Vectors:
-        tools = _unit(_NAME_WEIGHT * _unit(names - centre) + _unit(descriptions - centre))
-        return _unit(queries - centre) @ tools.T
+        tools = normalised(_NAME_WEIGHT * normalised(names - centre) + normalised(descriptions - centre))
+        return normalised(queries - centre) @ tools.T
 
     def spreads_enough(centre: Vectors) -> bool:
         right, rival = _right_and_rival(cosines(requests, centre))
@@ -88,8 +88,3 @@ def measure_scale(query_embedder: Embedder, tool_embedder: Embedder) -> Scale:
 def _right_and_rival(cosines: Vectors) -> tuple[float, float]:
     own = np.eye(len(cosines), dtype=bool)
     return float(cosines[own].mean()), float(np.where(own, -1, cosines).max(axis=1).mean())
-
-
-def _unit(vectors: Vectors) -> Vectors:
-    unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-    return unit
